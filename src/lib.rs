@@ -1,0 +1,11 @@
+//! Reruns published GPU speed-up claims and says whether they hold, against which baseline, and why.
+#![allow(dead_code, unused_imports)]
+
+mod data;
+mod error;
+mod nn;
+mod store;
+mod target;
+
+#[cfg(test)]
+mod testing;

@@ -1,0 +1,216 @@
+//! The check before any timing: an engine against the float64 reference, through the timed path.
+
+use std::cell::OnceCell;
+
+use super::cpu::textbook::Model;
+use super::{Activation, Inference, Op, Pooling, Predictor, Steps, Trainer, Training};
+use crate::error::{Error, Result};
+use crate::target::{Precision, usable_cores};
+
+/// A smaller rate would hide a fault under the rounding of the weights; a larger one would magnify
+/// rounding until a correct engine failed. The rate is an argument of each step, so the path is the same.
+const TELLING_RATES: (f32, f32) = (0.01, 1.0);
+
+/// Rounding can flip a ReLU or a max pool that stands at a tie. That is an accident of the samples,
+/// while a fault is not, so a network with such kinks gets this many sets of samples to pass on.
+const TRIES_WITH_KINKS: usize = 3;
+
+/// A batch of outputs is compared on at most this many rows, spread over all of it.
+const COMPARED_ROWS: usize = 512;
+
+/// The bound on ‖ours − reference‖ / ‖reference − start‖, for each tensor.
+fn weight_bound(precision: Precision) -> f64 {
+    match precision {
+        Precision::Fp32 => 1e-3,
+        Precision::Tf32 => 5e-2,
+    }
+}
+
+/// The bound on the relative error of the summed loss, and of each image's outputs.
+fn output_bound(precision: Precision) -> f64 {
+    match precision {
+        Precision::Fp32 => 1e-4,
+        Precision::Tf32 => 1e-2,
+    }
+}
+
+/// The first steps of a job, with their float64 result computed once for all engines.
+pub struct TrainingCheck {
+    training: Training,
+    start: Vec<f32>,
+    rates: Vec<f32>,
+    tries: Vec<Try>,
+}
+
+struct Try {
+    order: Vec<u32>,
+    expected: OnceCell<Outcome>,
+}
+
+struct Outcome {
+    parameters: Vec<f64>,
+    loss: f64,
+}
+
+impl TrainingCheck {
+    /// `order` is the first epoch's and `rate` the first step's.
+    pub fn new(training: &Training, start: &[f32], order: &[u32], rate: f32) -> Self {
+        let batch = training.sgd.batch;
+        let steps = (256 / batch).clamp(2, 12) + 1;
+        // The last batch is short, as an epoch's may be.
+        let samples = (steps - 1) * batch + batch.div_ceil(3);
+        let rate = rate.clamp(TELLING_RATES.0, TELLING_RATES.1);
+        // The rates differ, so that an engine that reads the wrong one is caught.
+        let rates = (0..steps).map(|step| rate * (1.0 - 0.03 * step as f32)).collect();
+        let kinked = training
+            .network
+            .stages()
+            .iter()
+            .any(|stage| stage.activation == Activation::Relu || matches!(stage.op, Op::Pool(Pooling::Max, _)));
+        let tries = (0..if kinked { TRIES_WITH_KINKS } else { 1 }).map(|attempt| Try {
+            order: order.iter().copied().cycle().skip(attempt * (samples + 1)).take(samples).collect(),
+            expected: OnceCell::new(),
+        });
+        Self { training: training.clone(), start: start.to_vec(), rates, tries: tries.collect() }
+    }
+
+    /// Returns the worst error as a share of what is allowed, which is at most 1.
+    pub fn run(&self, trainer: &mut dyn Trainer, precision: Precision) -> Result<f64> {
+        let mut mismatch = String::new();
+        for attempt in &self.tries {
+            trainer.start(&self.start)?;
+            let mut loss = 0.0;
+            for steps in self.blocks(&attempt.order) {
+                loss += trainer.train(steps)?.loss;
+            }
+            let parameters = trainer.parameters()?;
+            if !loss.is_finite() || parameters.iter().any(|value| !value.is_finite()) {
+                mismatch =
+                    "the loss or a weight is NaN or infinite (if every engine fails so, lower the learning rate)"
+                        .into();
+                break;
+            }
+            match self.compare(&parameters, loss, self.expected(attempt)?, precision) {
+                Ok(share) => return Ok(share),
+                Err(fault) => mismatch = fault,
+            }
+        }
+        Err(Error::Failed(format!("failed the float64 check after {} steps: {mismatch}", self.rates.len())))
+    }
+
+    /// The steps in at least two calls, so that the state carried between epochs is checked too.
+    fn blocks<'a>(&'a self, order: &'a [u32]) -> impl Iterator<Item = Steps<'a>> {
+        let batch = self.training.sgd.batch;
+        let epoch = self.training.images.count() / batch;
+        let (first_order, later_order) = order.split_at(batch);
+        let (first_rate, later_rates) = self.rates.split_at(1);
+        let later = later_order.chunks(epoch * batch).zip(later_rates.chunks(epoch));
+        std::iter::once((first_order, first_rate)).chain(later).map(|(order, rates)| Steps { order, rates })
+    }
+
+    fn expected<'a>(&self, attempt: &'a Try) -> Result<&'a Outcome> {
+        if let Some(outcome) = attempt.expected.get() {
+            return Ok(outcome);
+        }
+        let Training { network, images, sgd } = &self.training;
+        let mut model = Model::<f64>::new(network, images, sgd.batch, usable_cores())?;
+        model.start(&self.start);
+        let loss = model.train(*sgd, Steps { order: &attempt.order, rates: &self.rates });
+        Ok(attempt.expected.get_or_init(|| Outcome { parameters: model.parameters().to_vec(), loss }))
+    }
+
+    fn compare(&self, ours: &[f32], loss: f64, expected: &Outcome, precision: Precision) -> Result<f64, String> {
+        let mut worst: f64 = 0.0;
+        for tensor in self.training.network.tensors() {
+            let reference = &expected.parameters[tensor.range.clone()];
+            let error = distance(&ours[tensor.range.clone()], reference);
+            let change = distance(&self.start[tensor.range], reference);
+            let rounding = f64::from(f32::EPSILON) * norm(reference) * (self.rates.len() as f64).sqrt();
+            let bound = weight_bound(precision);
+            worst = worst.max(share(error, bound * change + rounding).ok_or_else(|| {
+                format!("{} is off by {:.1e} of its change, and the bound is {bound:.0e}", tensor.name, error / change)
+            })?);
+        }
+        // A trained network's loss is near zero, where float32 holds it only to an absolute error.
+        let scale = expected.loss.abs() + 0.01 * self.tries[0].order.len() as f64;
+        let loss_share = share((loss - expected.loss).abs(), output_bound(precision) * scale)
+            .ok_or_else(|| format!("the summed loss is {loss}, and should be {}", expected.loss))?;
+        Ok(worst.max(loss_share))
+    }
+}
+
+/// The float64 outputs for rows of a job's first batch and of its last, which may be short.
+pub struct InferenceCheck {
+    parameters: Vec<f32>,
+    classes: usize,
+    batches: Vec<ExpectedBatch>,
+}
+
+struct ExpectedBatch {
+    images: std::ops::Range<usize>,
+    rows: Vec<(usize, Vec<f64>)>,
+}
+
+impl InferenceCheck {
+    pub fn new(inference: &Inference, parameters: &[f32]) -> Result<Self> {
+        let Inference { network, images, batch } = inference;
+        let mut model = Model::<f64>::new(network, images, 1, 1)?;
+        model.start(parameters);
+        let starts: Vec<usize> = (0..images.count()).step_by(*batch).collect();
+        let leading = 32usize.div_ceil(*batch).min(starts.len() - 1);
+        let batches = starts[..leading].iter().chain(starts.last()).map(|&first| {
+            let images = first..images.count().min(first + batch);
+            // An odd stride reaches every lane of a vector and every slot of a block.
+            let stride = (images.len() / COMPARED_ROWS) | 1;
+            let rows = (0..images.len() - 1).step_by(stride).chain([images.len() - 1]).map(|row| {
+                let mut outputs = vec![0.0; network.outputs()];
+                model.recognise(first + row..first + row + 1, &mut outputs);
+                (row, outputs)
+            });
+            ExpectedBatch { rows: rows.collect(), images }
+        });
+        Ok(Self { parameters: parameters.to_vec(), classes: network.outputs(), batches: batches.collect() })
+    }
+
+    /// Returns the worst error as a share of what is allowed, which is at most 1.
+    pub fn run(&self, predictor: &mut dyn Predictor, precision: Precision) -> Result<f64> {
+        predictor.load(&self.parameters)?;
+        // One image's outputs may all cancel to near zero, so errors are set against the largest.
+        let scale = self.batches.iter().flat_map(|batch| &batch.rows).map(|(_, row)| norm(row)).fold(0.0, f64::max);
+        let bound = output_bound(precision);
+        let mut worst: f64 = 0.0;
+        for batch in &self.batches {
+            let mut outputs = vec![f32::NAN; batch.images.len() * self.classes];
+            predictor.predict(batch.images.clone(), &mut outputs)?;
+            let failed = |row: usize, fault: String| {
+                Error::Failed(format!(
+                    "failed the float64 check: the outputs for image {} {fault}",
+                    batch.images.start + row
+                ))
+            };
+            if let Some(at) = outputs.iter().position(|value| !value.is_finite()) {
+                return Err(failed(at / self.classes, "hold NaN or infinity".into()));
+            }
+            for (row, expected) in &batch.rows {
+                let error = distance(&outputs[row * self.classes..][..self.classes], expected);
+                worst = worst.max(share(error, bound * scale).ok_or_else(|| {
+                    failed(*row, format!("are off by {:.1e}, and the bound is {bound:.0e}", error / scale))
+                })?);
+            }
+        }
+        Ok(worst)
+    }
+}
+
+/// `error / allowed` if that is at most 1. NaN on either side gives `None`.
+fn share(error: f64, allowed: f64) -> Option<f64> {
+    (error <= allowed && allowed.is_finite()).then(|| if error == 0.0 { 0.0 } else { error / allowed })
+}
+
+fn norm(values: &[f64]) -> f64 {
+    values.iter().map(|value| value * value).sum::<f64>().sqrt()
+}
+
+fn distance(ours: &[f32], reference: &[f64]) -> f64 {
+    ours.iter().zip(reference).map(|(&a, b)| (f64::from(a) - b).powi(2)).sum::<f64>().sqrt()
+}

@@ -1,0 +1,4 @@
+//! The CPU engines.
+
+pub mod textbook;
+pub use textbook as tuned;

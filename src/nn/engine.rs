@@ -1,0 +1,80 @@
+//! What every engine does. The seam is a block of steps, so that an engine may fuse all of it.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Loss, Network};
+use crate::data::Images;
+use crate::error::Result;
+
+/// Every engine sets a smaller velocity to zero. Left to decay it would turn denormal, which slows
+/// a CPU but not a GPU and so would inflate the speed-up.
+pub const VELOCITY_FLOOR: f32 = 1e-30;
+
+/// A training job. Every label is below `network.outputs()`, and the batch is at most the sample count.
+#[derive(Debug, Clone)]
+pub struct Training {
+    pub network: Network,
+    pub images: Arc<Images>,
+    pub sgd: Sgd,
+}
+
+/// `g += weight_decay * w; v = momentum * v + g; w -= rate * v`, with `g` averaged over the batch.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sgd {
+    pub loss: Loss,
+    pub batch: usize,
+    pub momentum: f32,
+    pub weight_decay: f32,
+}
+
+/// Consecutive steps, at least one and at most an epoch of them.
+#[derive(Debug, Clone, Copy)]
+pub struct Steps<'a> {
+    /// Sample numbers, a batch to a step. The last batch may be short.
+    pub order: &'a [u32],
+    /// A learning rate for each step.
+    pub rates: &'a [f32],
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Trained {
+    /// The sum over samples of the loss, each taken before its step's update.
+    pub loss: f64,
+    /// The time without transfers between host and device.
+    pub compute: Duration,
+}
+
+/// Each call returns when its work is done, so the caller's clock gives the time with transfers.
+pub trait Trainer {
+    /// Which kernels run, for the record.
+    fn path(&self) -> String;
+
+    /// Begins a run from `parameters` with no velocity. A device uploads the images here.
+    fn start(&mut self, parameters: &[f32]) -> Result<()>;
+
+    fn train(&mut self, steps: Steps) -> Result<Trained>;
+
+    /// Reads the parameters back; training may go on afterwards.
+    fn parameters(&mut self) -> Result<Vec<f32>>;
+}
+
+/// A recognition job: `images` pass through `network`, at most `batch` of them in a call.
+#[derive(Debug, Clone)]
+pub struct Inference {
+    pub network: Network,
+    pub images: Arc<Images>,
+    pub batch: usize,
+}
+
+pub trait Predictor {
+    /// Which kernels run, for the record.
+    fn path(&self) -> String;
+
+    fn load(&mut self, parameters: &[f32]) -> Result<()>;
+
+    /// Writes the last layer's outputs, a row to an image. A device uploads those images and
+    /// downloads the outputs on every call; the time returned leaves both transfers out.
+    fn predict(&mut self, images: Range<usize>, outputs: &mut [f32]) -> Result<Duration>;
+}

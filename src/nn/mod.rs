@@ -1,0 +1,36 @@
+//! Neural networks: their description, the engines that run them, and the check on those engines.
+//!
+//! Nothing here knows of experiment files, result files or reports.
+
+pub mod check;
+mod cpu;
+mod engine;
+mod layer;
+mod network;
+pub mod random;
+pub mod verify;
+
+pub use engine::{Inference, Predictor, Sgd, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
+pub use layer::{Activation, Layer, Loss, Pooling, Window};
+pub use network::{Network, Normalisation, Op, ShapeError, Stage, Tensor};
+
+use crate::error::{Error, Result};
+use crate::target::{Engine, Target};
+
+/// Sets up an engine for training: threads, device memory and compiled kernels.
+pub fn trainer(target: Target, training: &Training) -> Result<Box<dyn Trainer>> {
+    match target {
+        Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::trainer(training, threads),
+        Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::trainer(training, threads),
+        Target::Cuda { .. } => Err(Error::Unavailable("this build has no CUDA engine".into())),
+    }
+}
+
+/// Sets up an engine for recognition.
+pub fn predictor(target: Target, inference: &Inference) -> Result<Box<dyn Predictor>> {
+    match target {
+        Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::predictor(inference, threads),
+        Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::predictor(inference, threads),
+        Target::Cuda { .. } => Err(Error::Unavailable("this build has no CUDA engine".into())),
+    }
+}

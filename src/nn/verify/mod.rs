@@ -1,0 +1,130 @@
+//! Awkward networks on which `repro verify` and the tests compare every engine with float64.
+
+pub mod probes;
+
+use std::sync::Arc;
+
+use super::check::{InferenceCheck, TrainingCheck};
+use super::random::{Init, Stream, shuffled, start_parameters};
+use super::{Inference, Layer, Loss, Network, Normalisation, Predictor, Sgd, Trainer, Training};
+use crate::data::{Images, Shape};
+use crate::error::{Error, Result};
+use crate::target::Precision;
+
+const RATE: f32 = 0.02;
+
+/// A network and its settings, to be run on synthetic images.
+#[derive(Debug, Clone)]
+pub struct Probe {
+    pub name: String,
+    input: Shape,
+    layers: Vec<Layer>,
+    sgd: Sgd,
+    normalised: bool,
+    /// The percentage of pixels that are not zero.
+    ink: usize,
+}
+
+/// A probe with its images drawn and its float64 results at hand.
+pub struct Prepared {
+    pub training: Training,
+    pub inference: Inference,
+    training_check: TrainingCheck,
+    inference_check: InferenceCheck,
+}
+
+impl Probe {
+    /// Plain SGD on cross-entropy, with images about as sparse as handwriting.
+    pub fn new(name: impl Into<String>, input: Shape, layers: &[Layer], batch: usize) -> Self {
+        let sgd = Sgd { loss: Loss::CrossEntropy, batch, momentum: 0.0, weight_decay: 0.0 };
+        Self { name: name.into(), input, layers: layers.to_vec(), sgd, normalised: false, ink: 20 }
+    }
+
+    pub fn mse(self) -> Self {
+        Self { sgd: Sgd { loss: Loss::Mse, ..self.sgd }, ..self }
+    }
+
+    pub fn momentum(self) -> Self {
+        Self { sgd: Sgd { momentum: 0.9, ..self.sgd }, ..self }
+    }
+
+    pub fn decay(self) -> Self {
+        Self { sgd: Sgd { weight_decay: 0.01, ..self.sgd }, ..self }
+    }
+
+    pub fn normalised(self) -> Self {
+        Self { normalised: true, ..self }
+    }
+
+    pub fn ink(self, percent: usize) -> Self {
+        Self { ink: percent, ..self }
+    }
+
+    pub fn training(&self) -> Result<Training> {
+        let mut network =
+            Network::new(self.input, &self.layers).map_err(|error| Error::Failed(format!("{}: {error}", self.name)))?;
+        if self.normalised {
+            let by_channel = |first: f64| (0..self.input.channels).map(|c| first + 0.05 * c as f64).collect();
+            network = network.normalised(Normalisation { mean: by_channel(0.1), deviation: by_channel(0.6) });
+        }
+        let count = (3 * self.sgd.batch + self.sgd.batch / 2).max(301);
+        let mut stream = Stream::new(1, 0);
+        let pixels = (0..count * self.input.size())
+            .map(|_| if stream.below(100) < self.ink { stream.below(256) as u8 } else { 0 })
+            .collect();
+        let labels = (0..count).map(|_| stream.below(network.outputs()) as u32).collect();
+        Ok(Training { network, images: Arc::new(Images::new(self.input, pixels, labels)), sgd: self.sgd })
+    }
+
+    pub fn prepare(&self) -> Result<Prepared> {
+        let training = self.training()?;
+        let Training { network, images, sgd } = training.clone();
+        let start = start_parameters(&network, 2, |_| Init::Uniform);
+        let training_check = TrainingCheck::new(&training, &start, &shuffled(images.count(), 3, 0), RATE);
+        let inference = Inference { network, images, batch: sgd.batch };
+        let inference_check = InferenceCheck::new(&inference, &start)?;
+        Ok(Prepared { training, inference, training_check, inference_check })
+    }
+}
+
+impl Prepared {
+    /// Checks the trainer twice, since a run must also repeat bit for bit.
+    /// Returns the worst error as a share of what is allowed.
+    pub fn check_trainer(&self, trainer: &mut dyn Trainer, precision: Precision) -> Result<f64> {
+        let share = self.training_check.run(trainer, precision)?;
+        let first = trainer.parameters()?;
+        self.training_check.run(trainer, precision)?;
+        if first != trainer.parameters()? {
+            return Err(Error::Failed("two runs from the same start ended at different weights".into()));
+        }
+        Ok(share)
+    }
+
+    pub fn check_predictor(&self, predictor: &mut dyn Predictor, precision: Precision) -> Result<f64> {
+        self.inference_check.run(predictor, precision)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::nn;
+    use crate::target::{Engine, Target};
+
+    fn passes_every_probe(target: Target) {
+        for probe in probes::probes() {
+            let prepared = probe.prepare().unwrap();
+            let mut trainer = nn::trainer(target, &prepared.training).unwrap();
+            let trained = prepared.check_trainer(trainer.as_mut(), target.precision());
+            assert!(trained.is_ok(), "{}: {trained:?}", probe.name);
+            let mut predictor = nn::predictor(target, &prepared.inference).unwrap();
+            let predicted = prepared.check_predictor(predictor.as_mut(), target.precision());
+            assert!(predicted.is_ok(), "{}: {predicted:?}", probe.name);
+        }
+    }
+
+    #[test]
+    fn textbook_cpu_passes_every_probe() {
+        passes_every_probe(Target::Cpu { engine: Engine::Textbook, threads: 2 });
+    }
+}

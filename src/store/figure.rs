@@ -1,0 +1,46 @@
+//! What a workload wants shown, in kinds general enough that the report knows no workload.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Figure {
+    pub title: String,
+    pub caption: String,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Content {
+    Series { x: Axis, y: Axis, lines: Vec<Line> },
+    Matrix { rows: Categories, columns: Categories, values: Vec<Vec<f64>> },
+    ImageGrid { images: Vec<Picture> },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    pub label: String,
+    pub logarithmic: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    /// A line named after a device takes that device's colour.
+    pub name: String,
+    pub points: Vec<(f64, f64)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Categories {
+    pub label: String,
+    pub names: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Picture {
+    pub caption: String,
+    pub width: usize,
+    pub height: usize,
+    /// One plane of grey, or three of red, green and blue.
+    pub pixels: Vec<u8>,
+}

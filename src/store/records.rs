@@ -1,0 +1,181 @@
+//! One experiment's results in memory.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Claim, Figure};
+use crate::target::{Engine, Precision};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Results {
+    /// The experiment file's stem, which names its folder.
+    pub name: String,
+    pub run: Run,
+    pub trials: Vec<Trial>,
+    pub figures: Vec<Figure>,
+}
+
+/// The content of `run.json`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub format_version: u32,
+    /// The version and source hash of the program that ran the trials.
+    pub build: String,
+    /// The arguments that repeat the run, starting with `repro`.
+    pub command: Vec<String>,
+    pub experiment: Experiment,
+    pub data_hash: String,
+    pub machines: Vec<Machine>,
+    /// What a reader should know, such as that the machine was busy.
+    pub warnings: Vec<String>,
+}
+
+/// The experiment with every overlay, sweep and default resolved.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Experiment {
+    pub title: String,
+    pub workload: String,
+    pub assumptions: Option<String>,
+    pub seeds: Vec<u64>,
+    pub cases: Vec<Case>,
+    pub devices: Vec<Device>,
+    pub claims: Vec<Claim>,
+    /// The workload's scores, in column order. The first is the one that `accuracy_delta` compares.
+    pub scores: Vec<Quantity>,
+    /// The workload's further measures, such as throughput. Unlike scores they depend on the clock.
+    pub measures: Vec<Quantity>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Quantity {
+    pub column: String,
+    /// For people, with the unit: `Test accuracy (%)`.
+    pub label: String,
+    pub higher_is_better: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    /// Such as `online,filters=6`.
+    pub name: String,
+    /// The `[[case]]` that it was swept from, such as `online`.
+    pub family: String,
+    /// The value of each swept key, by its full name.
+    pub swept: IndexMap<String, serde_json::Value>,
+    /// One line for people: `784-300-10, batch 64, 10 epochs`.
+    pub summary: String,
+    pub settings: serde_json::Value,
+    /// Arithmetic operations in a whole trial, where the workload can count them.
+    pub operations: Option<f64>,
+    /// The fewest bytes that a whole trial must move through main memory.
+    pub bytes: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Device {
+    pub name: String,
+    pub kind: Kind,
+    pub engine: Engine,
+    /// `None` is all that the process may use.
+    pub threads: Option<usize>,
+    pub precision: Precision,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    #[default]
+    Cpu,
+    Cuda,
+    External,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    /// The same for machines with the same CPU model, core count, GPU model and versions.
+    pub id: String,
+    pub cpu: String,
+    pub simd: String,
+    pub cores: usize,
+    pub os: String,
+    pub gpus: Vec<Gpu>,
+    /// Why CUDA is unusable, with the remedy, if it is.
+    pub cuda_unusable: Option<String>,
+    /// Driver and library versions, by name.
+    pub versions: IndexMap<String, String>,
+    /// Measured limits for the roofline, by the name of the device that they bound.
+    pub ceilings: IndexMap<String, Ceiling>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gpu {
+    pub name: String,
+    pub compute_capability: String,
+    pub multiprocessors: usize,
+    pub memory_bytes: u64,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ceiling {
+    pub gflops: f64,
+    pub gigabytes_per_second: f64,
+}
+
+/// One case on one device with one seed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub case: String,
+    pub device: String,
+    pub seed: u64,
+    pub status: Status,
+    pub reason: String,
+    /// Which kernels ran.
+    pub path: String,
+    /// A `Machine::id`. No ratio is taken across machines.
+    pub machine: String,
+    /// Present when the status is `Ok`.
+    pub timed: Option<Timed>,
+    /// Empty for a trial timed on a prefix.
+    pub scores: IndexMap<String, f64>,
+    /// The workload's measures, then the GPU's readings, such as `energy_joules`.
+    pub measures: IndexMap<String, f64>,
+    pub epochs: Vec<Epoch>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Ok,
+    Skipped,
+    Failed,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timed {
+    /// The medians of `samples`, as measured: a prefix is not scaled up here.
+    pub seconds: f64,
+    pub compute_seconds: f64,
+    /// Context and compilation, paid once for a case and device and repeated on each of their rows.
+    pub setup_seconds: f64,
+    pub steps: u64,
+    /// The share of the whole trial's work that was timed; below 1 for a prefix.
+    pub work_fraction: f64,
+    pub samples: Vec<Sample>,
+}
+
+/// One timed repeat.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sample {
+    pub seconds: f64,
+    pub compute_seconds: f64,
+}
+
+/// The state after an epoch or a block of iterations. Times count from the trial's start.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Epoch {
+    pub epoch: u64,
+    pub steps: u64,
+    pub seconds: f64,
+    pub scores: IndexMap<String, f64>,
+}
