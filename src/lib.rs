@@ -6,6 +6,7 @@ mod error;
 mod nn;
 mod store;
 mod target;
+mod text;
 
 #[cfg(test)]
 mod testing;
