@@ -1,0 +1,184 @@
+//! Sliding filters, computed directly from tables of offsets, and their two gradients.
+//!
+//! `outputs[f][p] = biases[f] + Σ weights[f][t] * inputs[taps[t] + places[p]]`, where each place
+//! starts a vector of neighbouring floats. What those floats are, pixels or samples, is the caller's choice.
+#![allow(clippy::needless_range_loop)]
+
+use std::array::from_fn;
+
+use super::tile::{Dotted, Tiled, add_outer, cover, cover_dots};
+use super::{LINE, Level, Simd, with_simd};
+
+/// The floats of each filter's output that the weight gradient takes at a time, to keep them in L1.
+const GRADIENT_RUN: usize = 1024;
+
+#[derive(Debug)]
+pub struct Correlation {
+    level: Level,
+    filters: usize,
+    taps: Vec<usize>,
+    /// The taps' numbers, ordered so that neighbours seldom write to overlapping inputs.
+    scattered: Vec<usize>,
+    places: Vec<usize>,
+    /// The floats of input that the offsets reach.
+    reach: usize,
+    plane: usize,
+}
+
+impl Correlation {
+    /// `taps` lists `channels` equal runs, one to each input channel.
+    pub fn new(level: Level, filters: usize, channels: usize, taps: Vec<usize>, places: Vec<usize>) -> Self {
+        let last = |offsets: &[usize]| offsets.iter().copied().max().unwrap_or(0);
+        let reach = last(&taps).saturating_add(last(&places)).saturating_add(level.lanes());
+        // An odd number of lines, so that the filters' outputs fall in different cache sets.
+        let plane = ((places.len() * level.lanes()).div_ceil(LINE) | 1) * LINE;
+        assert!(filters.checked_mul(plane.max(taps.len())).is_some());
+        let mut scattered: Vec<usize> = (0..taps.len()).collect();
+        scattered.sort_by_key(|tap| tap % (taps.len() / channels));
+        Self { level, filters, taps, scattered, places, reach, plane }
+    }
+
+    /// Floats from one filter's outputs to the next's.
+    pub fn plane(&self) -> usize {
+        self.plane
+    }
+
+    /// Vector multiply-adds in any one of the three passes.
+    pub fn multiply_adds(&self) -> usize {
+        self.filters * self.taps.len() * self.places.len()
+    }
+
+    fn check(&self, weights: &[f32], inputs: &[f32], outputs: &[f32]) {
+        assert!(weights.len() == self.filters * self.taps.len());
+        assert!(inputs.len() >= self.reach && outputs.len() >= self.filters * self.plane);
+    }
+
+    pub fn forward(&self, weights: &[f32], biases: &[f32], inputs: &[f32], outputs: &mut [f32]) {
+        self.check(weights, inputs, outputs);
+        let pass = Forward { shape: self, weights, biases, inputs, outputs: outputs.as_mut_ptr() };
+        // SAFETY: the outputs have a row for each filter and a vector for each place.
+        with_simd!(self.level, |s| unsafe { cover(s, &pass, self.filters, self.places.len()) });
+    }
+
+    /// Adds the gradient at the inputs to `back`, from `deltas`, the gradient at the outputs.
+    pub fn add_input_gradient(&self, weights: &[f32], deltas: &[f32], back: &mut [f32]) {
+        self.check(weights, back, deltas);
+        let pass = Backward { shape: self, weights, deltas, back: back.as_mut_ptr() };
+        // SAFETY: this pass has a row for each tap and a vector for each place.
+        with_simd!(self.level, |s| unsafe { cover(s, &pass, self.taps.len(), self.places.len()) });
+    }
+
+    pub fn add_weight_gradient(&self, inputs: &[f32], deltas: &[f32], gradient: &mut [f32]) {
+        self.check(gradient, inputs, deltas);
+        let lanes = self.level.lanes();
+        let runs = (self.places.len() * lanes).div_ceil(GRADIENT_RUN).max(1);
+        let run = self.places.len().div_ceil(runs).max(1);
+        for (index, places) in self.places.chunks(run).enumerate() {
+            let deltas = &deltas[index * run * lanes..];
+            let mut pass = Gradient { taps: &self.taps, plane: self.plane, places, inputs, deltas, gradient };
+            // SAFETY: `check` found room for every tap at every place, and for every filter's plane.
+            with_simd!(self.level, |s| unsafe { cover_dots(s, &mut pass, self.filters, self.taps.len()) });
+        }
+    }
+}
+
+struct Forward<'a> {
+    shape: &'a Correlation,
+    weights: &'a [f32],
+    biases: &'a [f32],
+    inputs: &'a [f32],
+    outputs: *mut f32,
+}
+
+impl Tiled for Forward<'_> {
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, filter: usize, place: usize) {
+        let (taps, plane, outputs) = (&self.shape.taps[..], self.shape.plane, self.outputs);
+        let (places, biases) = (&self.shape.places[place..place + V], &self.biases[filter..filter + R]);
+        let scalars = from_fn(|r| self.weights.as_ptr().wrapping_add((filter + r) * taps.len()));
+        let vectors = from_fn(|v| self.inputs.as_ptr().wrapping_add(places[v]));
+        let mut sums = [[s.splat(0.0); V]; R];
+        for r in 0..R {
+            sums[r] = [s.splat(biases[r]); V];
+        }
+        // SAFETY: `check` found a weight for each filter and tap, and room for the inputs and outputs.
+        unsafe {
+            for (tap, &offset) in taps.iter().enumerate() {
+                add_outer(s, &mut sums, &scalars, &vectors, (tap, offset));
+            }
+            for r in 0..R {
+                for v in 0..V {
+                    s.write(outputs.add((filter + r) * plane + (place + v) * S::LANES), sums[r][v]);
+                }
+            }
+        }
+    }
+}
+
+/// Scatters from the outputs, since gathering at the inputs would multiply a wide border of zeros.
+struct Backward<'a> {
+    shape: &'a Correlation,
+    weights: &'a [f32],
+    deltas: &'a [f32],
+    back: *mut f32,
+}
+
+impl Tiled for Backward<'_> {
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, row: usize, place: usize) {
+        let Correlation { filters, ref taps, ref scattered, ref places, plane, .. } = *self.shape;
+        let (numbers, places) = (&scattered[row..row + R], &places[place..place + V]);
+        let scalars = from_fn(|r| self.weights.as_ptr().wrapping_add(numbers[r]));
+        let vectors = from_fn(|v| self.deltas.as_ptr().wrapping_add((place + v) * S::LANES));
+        let mut sums = [[s.splat(0.0); V]; R];
+        // SAFETY: `numbers` are taps' numbers. `check` found a weight for each filter and tap, and room
+        // for the inputs and outputs.
+        unsafe {
+            for filter in 0..filters {
+                add_outer(s, &mut sums, &scalars, &vectors, (filter * taps.len(), filter * plane));
+            }
+            let targets: [_; V] = from_fn(|v| self.back.add(places[v]));
+            let offsets: [_; R] = from_fn(|r| *taps.get_unchecked(numbers[r]));
+            for r in 0..R {
+                for v in 0..V {
+                    let target = targets[v].add(offsets[r]);
+                    s.write(target, s.add(s.read(target), sums[r][v]));
+                }
+            }
+        }
+    }
+}
+
+struct Gradient<'a> {
+    taps: &'a [usize],
+    plane: usize,
+    places: &'a [usize],
+    inputs: &'a [f32],
+    deltas: &'a [f32],
+    gradient: &'a mut [f32],
+}
+
+impl Dotted for Gradient<'_> {
+    #[inline(always)]
+    fn left(&self, filter: usize) -> *const f32 {
+        self.deltas.as_ptr().wrapping_add(filter * self.plane)
+    }
+
+    #[inline(always)]
+    fn right(&self, tap: usize) -> *const f32 {
+        self.inputs.as_ptr().wrapping_add(self.taps[tap])
+    }
+
+    #[inline(always)]
+    fn depth<S: Simd>(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.places.iter().enumerate().map(|(vector, &place)| (vector * S::LANES, place))
+    }
+
+    #[inline(always)]
+    fn put(&mut self, filter: usize, tap: usize, totals: &[f32]) {
+        let sums = &mut self.gradient[filter * self.taps.len() + tap..][..totals.len()];
+        for (sum, total) in sums.iter_mut().zip(totals) {
+            *sum += total;
+        }
+    }
+}

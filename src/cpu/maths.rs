@@ -1,0 +1,108 @@
+//! `exp`, `tanh` and the logistic function on vectors. Each is within four units in the last place,
+//! keeps NaN, and gives no denormal from a normal argument.
+
+use std::f32::consts::LOG2_E;
+
+use super::Simd;
+
+/// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
+const LN_2: (f32, f32) = (355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32);
+
+/// Adding this rounds to a whole number, and leaves that number's biased exponent in the lowest bits.
+const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
+
+/// Below this the logistic function stays at 4e-18, so that its products with gradients stay normal.
+const SIGMOID_FLOOR: f32 = -40.0;
+
+/// Returns `scale` and `excess` such that `exp(x) = scale * (1 + excess)`, for `x` in -88..=89.
+#[inline(always)]
+fn split<S: Simd>(s: S, x: S::Vector) -> (S::Vector, S::Vector) {
+    let biased = s.mul_add(x, s.splat(LOG2_E), s.splat(ROUNDER));
+    let exponent = s.sub(biased, s.splat(ROUNDER));
+    let rest = s.mul_add(exponent, s.splat(-LN_2.1), s.mul_add(exponent, s.splat(-LN_2.0), x));
+    // Taylor's series, since |rest| is at most ln 2 / 2.
+    let mut series = s.splat(1.0 / 5040.0);
+    series = s.mul_add(series, rest, s.splat(1.0 / 720.0));
+    series = s.mul_add(series, rest, s.splat(1.0 / 120.0));
+    series = s.mul_add(series, rest, s.splat(1.0 / 24.0));
+    series = s.mul_add(series, rest, s.splat(1.0 / 6.0));
+    series = s.mul_add(series, rest, s.splat(0.5));
+    (s.shift_to_exponent(biased), s.mul_add(s.mul(series, rest), rest, rest))
+}
+
+#[inline(always)]
+fn clamp<S: Simd>(s: S, x: S::Vector, low: f32, high: f32) -> S::Vector {
+    s.min(s.splat(high), s.max(s.splat(low), x))
+}
+
+/// Zero below -87, and infinite from 88.4.
+#[inline(always)]
+pub fn exp<S: Simd>(s: S, x: S::Vector) -> S::Vector {
+    let (scale, excess) = split(s, clamp(s, x, -87.0, 89.0));
+    s.zero_where_less(x, s.splat(-87.0), s.mul(scale, s.add(excess, s.splat(1.0))))
+}
+
+/// Built on `exp(2x) - 1`, which loses nothing near zero.
+#[inline(always)]
+pub fn tanh<S: Simd>(s: S, x: S::Vector) -> S::Vector {
+    let (scale, excess) = split(s, clamp(s, s.add(x, x), -20.0, 20.0));
+    let grown = s.mul_add(scale, excess, s.sub(scale, s.splat(1.0)));
+    s.div(grown, s.add(grown, s.splat(2.0)))
+}
+
+#[inline(always)]
+pub fn sigmoid<S: Simd>(s: S, x: S::Vector) -> S::Vector {
+    let (scale, excess) = split(s, clamp(s, s.sub(s.splat(0.0), x), SIGMOID_FLOOR, -SIGMOID_FLOOR));
+    s.div(s.splat(1.0), s.mul_add(scale, excess, s.add(scale, s.splat(1.0))))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::cpu::{LINE, Level, with_simd};
+    use crate::testing::seeded;
+
+    /// `exp`, `tanh` and `sigmoid` of `x`, at each level.
+    fn results(x: f32) -> impl Iterator<Item = [f32; 3]> {
+        Level::testable().into_iter().map(move |level| {
+            let mut lines = [[0.0; LINE]; 3];
+            with_simd!(level, |s| {
+                s.store(&mut lines[0], exp(s, s.splat(x)));
+                s.store(&mut lines[1], tanh(s, s.splat(x)));
+                s.store(&mut lines[2], sigmoid(s, s.splat(x)));
+            });
+            lines.map(|line| line[0])
+        })
+    }
+
+    proptest! {
+        #![proptest_config(seeded(20_000))]
+
+        #[test]
+        fn each_function_is_within_four_ulp(
+            x in prop_oneof![-87f32..88.0, -3f32..3.0, (-30f32..0.0).prop_map(|power| 10f32.powf(power))]
+        ) {
+            let wide = f64::from(x);
+            let exact = [wide.exp(), wide.tanh(), 1.0 / (1.0 + (-wide.max(SIGMOID_FLOOR.into())).exp())];
+            for result in results(x) {
+                for (ours, exact) in result.into_iter().zip(exact) {
+                    let size = exact.abs() as f32;
+                    let ulp = f64::from(size.next_up() - size);
+                    prop_assert!((f64::from(ours) - exact).abs() <= 4.0 * ulp, "{ours} for {exact}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn extremes_saturate_and_nan_is_kept() {
+        assert!(results(f32::NAN).flatten().all(f32::is_nan));
+        assert!(results(0.0).all(|result| result == [1.0, 0.0, 0.5]));
+        for large in [100.0, f32::MAX, f32::INFINITY] {
+            assert!(results(large).all(|result| result == [f32::INFINITY, 1.0, 1.0]));
+            assert!(results(-large).all(|[exp, tanh, sigmoid]| exp == 0.0 && tanh == -1.0 && sigmoid < 1e-17));
+        }
+    }
+}

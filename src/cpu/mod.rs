@@ -1,0 +1,27 @@
+//! What tuned CPU engines are built from: SIMD, matrix kernels and a team of threads.
+//!
+//! It knows nothing of workloads. All `unsafe` CPU code is here, behind safe functions.
+#![allow(unsafe_code)]
+
+mod buffer;
+mod ceiling;
+mod correlation;
+pub mod maths;
+mod matrix;
+pub mod products;
+mod progress;
+mod schedule;
+mod selection;
+mod simd;
+mod team;
+mod tile;
+
+pub use buffer::{Buffer, LINE, prefetch};
+pub use ceiling::ceiling;
+pub use correlation::Correlation;
+pub use matrix::{Matrix, View, ViewMut};
+pub use schedule::{Operands, Region, Schedule, Task};
+pub use selection::Selection;
+pub(crate) use simd::with_simd;
+pub use simd::{Level, Simd, simd_level};
+pub use team::{Team, share};

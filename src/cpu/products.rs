@@ -1,0 +1,222 @@
+//! Matrix products: `a·b`, `aᵀ·b` and `a·bᵀ`. Each entry is summed in one fixed order.
+#![allow(clippy::needless_range_loop)]
+
+use std::array::from_fn;
+
+use super::buffer::prefetch_line;
+use super::matrix::Block;
+use super::tile::{Dotted, Tiled, add_outer, cover, cover_dots};
+use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, with_simd};
+
+/// From this many rows on, turning `b` round costs `a·bᵀ` less than summing across lanes does.
+pub const TURNING_ROWS: usize = 12;
+
+/// The rows of `b` that are turned at a time: the widest panel.
+const TURNED: usize = 4 * LINE;
+
+/// `result = start + a·b`, where `start` is one row. A selection names the columns of `a` that are not zero.
+pub fn multiply(level: Level, a: View, b: View, start: Option<View>, selection: Option<&Selection>, result: ViewMut) {
+    assert!(a.columns() == b.rows() && (result.0.rows, result.0.columns) == (a.rows(), b.columns()));
+    assert!(start.is_none_or(|start| start.rows() == 1 && start.columns() == b.columns()));
+    assert!(selection.is_none_or(|selection| selection.width() == a.columns()));
+    let places = selection.map(Selection::places).filter(|places| places.len() < a.columns());
+    let product = Product { a: a.0, b: b.0, start: start.map(|start| start.0), places, result: result.0 };
+    let vectors = b.columns().div_ceil(level.lanes());
+    // SAFETY: the shapes were checked above, and a view includes the whole of its last strip.
+    with_simd!(level, |s| unsafe { cover(s, &product, a.rows(), vectors) });
+}
+
+struct Product<'a> {
+    a: Block,
+    b: Block,
+    start: Option<Block>,
+    places: Option<&'a [u32]>,
+    result: Block,
+}
+
+impl Tiled for Product<'_> {
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, row: usize, vector: usize) {
+        let Self { a, b, start, places, result } = *self;
+        let scalars = from_fn(|r| a.at(row + r, 0).cast_const());
+        let vectors = from_fn(|v| b.at(0, (vector + v) * S::LANES).cast_const());
+        let mut sums = [[s.splat(0.0); V]; R];
+        // SAFETY: the tile is inside the result, whose shape `multiply` matched with the operands',
+        // and each place in the depth is below the columns of `a` and the rows of `b`.
+        unsafe {
+            if let Some(start) = start {
+                for v in 0..V {
+                    let first = s.read(start.at(0, (vector + v) * S::LANES));
+                    for r in 0..R {
+                        sums[r][v] = first;
+                    }
+                }
+            }
+            if let Some(places) = places {
+                for &place in places {
+                    let k = place as usize;
+                    add_outer(s, &mut sums, &scalars, &vectors, (k / LINE * a.stride + k % LINE, k * LINE));
+                }
+            } else {
+                for strip in 0..a.columns.div_ceil(LINE) {
+                    // No hardware prefetcher follows this many strips to the next tile's rows.
+                    for r in 0..if R > 2 { R } else { 0 } {
+                        prefetch_line(a.at(row + R + r, strip * LINE));
+                    }
+                    for k in 0..LINE.min(a.columns - strip * LINE) {
+                        add_outer(s, &mut sums, &scalars, &vectors, (strip * a.stride + k, (strip * LINE + k) * LINE));
+                    }
+                }
+            }
+            for v in 0..V {
+                let first = result.at(row, (vector + v) * S::LANES);
+                for r in 0..R {
+                    s.write(first.add(r * LINE), sums[r][v]);
+                }
+            }
+        }
+    }
+}
+
+/// How a product is folded into a matrix while it is still in registers.
+pub trait Fold: Copy {
+    /// Whether a second matrix is kept beside the first.
+    const HAS_STATE: bool;
+
+    fn fold<S: Simd>(self, s: S, product: S::Vector, value: &mut S::Vector, state: &mut S::Vector);
+}
+
+/// Folds `aᵀ·b` into `values`. With a selection, only the selected rows of `values` are touched.
+pub fn fold_transposed<F: Fold>(
+    level: Level,
+    (a, b): (View, View),
+    selection: Option<&Selection>,
+    fold: F,
+    values: ViewMut,
+    state: Option<ViewMut>,
+) {
+    let fits = |block: Block| (block.rows, block.columns) == (a.columns(), b.columns());
+    let (values, state) = (values.0, state.map(|state| state.0));
+    assert!(a.rows() == b.rows() && fits(values) && state.is_none_or(fits) && state.is_some() == F::HAS_STATE);
+    assert!(selection.is_none_or(|selection| selection.width() == a.columns()));
+    let places = selection.map(Selection::places);
+    let folding = Folding { a: a.0, b: b.0, places, fold, values, state: state.unwrap_or(values) };
+    let (rows, vectors) = (places.map_or(a.columns(), <[u32]>::len), b.columns().div_ceil(level.lanes()));
+    // SAFETY: the shapes were checked above, and a view includes the whole of its last strip.
+    with_simd!(level, |s| unsafe { cover(s, &folding, rows, vectors) });
+}
+
+struct Folding<'a, F> {
+    a: Block,
+    b: Block,
+    places: Option<&'a [u32]>,
+    fold: F,
+    values: Block,
+    state: Block,
+}
+
+impl<F: Fold> Tiled for Folding<'_, F> {
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, row: usize, vector: usize) {
+        let Self { a, b, places, fold, values, state } = *self;
+        let rows: [usize; R] = match places.map(|places| &places[row..row + R]) {
+            Some(places) => from_fn(|r| places[r] as usize),
+            None => from_fn(|r| row + r),
+        };
+        let scalars = from_fn(|r| a.at(0, rows[r]).cast_const());
+        let vectors = from_fn(|v| b.at(0, (vector + v) * S::LANES).cast_const());
+        let mut sums = [[s.splat(0.0); V]; R];
+        // SAFETY: `rows` are below the columns of `a`, and `fold_transposed` matched all other sides.
+        unsafe {
+            for k in 0..a.rows {
+                add_outer(s, &mut sums, &scalars, &vectors, (k * LINE, k * LINE));
+            }
+            for v in 0..V {
+                let column = (vector + v) * S::LANES;
+                for r in 0..R {
+                    let (value_at, state_at) = (values.at(rows[r], column), state.at(rows[r], column));
+                    let (mut value, mut kept) = (s.read(value_at), s.read(state_at));
+                    fold.fold(s, sums[r][v], &mut value, &mut kept);
+                    s.write(value_at, value);
+                    if F::HAS_STATE {
+                        s.write(state_at, kept);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Room for [`multiply_transposed`] to turn part of `b` round.
+pub struct Turned(Matrix);
+
+impl Turned {
+    /// For operands of up to `columns` columns.
+    pub fn new(columns: usize) -> Self {
+        Self(Matrix::zeros(columns.next_multiple_of(LINE), TURNED))
+    }
+}
+
+/// `result = a·bᵀ`. The last strip of `a` must hold zeros beyond its columns.
+pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, mut result: ViewMut) {
+    assert!(a.columns() == b.columns() && (result.0.rows, result.0.columns) == (a.rows(), b.rows()));
+    if a.rows() < TURNING_ROWS {
+        let mut dots = Dots { a: a.0, b: b.0, result };
+        // SAFETY: `Dots` walks the columns that both operands have, to the end of a vector in the last strip.
+        return with_simd!(level, |s| unsafe { cover_dots(s, &mut dots, a.rows(), b.rows()) });
+    }
+    for first in (0..b.rows()).step_by(TURNED) {
+        let rows = first..b.rows().min(first + TURNED);
+        with_simd!(level, |s| turn(s, b.part(rows.clone(), 0..b.columns()), turned.0.view_mut()));
+        let turned = turned.0.view().part(0..b.columns(), 0..rows.len());
+        multiply(level, a, turned, None, None, result.reborrow().part(0..a.rows(), rows));
+    }
+}
+
+/// Writes the transpose of `from`, padded with zeros to whole squares.
+#[inline(always)]
+fn turn<S: Simd>(s: S, from: View, mut to: ViewMut) {
+    for strip in 0..from.strips() {
+        let (squares, rest) = from.strip(strip).as_chunks();
+        for (index, square) in squares.iter().enumerate() {
+            s.transpose(square, &mut to.strip(index).as_chunks_mut().0[strip]);
+        }
+        if !rest.is_empty() {
+            let mut square = [0.0; LINE * LINE];
+            square[..rest.len()].copy_from_slice(rest);
+            s.transpose(&square, &mut to.strip(squares.len()).as_chunks_mut().0[strip]);
+        }
+    }
+}
+
+struct Dots<'a> {
+    a: Block,
+    b: Block,
+    result: ViewMut<'a>,
+}
+
+impl Dotted for Dots<'_> {
+    #[inline(always)]
+    fn left(&self, row: usize) -> *const f32 {
+        self.a.at(row, 0)
+    }
+
+    #[inline(always)]
+    fn right(&self, column: usize) -> *const f32 {
+        self.b.at(column, 0)
+    }
+
+    #[inline(always)]
+    fn depth<S: Simd>(&self) -> impl Iterator<Item = (usize, usize)> {
+        let (left, right) = (self.a.stride, self.b.stride);
+        (0..self.a.columns.div_ceil(S::LANES)).map(move |vector| {
+            let (strip, lane) = (vector * S::LANES / LINE, vector * S::LANES % LINE);
+            (strip * left + lane, strip * right + lane)
+        })
+    }
+
+    #[inline(always)]
+    fn put(&mut self, row: usize, column: usize, totals: &[f32]) {
+        self.result.strip(column / LINE)[row * LINE + column % LINE..][..totals.len()].copy_from_slice(totals);
+    }
+}

@@ -1,0 +1,92 @@
+//! How the threads of a team wait for each other: each counts its progress on a cache line of its own.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+/// Longer than waking a thread takes, or one sleeper would send the others to sleep in turn.
+const SPIN: Duration = Duration::from_micros(200);
+
+/// A thread that reports just as another lies down may miss it; a fence would cost every report more.
+const NAP: Duration = Duration::from_millis(1);
+
+#[derive(Default)]
+#[repr(align(128))]
+struct Alone<T>(T);
+
+#[derive(Default)]
+pub(super) struct Progress {
+    counts: Vec<Alone<AtomicU64>>,
+    sleepers: Alone<AtomicUsize>,
+    abandoned: AtomicBool,
+    bed: Mutex<()>,
+    bell: Condvar,
+}
+
+/// Releases the other threads if its own panics.
+pub(super) struct Lifeline<'a>(&'a Progress);
+
+impl Progress {
+    pub fn new(threads: usize) -> Self {
+        Self { counts: (0..threads).map(|_| Alone::default()).collect(), ..Self::default() }
+    }
+
+    pub fn lifeline(&self) -> Lifeline<'_> {
+        Lifeline(self)
+    }
+
+    /// What this thread wrote so far is visible to any that sees `count`.
+    #[inline]
+    pub fn report(&self, thread: usize, count: u64) {
+        self.counts[thread].0.store(count, Release);
+        if self.sleepers.0.load(Relaxed) > 0 {
+            drop(self.bed.lock());
+            self.bell.notify_all();
+        }
+    }
+
+    /// Waits until each listed thread has reported its count. Returns false if one has panicked.
+    #[inline]
+    #[must_use]
+    pub fn wait(&self, needs: impl Iterator<Item = (usize, u64)> + Clone) -> bool {
+        // No early exit, so that the cache misses overlap.
+        let met =
+            || needs.clone().fold(true, |met, (thread, count)| met & (self.counts[thread].0.load(Acquire) >= count));
+        let spin = || {
+            (0..64).any(|_| {
+                std::hint::spin_loop();
+                met()
+            })
+        };
+        if met() || spin() {
+            return true;
+        }
+        let clock = Instant::now();
+        while clock.elapsed() < SPIN {
+            if spin() {
+                return true;
+            }
+        }
+        self.sleep_until(&met)
+    }
+
+    #[cold]
+    fn sleep_until(&self, met: &dyn Fn() -> bool) -> bool {
+        self.sleepers.0.fetch_add(1, Relaxed);
+        let mut bed = self.bed.lock().unwrap_or_else(PoisonError::into_inner);
+        while !met() && !self.abandoned.load(Relaxed) {
+            bed = self.bell.wait_timeout(bed, NAP).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        self.sleepers.0.fetch_sub(1, Relaxed);
+        met()
+    }
+}
+
+impl Drop for Lifeline<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.abandoned.store(true, Relaxed);
+        }
+    }
+}
