@@ -1,6 +1,7 @@
 //! Reruns published GPU speed-up claims and says whether they hold, against which baseline, and why.
 #![allow(dead_code, unused_imports)]
 
+mod analysis;
 mod cpu;
 mod data;
 mod error;

@@ -1,0 +1,77 @@
+//! Whether a second run of an experiment is faster or slower than the first.
+
+use super::group::{Clock, Group};
+use super::{Analysis, Estimate};
+use crate::store::Status;
+
+/// Two runs are not interleaved, so the machine's drift moves all their pairs together.
+/// A change within this factor is taken for drift.
+const DRIFT: f64 = 1.05;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Faster,
+    Slower,
+    /// With the reason.
+    Unclear(&'static str),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Change<'a> {
+    pub case: &'a str,
+    pub device: &'a str,
+    pub old_seconds: Option<f64>,
+    pub new_seconds: Option<f64>,
+    /// Old time over new.
+    pub speedup: Option<Estimate>,
+    pub direction: Direction,
+}
+
+/// One for each case and device that either run tried.
+pub fn changes<'a>(old: &Analysis<'a>, new: &Analysis<'a>) -> Vec<Change<'a>> {
+    let same_data = old.results.run.data_hash == new.results.run.data_hash;
+    let in_new = new.groups().map(|group| change(group, counterpart(old, group), Some(group), same_data));
+    let only_in_old = old.groups().filter(|group| counterpart(new, group).is_none());
+    in_new.chain(only_in_old.map(|group| change(group, Some(group), None, same_data))).collect()
+}
+
+fn counterpart<'r, 'a>(run: &'r Analysis<'a>, group: &Group) -> Option<&'r Group<'a>> {
+    run.cases.iter().find(|trials| trials.case.name == group.case.name)?.on(&group.device.name)
+}
+
+fn change<'a>(named: &Group<'a>, old: Option<&Group<'a>>, new: Option<&Group<'a>>, same_data: bool) -> Change<'a> {
+    let speedup = match (old, new) {
+        (Some(old), Some(new)) => speedup(old, new, same_data),
+        (None, _) => Err("only in the new run"),
+        (_, None) => Err("only in the old run"),
+    };
+    let direction = match speedup {
+        Err(reason) => Direction::Unclear(reason),
+        Ok(Estimate { interval: None, .. }) => Direction::Unclear("fewer than six pairs"),
+        Ok(Estimate { value, interval: Some((low, _)), .. }) if low > 1.0 && value > DRIFT => Direction::Faster,
+        Ok(Estimate { value, interval: Some((_, high)), .. }) if high < 1.0 && value * DRIFT < 1.0 => Direction::Slower,
+        Ok(_) => Direction::Unclear("within the noise"),
+    };
+    let seconds = |group: Option<&Group>| group?.seconds(Clock::WithTransfers);
+    Change {
+        case: &named.case.name,
+        device: &named.device.name,
+        old_seconds: seconds(old),
+        new_seconds: seconds(new),
+        speedup: speedup.ok(),
+        direction,
+    }
+}
+
+fn speedup(old: &Group, new: &Group, same_data: bool) -> Result<Estimate, &'static str> {
+    match (old.status(), new.status()) {
+        (_, Status::Failed) => Err("failed in the new run"),
+        (Status::Failed, _) => Err("failed in the old run"),
+        (_, Status::Skipped) => Err("skipped in the new run"),
+        (Status::Skipped, _) => Err("skipped in the old run"),
+        _ if !same_data => Err("the data differ"),
+        _ if old.case.settings != new.case.settings => Err("the case's settings differ"),
+        _ if !new.shares_a_machine_with(old) => Err("run on different machines"),
+        _ => new.speedup_over(old, Clock::WithTransfers).map(|speedup| speedup.ratio).ok_or("no seed in common"),
+    }
+}

@@ -1,0 +1,136 @@
+//! The trials of one case on one device.
+
+use super::interval::{median, round_off};
+use crate::store::{Case, Device, Machine, Status, Timed, Timing, Trial};
+
+/// Iglewicz and Hoaglin's bound of 3.5 on the modified z-score, in median absolute deviations.
+const OUTLYING_DEVIATIONS: f64 = 3.5 / 0.6745;
+
+/// On a very steady device a harmless wobble would pass that bound, so it must also be this large.
+const SMALLEST_OUTLYING_FACTOR: f64 = 1.1;
+
+/// What a time includes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    Compute,
+    WithTransfers,
+    WithStartUp,
+}
+
+impl From<Timing> for Clock {
+    fn from(timing: Timing) -> Self {
+        match timing {
+            Timing::Total => Self::WithTransfers,
+            Timing::Compute => Self::Compute,
+        }
+    }
+}
+
+impl Clock {
+    /// The time of the whole work: a prefix's computing is scaled up, and its transfers count once.
+    pub fn read(self, timed: &Timed) -> f64 {
+        let untimed = timed.compute_seconds * (timed.work_fraction.recip() - 1.0);
+        untimed
+            + match self {
+                Self::Compute => timed.compute_seconds,
+                Self::WithTransfers => timed.seconds,
+                Self::WithStartUp => timed.seconds + timed.setup_seconds,
+            }
+    }
+}
+
+pub struct Group<'a> {
+    pub case: &'a Case,
+    pub device: &'a Device,
+    /// The machine of the first finished trial.
+    pub machine: Option<&'a Machine>,
+    pub trials: Vec<&'a Trial>,
+}
+
+impl<'a> Group<'a> {
+    /// One failure marks the group: a ratio over the surviving seeds would flatter the device.
+    pub fn status(&self) -> Status {
+        if self.trials.iter().any(|trial| trial.status == Status::Failed) {
+            Status::Failed
+        } else if self.finished().next().is_some() {
+            Status::Ok
+        } else {
+            Status::Skipped
+        }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.status() == Status::Ok
+    }
+
+    /// Why the group failed or was skipped.
+    pub fn reason(&self) -> &'a str {
+        let status = self.status();
+        self.trials.iter().find(|trial| trial.status == status).map_or("", |trial| &trial.reason)
+    }
+
+    pub fn finished(&self) -> impl Iterator<Item = &'a Trial> {
+        self.trials.iter().copied().filter(|trial| trial.status == Status::Ok && trial.timed.is_some())
+    }
+
+    pub fn timings(&self) -> impl Iterator<Item = &'a Timed> {
+        self.finished().filter_map(|trial| trial.timed.as_ref())
+    }
+
+    pub fn threads(&self) -> usize {
+        self.device.threads.or(self.machine.map(|machine| machine.cores)).unwrap_or(usize::MAX)
+    }
+
+    /// The smallest share of the work that was timed, if any trial was timed on a prefix.
+    pub fn prefix(&self) -> Option<f64> {
+        self.timings().map(|timed| timed.work_fraction).filter(|&share| share < 1.0).min_by(f64::total_cmp)
+    }
+
+    pub fn seconds(&self, clock: Clock) -> Option<f64> {
+        median(self.timings().map(|timed| clock.read(timed)))
+    }
+
+    /// A score, a measure or a time, by its column's name: one value for each seed that has it.
+    pub fn values(&self, column: &str) -> Vec<f64> {
+        let mut by_seed: Vec<_> =
+            self.finished().filter_map(|trial| Some((trial.seed, value(trial, column)?))).collect();
+        by_seed.sort_by_key(|&(seed, _)| seed);
+        by_seed.dedup_by_key(|&mut (seed, _)| seed);
+        by_seed.into_iter().map(|(_, value)| value).collect()
+    }
+
+    pub fn median(&self, column: &str) -> Option<f64> {
+        median(self.values(column))
+    }
+
+    /// How far apart two runs with different seeds typically fall: the median over all such pairs.
+    pub fn seed_spread(&self, column: &str) -> Option<f64> {
+        let values = self.values(column);
+        let gaps = (0..values.len()).flat_map(|i| (0..i).map(move |j| (i, j)));
+        median(gaps.map(|(i, j)| (values[i] - values[j]).abs())).map(round_off)
+    }
+
+    /// The seeds whose time is far from the others'. They stay in every figure.
+    pub fn outliers(&self) -> Vec<u64> {
+        let logarithms: Vec<f64> = self.timings().map(|timed| Clock::WithTransfers.read(timed).ln()).collect();
+        let Some(centre) = median(logarithms.iter().copied()) else { return Vec::new() };
+        let distances: Vec<f64> = logarithms.iter().map(|logarithm| (logarithm - centre).abs()).collect();
+        let usual = median(distances.iter().copied()).unwrap_or(0.0);
+        let fence = (OUTLYING_DEVIATIONS * usual).max(SMALLEST_OUTLYING_FACTOR.ln());
+        self.finished().zip(distances).filter(|&(_, distance)| distance > fence).map(|(trial, _)| trial.seed).collect()
+    }
+}
+
+pub fn value(trial: &Trial, column: &str) -> Option<f64> {
+    if let Some(&value) = trial.scores.get(column).or_else(|| trial.measures.get(column)) {
+        return Some(value);
+    }
+    let timed = trial.timed.as_ref()?;
+    match column {
+        "seconds" => Some(Clock::WithTransfers.read(timed)),
+        "compute_seconds" => Some(Clock::Compute.read(timed)),
+        "setup_seconds" => Some(timed.setup_seconds),
+        "step_us" if timed.steps > 0 => Some(1e6 * timed.compute_seconds / timed.steps as f64),
+        _ => None,
+    }
+}

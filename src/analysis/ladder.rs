@@ -1,0 +1,107 @@
+//! A speed-up taken apart, one cause at a time, and the work that repays a GPU's start-up.
+
+use super::case::CaseTrials;
+use super::group::{Clock, Group};
+use super::interval::median;
+use super::paired::Speedup;
+use crate::store::Kind;
+use crate::target::Engine;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Vectorising,
+    /// Where no tuned and textbook CPU share a thread count, the two cannot be told apart.
+    VectorisingAndThreads,
+    Threads,
+    Device,
+    GpuTuning,
+    Transfers,
+    StartUp,
+}
+
+impl Cause {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Vectorising => "Vectorising",
+            Self::VectorisingAndThreads => "Vectorising and threads",
+            Self::Threads => "Threads",
+            Self::Device => "The device",
+            Self::GpuTuning => "GPU tuning",
+            Self::Transfers => "Transfers",
+            Self::StartUp => "Start-up",
+        }
+    }
+}
+
+/// Each rung's baseline is the device of the rung before, so their ratios multiply to the whole.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Rung<'a> {
+    pub cause: Cause,
+    pub speedup: Speedup<'a>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Payback {
+    /// The GPU's start-up, less the CPU's.
+    pub start_up_seconds: f64,
+    /// The time that the GPU saves in a trial, transfers included. Negative if it is slower.
+    pub saved_seconds: f64,
+    steps_in_a_trial: f64,
+}
+
+impl Payback {
+    /// How many trials' worth of work repay the start-up. `None` if no amount does.
+    pub fn trials(&self) -> Option<f64> {
+        (self.saved_seconds > 0.0).then(|| self.start_up_seconds / self.saved_seconds)
+    }
+
+    pub fn steps(&self) -> Option<f64> {
+        Some((self.trials()? * self.steps_in_a_trial).ceil())
+    }
+}
+
+impl<'a> CaseTrials<'a> {
+    /// From the plainest CPU engine to the best GPU engine from cold, by way of those that ran.
+    pub fn ladder(&self) -> Vec<Rung<'a>> {
+        let fewest_threads = |engine| self.engines(Kind::Cpu, engine).min_by_key(|group| group.threads());
+        let [textbook, tuned] = [Engine::Textbook, Engine::Tuned].map(fewest_threads);
+        let Some(start) = textbook.or(tuned) else { return Vec::new() };
+        let best_cpu = self.fastest(Kind::Cpu, if tuned.is_some() { Engine::Tuned } else { Engine::Textbook });
+        let tuned_alike = self.engines(Kind::Cpu, Engine::Tuned).find(|group| group.threads() == start.threads());
+        let threads =
+            if tuned.is_some() && tuned_alike.is_none() { Cause::VectorisingAndThreads } else { Cause::Threads };
+        let [textbook_gpu, tuned_gpu] =
+            [Engine::Textbook, Engine::Tuned].map(|engine| self.fastest(Kind::Cuda, engine));
+        let best_gpu = tuned_gpu.or(textbook_gpu);
+        let stops = [
+            (Cause::Vectorising, tuned_alike, Clock::Compute),
+            (threads, best_cpu, Clock::Compute),
+            (Cause::Device, textbook_gpu.or(tuned_gpu), Clock::Compute),
+            (Cause::GpuTuning, tuned_gpu, Clock::Compute),
+            (Cause::Transfers, best_gpu, Clock::WithTransfers),
+            (Cause::StartUp, best_gpu, Clock::WithStartUp),
+        ];
+
+        let mut rungs = Vec::new();
+        let mut below: (&Group, Clock) = (start, Clock::Compute);
+        for (cause, group, clock) in stops {
+            let Some(group) = group.filter(|group| (group.device, clock) != (below.0.device, below.1)) else {
+                continue;
+            };
+            rungs.extend(group.speedup_between(clock, below.0, below.1).map(|speedup| Rung { cause, speedup }));
+            below = (group, clock);
+        }
+        rungs
+    }
+
+    /// For the two sides of the fair ratio.
+    pub fn payback(&self) -> Option<Payback> {
+        let fair = self.fair_ratio()?;
+        let (gpu, cpu) = (self.on(fair.device)?, self.on(fair.baseline)?);
+        Some(Payback {
+            start_up_seconds: (gpu.median("setup_seconds")? - cpu.median("setup_seconds")?).max(0.0),
+            saved_seconds: fair.baseline_seconds - fair.device_seconds,
+            steps_in_a_trial: median(gpu.timings().map(|timed| timed.steps as f64 / timed.work_fraction))?,
+        })
+    }
+}

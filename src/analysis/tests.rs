@@ -1,0 +1,188 @@
+//! The analysis from end to end, on synthetic results whose ratios are known.
+
+use super::Verdict::*;
+use super::synthetic::{self, alter, claim, slow_down, stop};
+use super::*;
+use crate::store::{Claim, Over, Status, Timing};
+
+fn verdicts(results: &Results, claim: usize) -> Vec<Verdict> {
+    Analysis::new(results).claims[claim].judgements.iter().map(Judgement::verdict).collect()
+}
+
+fn claiming(claim: Claim) -> Results {
+    let mut results = synthetic::results(0.0);
+    results.run.experiment.claims = vec![claim];
+    results
+}
+
+/// The first claim's measurement at 100 units.
+fn measured(results: &Results) -> Estimate {
+    Analysis::new(results).claims[0].judgements[1].measured.unwrap()
+}
+
+#[test]
+fn a_range_is_judged_case_by_case_and_summed_up() {
+    let results = synthetic::results(0.0);
+    assert_eq!(verdicts(&results, 0), [NotReproduced, Reproduced, Exceeded]);
+    let claim = &Analysis::new(&results).claims[0];
+    assert_eq!(
+        claim.sentence(&claim.judgements[1]),
+        "cuda-textbook took 1.05 s and textbook-4 7.35 s, a speed-up of 7.00× (95% interval 7.00× to 7.00×); \
+         that is within the claim of 6.12× to 8.17×."
+    );
+    assert_eq!(
+        claim.summing_up(),
+        "Reproduced in 1, exceeded in 1 and not reproduced in 1 of 3 cases: \
+         measured 0.700× to 70.0×, claimed 6.12× to 8.17×."
+    );
+}
+
+#[test]
+fn an_accuracy_delta_is_paired_and_stands_beside_the_seeds_spread() {
+    let results = synthetic::results(0.0);
+    let judgement = &Analysis::new(&results).claims[1].judgements[0];
+    assert_eq!(judgement.measured, Some(Estimate { value: 0.0, interval: Some((-0.01, 0.01)), count: 6 }));
+    assert_eq!(judgement.seed_spread, Some(0.2));
+    assert_eq!(judgement.verdict(), NotReproduced);
+}
+
+#[test]
+fn only_the_best_case_is_judged_for_up_to() {
+    let results = claiming(Claim { over: Over::Best, ..claim("speedup", "cuda", Some("cpu"), 25.0, 35.0) });
+    assert_eq!(verdicts(&results, 0), [Reproduced]);
+    assert_eq!(Analysis::new(&results).claims[0].judgements[0].case, "units=1000");
+    let results = claiming(Claim { over: Over::Best, ..claim("seconds", "cpu", None, 0.0, 0.1) });
+    assert_eq!(Analysis::new(&results).claims[0].judgements[0].case, "units=10");
+}
+
+#[test]
+fn each_kind_of_metric_measures_its_own_thing() {
+    let value = |claim| measured(&claiming(claim)).value;
+    assert_eq!(value(claim("speedup", "cuda", Some("cpu"), 1.0, 2.0)), 3.0);
+    assert_eq!(value(Claim { timing: Timing::Compute, ..claim("speedup", "cuda", Some("cpu"), 1.0, 2.0) }), 3.75);
+    assert_eq!(value(claim("images_per_second_ratio", "cpu", Some("cpu-1"), 1.0, 2.0)), 4.0);
+    assert_eq!(value(claim("images_per_second_delta", "cpu", Some("cpu-1"), 1.0, 2.0)), 240_000.0);
+    assert_eq!(value(claim("test_accuracy", "cpu", None, 1.0, 2.0)), 97.35);
+}
+
+#[test]
+fn a_tie_is_not_faster() {
+    let results = claiming(claim("speedup", "cpu", Some("cpu"), 1.0, f64::INFINITY));
+    assert_eq!(verdicts(&results, 0), [NotReproduced; 3]);
+}
+
+#[test]
+fn one_failed_seed_withholds_the_devices_ratios_in_that_case() {
+    let mut results = synthetic::results(0.0);
+    alter(&mut results, "cuda-textbook", |trial| {
+        if trial.seed == 3 && trial.case == "units=100" {
+            stop(trial, Status::Failed, "the check failed");
+        }
+    });
+    assert_eq!(verdicts(&results, 0), [NotReproduced, NotRun, Exceeded]);
+    let analysis = Analysis::new(&results);
+    assert_eq!(analysis.cases[1].paper_style_ratio(), None);
+    assert!(analysis.cases[1].ladder().iter().all(|rung| rung.speedup.device != "cuda-textbook"));
+}
+
+#[test]
+fn a_missing_device_or_the_claims_own_word_is_not_run() {
+    let mut results = synthetic::results(0.0);
+    alter(&mut results, "cuda-textbook", |trial| stop(trial, Status::Skipped, "no driver. Install one."));
+    assert_eq!(Analysis::new(&results).claims[0].summing_up(), "Not run: cuda-textbook was skipped (no driver).");
+    let results = claiming(Claim { not_run: Some("proprietary".into()), ..Claim::default() });
+    assert_eq!(verdicts(&results, 0), [NotRun]);
+}
+
+#[test]
+fn trials_on_different_machines_make_no_pair() {
+    let mut results = synthetic::results(0.0);
+    alter(&mut results, "textbook-4", |trial| {
+        if trial.seed == 1 {
+            trial.machine = "other".into();
+        }
+    });
+    assert_eq!(measured(&results).count, 5);
+    assert_eq!(verdicts(&results, 0), [Inconclusive; 3]);
+}
+
+#[test]
+fn a_score_that_is_no_number_never_passes() {
+    let mut results = claiming(claim("test_accuracy", "cpu", None, 0.0, f64::INFINITY));
+    alter(&mut results, "cpu", |trial| trial.scores["test_accuracy"] = f64::NAN);
+    assert_eq!(verdicts(&results, 0), [Inconclusive; 3]);
+}
+
+#[test]
+fn a_prefix_is_scaled_up_and_its_transfers_count_once() {
+    let mut results = synthetic::results(0.0);
+    alter(&mut results, "cuda-textbook", |trial| {
+        let timed = trial.timed.as_mut().unwrap();
+        (timed.compute_seconds, timed.seconds, timed.work_fraction) = (0.1, 0.1 + synthetic::TRANSFER_SECONDS, 0.1);
+    });
+    assert_eq!(measured(&results).value, 7.0);
+    assert!(Analysis::new(&results).cases[1].paper_style_ratio().unwrap().scaled);
+}
+
+#[test]
+fn an_outlier_is_flagged_and_kept() {
+    let mut results = synthetic::results(0.01);
+    alter(&mut results, "textbook-4", |trial| slow_down(trial, if trial.seed == 4 { 3.0 } else { 1.0 }));
+    let analysis = Analysis::new(&results);
+    assert_eq!(analysis.cases[1].on("textbook-4").unwrap().outliers(), [4]);
+    assert!(analysis.cases[1].on("cpu").unwrap().outliers().is_empty());
+    assert!(measured(&results).interval.unwrap().1 > 20.0);
+}
+
+#[test]
+fn the_ladder_names_each_cause_of_the_whole_ratio() {
+    let results = synthetic::results(0.0);
+    let case = &Analysis::new(&results).cases[1];
+    let rungs: Vec<_> = case.ladder().iter().map(|rung| (rung.cause, rung.speedup.ratio.value)).collect();
+    let expected = [
+        (Cause::Vectorising, 8.0),
+        (Cause::Threads, 4.0),
+        (Cause::Device, 0.75),
+        (Cause::GpuTuning, 5.0),
+        (Cause::Transfers, 0.8),
+        (Cause::StartUp, 0.3333333333),
+    ];
+    assert_eq!(rungs, expected);
+    assert_eq!(case.fair_ratio().map(|fair| (fair.baseline, fair.ratio.value)), Some(("cpu", 3.0)));
+}
+
+#[test]
+fn a_sweep_shows_the_crossover_and_the_work_that_repays_start_up() {
+    let results = synthetic::results(0.0);
+    let analysis = Analysis::new(&results);
+    let crossover = analysis.sweeps()[0].crossover(CaseTrials::fair_ratio).unwrap();
+    assert_eq!(crossover, "the GPU overtakes between units = 10 and 100, at about 33");
+    let steps: Vec<_> = analysis.cases.iter().map(|case| case.payback().unwrap().steps()).collect();
+    assert_eq!(steps, [None, Some(1000.0), Some(69.0)]);
+}
+
+#[test]
+fn the_roofline_takes_the_lower_of_the_two_ceilings() {
+    let results = synthetic::results(0.0);
+    let analysis = Analysis::new(&results);
+    let [small, large] = [0, 2].map(|case| analysis.cases[case].on("cuda").unwrap().roofline().unwrap());
+    assert_eq!((small.gflops, small.attainable()), (50.0, Some((10_000.0, "memory"))));
+    assert_eq!(large.attainable(), Some((50_000.0, "arithmetic")));
+}
+
+#[test]
+fn a_second_run_is_faster_slower_or_unclear() {
+    let old = synthetic::results(0.02);
+    let mut new = old.clone();
+    alter(&mut new, "textbook-1", |trial| slow_down(trial, 0.8));
+    alter(&mut new, "textbook-4", |trial| slow_down(trial, 1.1));
+    alter(&mut new, "cpu-1", |trial| slow_down(trial, 1.02));
+    alter(&mut new, "cpu", |trial| trial.machine = "other".into());
+    alter(&mut new, "cuda-textbook", |trial| stop(trial, Status::Failed, "out of memory"));
+    new.trials.retain(|trial| trial.device != "cuda" || trial.seed > 1);
+    let changes = changes(&Analysis::new(&old), &Analysis::new(&new));
+    let directions: Vec<_> = changes[..6].iter().map(|change| change.direction).collect();
+    let unclear = ["within the noise", "run on different machines", "failed in the new run", "fewer than six pairs"];
+    assert_eq!(directions[..2], [Direction::Faster, Direction::Slower]);
+    assert_eq!(directions[2..], unclear.map(Direction::Unclear));
+}
