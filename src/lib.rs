@@ -6,6 +6,7 @@ mod cpu;
 mod data;
 mod error;
 mod nn;
+mod report;
 mod store;
 mod target;
 mod text;

@@ -30,13 +30,9 @@ pub struct Change<'a> {
 /// One for each case and device that either run tried.
 pub fn changes<'a>(old: &Analysis<'a>, new: &Analysis<'a>) -> Vec<Change<'a>> {
     let same_data = old.results.run.data_hash == new.results.run.data_hash;
-    let in_new = new.groups().map(|group| change(group, counterpart(old, group), Some(group), same_data));
-    let only_in_old = old.groups().filter(|group| counterpart(new, group).is_none());
+    let in_new = new.groups().map(|group| change(group, old.counterpart(group), Some(group), same_data));
+    let only_in_old = old.groups().filter(|group| new.counterpart(group).is_none());
     in_new.chain(only_in_old.map(|group| change(group, Some(group), None, same_data))).collect()
-}
-
-fn counterpart<'r, 'a>(run: &'r Analysis<'a>, group: &Group) -> Option<&'r Group<'a>> {
-    run.cases.iter().find(|trials| trials.case.name == group.case.name)?.on(&group.device.name)
 }
 
 fn change<'a>(named: &Group<'a>, old: Option<&Group<'a>>, new: Option<&Group<'a>>, same_data: bool) -> Change<'a> {

@@ -22,7 +22,7 @@ pub use case::CaseTrials;
 pub use change::{Change, Direction, changes};
 pub use claims::{JudgedClaim, Judgement, Metric};
 pub use group::{Clock, Group};
-pub use interval::{Estimate, median};
+pub use interval::{Estimate, median, round_off};
 pub use ladder::{Cause, Payback, Rung};
 pub use paired::Speedup;
 pub use sweep::Sweep;
@@ -57,6 +57,11 @@ impl<'a> Analysis<'a> {
 
     pub fn groups(&self) -> impl Iterator<Item = &Group<'a>> {
         self.cases.iter().flat_map(|case| &case.groups)
+    }
+
+    /// The same case and device as a group of another run.
+    pub fn counterpart(&self, group: &Group) -> Option<&Group<'a>> {
+        self.cases.iter().find(|trials| trials.case.name == group.case.name)?.on(&group.device.name)
     }
 
     pub fn sweeps(&self) -> Vec<Sweep<'_>> {

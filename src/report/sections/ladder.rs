@@ -1,0 +1,73 @@
+//! The speed-up, one cause at a time.
+
+use std::collections::BTreeSet;
+
+use super::{MOST_PLOTS, cells, plots, spread};
+use crate::analysis::{Analysis, Cause, Rung, numbers};
+use crate::error::Result;
+use crate::report::page::Block;
+use crate::report::palette::Palette;
+use crate::report::plot::{Axis, Guides, Heading, Mark, Plot, Row, Rows, Unit};
+use crate::report::table::Table;
+use crate::store::Case;
+
+pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
+    let ladders: Vec<_> =
+        analysis.cases.iter().map(|case| (case.case, case.ladder())).filter(|(_, rungs)| !rungs.is_empty()).collect();
+    let causes: BTreeSet<Cause> = ladders.iter().flat_map(|(_, rungs)| rungs).map(|rung| rung.cause).collect();
+    let headings: Vec<_> = causes.iter().map(|cause| cause.label()).collect();
+    let mut table = Table::new("The ladder", &["Case"], &headings);
+    for (case, rungs) in &ladders {
+        let factor =
+            |cause: &Cause| rungs.iter().find(|rung| rung.cause == *cause).map(|rung| cells::speedup(&rung.speedup));
+        table.push(
+            [case.name.as_str().into()].into_iter().chain(causes.iter().map(|cause| factor(cause).unwrap_or_default())),
+        );
+    }
+    table.notes.extend(cells::prefix_note(analysis));
+    let meanings: Vec<_> = causes.iter().map(|&cause| meaning(cause)).collect();
+    let introduction = format!(
+        "Start from the plainest CPU program and change one thing at a time: {}. The factors multiply, and one below 1× is a cost.",
+        meanings.join("; ")
+    );
+    let drawn = spread(&ladders, MOST_PLOTS).map(|(case, rungs)| plot(case, rungs, palette));
+    Ok(vec![Block::Text(introduction), plots(drawn)?, Block::Table(table)])
+}
+
+fn meaning(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Vectorising => "vectorise and tune it",
+        Cause::VectorisingAndThreads => "tune it and give it threads",
+        Cause::Threads => "give it threads",
+        Cause::Device => "move to the plainest GPU program",
+        Cause::GpuTuning => "tune that",
+        Cause::Transfers => "count the copies to and from the card",
+        Cause::StartUp => "count the context and compilation",
+    }
+}
+
+fn plot(case: &Case, rungs: &[Rung], palette: &Palette) -> Option<Result<Plot>> {
+    let mark = |device: &str, value, from| Mark {
+        series: String::new(),
+        style: palette.of(device),
+        value,
+        interval: None,
+        from,
+    };
+    let (first, last) = (rungs.first()?.speedup, rungs.last()?.speedup);
+    let start = Row {
+        label: format!("Start: {}", first.baseline),
+        note: numbers::duration(first.baseline_seconds),
+        marks: vec![mark(first.baseline, first.baseline_seconds, None)],
+    };
+    let steps = rungs.iter().map(|Rung { cause, speedup }| Row {
+        label: format!("{}: {}", cause.label(), speedup.device),
+        note: format!("{} ({})", numbers::ratio(speedup.ratio.value), speedup.times()),
+        marks: vec![mark(speedup.device, speedup.device_seconds, Some(speedup.baseline_seconds))],
+    });
+    let whole = format!("{}: {} in all", case.name, numbers::ratio(first.baseline_seconds / last.device_seconds));
+    let heading = Heading::new(format!("ladder.{}", case.name), whole, &case.summary);
+    let rows = [start].into_iter().chain(steps).collect();
+    Rows { heading, axis: Axis::logarithmic("Time after each change", Unit::Seconds), guides: Guides::default(), rows }
+        .draw()
+}

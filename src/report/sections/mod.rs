@@ -1,0 +1,79 @@
+//! One experiment's part of the page. Each module makes a section, or nothing if it has nothing to say.
+
+mod cells;
+mod claims;
+mod curves;
+mod figures;
+mod ladder;
+mod machine;
+mod opening;
+mod roofline;
+mod scores;
+mod speed;
+mod sweeps;
+
+pub use cells::prefix_note;
+pub use opening::{findings, notices, title};
+
+use super::page::{Block, Chapter, Section};
+use super::palette::Palette;
+use super::plot::Plot;
+use crate::analysis::Analysis;
+use crate::error::Result;
+
+/// A large sweep would make hundreds of plots, or one plot metres long. The tables hold every case.
+const MOST_PLOTS: usize = 12;
+const MOST_ROWS: usize = 24;
+
+type Maker = fn(&Analysis, &Palette) -> Result<Vec<Block>>;
+
+const SECTIONS: [(&str, Maker); 11] = [
+    ("Claims", claims::section),
+    ("Speed", speed::section),
+    ("What the speed-up is made of", ladder::section),
+    ("Sweeps", sweeps::sweeps),
+    ("Start-up", sweeps::payback),
+    ("Scores", scores::scores),
+    ("Learning curves", curves::section),
+    ("Measures", scores::measures),
+    ("A closer look", figures::section),
+    ("Roofline", roofline::section),
+    ("Machine and command", machine::section),
+];
+
+pub fn chapter(analysis: &Analysis, palette: &Palette) -> Result<Chapter> {
+    let mut sections = Vec::new();
+    for (title, make) in SECTIONS {
+        let blocks: Vec<_> = make(analysis, palette)?.into_iter().filter(|block| !block.is_empty()).collect();
+        // An introduction to nothing is left out.
+        if blocks.iter().any(|block| !matches!(block, Block::Text(_))) {
+            sections.push(Section { title, blocks });
+        }
+    }
+    Ok(Chapter {
+        title: title(analysis.results).to_owned(),
+        scope: opening::scope(analysis),
+        scoreboard: claims::scoreboard(analysis),
+        headlines: opening::headlines(analysis),
+        finding: findings(analysis).join(" "),
+        assumptions: analysis.experiment.assumptions.clone(),
+        notices: notices(analysis),
+        sections,
+    })
+}
+
+/// The plots that had something to show.
+fn plots(drawn: impl IntoIterator<Item = Option<Result<Plot>>>) -> Result<Block> {
+    drawn.into_iter().flatten().take(MOST_PLOTS).collect::<Result<_>>().map(Block::Plots)
+}
+
+/// Evenly spaced items, the first and last among them.
+fn spread<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
+    let count = items.len().min(most);
+    (0..count).map(move |at| &items[at * (items.len() - 1) / (count - 1).max(1)])
+}
+
+/// A subtitle, which owns up if the plot leaves cases out.
+fn subtitle(text: &str, cases: usize) -> String {
+    if cases > MOST_ROWS { format!("{MOST_ROWS} of {cases} cases. {text}") } else { text.to_owned() }
+}

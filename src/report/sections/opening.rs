@@ -1,0 +1,149 @@
+//! What is said first about an experiment: its finding, and what a reader should bear in mind.
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::speed::Ratio;
+use crate::analysis::numbers::{self, counted};
+use crate::analysis::{Analysis, CaseTrials, Clock, Speedup};
+use crate::report::page::Headline;
+use crate::store::{Results, Status};
+
+pub fn title(results: &Results) -> &str {
+    let title = &results.run.experiment.title;
+    if title.is_empty() { &results.name } else { title }
+}
+
+/// `bp: 6 cases, 7 devices, 6 seeds, on …`.
+pub fn scope(analysis: &Analysis) -> String {
+    let sound = || analysis.groups().filter(|group| group.is_sound());
+    let devices: IndexSet<_> = sound().map(|group| &group.device.name).collect();
+    let seeds: IndexSet<_> = analysis.results.trials.iter().map(|trial| trial.seed).collect();
+    let hardware: IndexSet<String> = (analysis.results.run.machines.iter())
+        .flat_map(|machine| {
+            let cpu = format!("{} ({})", machine.cpu, counted(machine.cores, "core"));
+            machine.gpus.iter().map(|gpu| gpu.name.clone()).chain([cpu])
+        })
+        .collect();
+    let counts = [(analysis.cases.len(), "case"), (devices.len(), "device"), (seeds.len(), "seed")];
+    let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
+    let hardware = numbers::list(&Vec::from_iter(hardware));
+    format!("{}: {counts}{}{hardware}", analysis.results.name, if hardware.is_empty() { "" } else { ", on " })
+}
+
+fn ratios<'a>(analysis: &Analysis<'a>, ratio: Ratio<'a>) -> Vec<Speedup<'a>> {
+    analysis.cases.iter().filter_map(ratio).collect()
+}
+
+fn span(ratios: &[Speedup]) -> Option<String> {
+    numbers::span(ratios.iter().map(|speedup| speedup.ratio.value), numbers::ratio)
+}
+
+pub fn headlines<'a>(analysis: &Analysis<'a>) -> Vec<Headline> {
+    let kinds: [(&str, &str, Ratio<'a>); 3] = [
+        ("Paper-style", "textbook GPU against textbook CPU", CaseTrials::paper_style_ratio),
+        ("Fair", "tuned GPU against the best tuned CPU", CaseTrials::fair_ratio),
+        ("With no GPU", "best tuned CPU against textbook CPU", CaseTrials::cpu_tuning_ratio),
+    ];
+    let mut headlines = kinds.map(|(label, meaning, ratio)| {
+        let mut ratios = ratios(analysis, ratio);
+        ratios.sort_by(|a, b| a.ratio.value.total_cmp(&b.ratio.value));
+        let times = match &ratios[..] {
+            [] => vec![],
+            [only] => vec![only.times()],
+            [least, .., most] => vec![format!("least: {}", least.times()), format!("most: {}", most.times())],
+        };
+        Headline {
+            label,
+            figure: span(&ratios).unwrap_or_default(),
+            details: [vec![meaning.to_owned()], times].concat(),
+        }
+    });
+    // Neither GPU ratio is ever shown without the other's place beside it.
+    if headlines[..2].iter().any(|headline| !headline.figure.is_empty()) {
+        for missing in headlines[..2].iter_mut().filter(|headline| headline.figure.is_empty()) {
+            missing.figure = "not measured".to_owned();
+        }
+    }
+    headlines.into_iter().filter(|headline| !headline.figure.is_empty()).collect()
+}
+
+/// The experiment's finding, a sentence at a time.
+pub fn findings(analysis: &Analysis) -> Vec<String> {
+    let paper = span(&ratios(analysis, CaseTrials::paper_style_ratio));
+    let fair = ratios(analysis, CaseTrials::fair_ratio);
+    let mut sentences = Vec::new();
+    sentences.extend(
+        paper.map(|ratio| format!("Written the textbook way on both sides, the GPU is {ratio} as fast as the CPU.")),
+    );
+    if let Some(ratio) = span(&fair) {
+        let behind = fair.iter().filter(|speedup| speedup.ratio.value < 1.0).count();
+        let exceptions = match behind {
+            0 => String::new(),
+            _ if behind == fair.len() => ": the CPU wins".to_owned(),
+            _ => format!(": the CPU wins in {behind} of {} cases", fair.len()),
+        };
+        sentences.push(format!("With both sides tuned, the GPU is {ratio} as fast as the best CPU{exceptions}."));
+    }
+    let tuning = span(&ratios(analysis, CaseTrials::cpu_tuning_ratio));
+    sentences.extend(
+        tuning.map(|ratio| format!("With no GPU at all, the tuned CPU is {ratio} as fast as the textbook one.")),
+    );
+    if sentences.is_empty() {
+        sentences = against_the_baseline(analysis);
+    }
+    sentences
+}
+
+/// For experiments whose devices are not our ladder of engines.
+fn against_the_baseline(analysis: &Analysis) -> Vec<String> {
+    let mut by_pair: IndexMap<(&str, &str), Vec<Speedup>> = IndexMap::new();
+    for case in &analysis.cases {
+        let speedups = case.sound().filter_map(|group| group.speedup_over(case.fair_baseline()?, Clock::WithTransfers));
+        for speedup in speedups.filter(|speedup| speedup.device != speedup.baseline) {
+            by_pair.entry((speedup.device, speedup.baseline)).or_default().push(speedup);
+        }
+    }
+    let sentences = by_pair
+        .iter()
+        .map(|((device, baseline), ratios)| Some(format!("{device} is {} as fast as {baseline}.", span(ratios)?)));
+    sentences.flatten().collect()
+}
+
+/// Failures, skipped devices and warnings, each reason once.
+pub fn notices(analysis: &Analysis) -> Vec<String> {
+    let mut notices = Vec::new();
+    for group in analysis.groups().filter(|group| group.status() == Status::Failed) {
+        let failed = group.trials.iter().filter(|trial| trial.status == Status::Failed).count();
+        let (device, case, trials) = (&group.device.name, &group.case.name, counted(group.trials.len(), "trial"));
+        notices.push(format!(
+            "{device} failed {failed} of {trials} in {case}, so its ratios there are withheld: {}",
+            group.reason()
+        ));
+    }
+    let mut skipped: IndexMap<&str, (IndexSet<&str>, IndexSet<&str>)> = IndexMap::new();
+    for group in analysis.groups().filter(|group| group.status() == Status::Skipped) {
+        let (devices, cases) = skipped.entry(group.reason()).or_default();
+        devices.insert(&group.device.name);
+        cases.insert(&group.case.name);
+    }
+    for (reason, (devices, cases)) in skipped {
+        let list = |names: IndexSet<&str>| numbers::list(&Vec::from_iter(names));
+        let place = if cases.len() < analysis.cases.len() { format!(" in {}", list(cases)) } else { String::new() };
+        notices.push(format!("Skipped {}{place}: {reason}", list(devices)));
+    }
+    let throttled =
+        analysis.groups().flat_map(|group| group.values("gpu_throttled")).filter(|&flag| flag > 0.0).count();
+    if throttled > 0 {
+        notices.push(format!("The GPU was throttled in {}.", counted(throttled, "trial")));
+    }
+    let machines: IndexSet<_> =
+        analysis.groups().flat_map(|group| group.finished()).map(|trial| &trial.machine).collect();
+    if machines.len() > 1 {
+        notices.push(format!(
+            "The trials come from {} different machines. Each pair is from one of them, but medians pool them all.",
+            machines.len()
+        ));
+    }
+    notices.extend(analysis.results.run.warnings.iter().map(|warning| numbers::capitalised(warning)));
+    notices
+}

@@ -1,0 +1,125 @@
+//! What is printed: the closing table of a run, and the comparison of two.
+
+use super::sections::{findings, notices, prefix_note};
+use super::table::{Cell, Table, one_line};
+use crate::analysis::{Analysis, Change, Clock, Direction, Estimate, changes, numbers};
+use crate::error::{Error, Result};
+use crate::store::{Results, Status};
+
+pub struct Comparison {
+    pub text: String,
+    pub any_slower: bool,
+}
+
+pub fn closing_table(results: &Results) -> String {
+    let analysis = Analysis::new(results);
+    let score = analysis.experiment.scores.first();
+    let mut table = Table::new("", &["case", "device"], &["time", "a step", "speed-up (95%)", "over"]).grouped();
+    table.columns[5].numeric = false;
+    table.columns.extend(Table::new("", &[], &[score.map_or("", |score| &score.column)]).columns);
+    for case in &analysis.cases {
+        for group in case.groups.iter().filter(|group| group.status() != Status::Skipped) {
+            let mut row: Vec<Cell> = vec![case.case.name.as_str().into(), group.device.name.as_str().into()];
+            if group.is_sound() {
+                let baseline = case.fair_baseline().filter(|baseline| baseline.device != group.device);
+                let speedup = baseline.and_then(|baseline| group.speedup_over(baseline, Clock::WithTransfers));
+                let dagger = if group.prefix().is_some() { "† " } else { "" };
+                let cells = [
+                    group
+                        .seconds(Clock::WithTransfers)
+                        .map(|seconds| format!("{dagger}{}", numbers::duration(seconds)).into()),
+                    group.median("step_us").map(|step| numbers::duration(step / 1e6).into()),
+                    speedup.map(|speedup| ratio(&speedup.ratio)),
+                    speedup.map(|speedup| speedup.baseline.into()),
+                    score.and_then(|score| group.median(&score.column)).map(|score| numbers::score(score).into()),
+                ];
+                row.extend(cells.map(Option::unwrap_or_default));
+            } else {
+                row.push("failed".into());
+            }
+            table.push(row);
+        }
+    }
+    table.notes.extend(prefix_note(&analysis));
+
+    let verdicts = analysis.claims.iter().map(|judged| {
+        format!(
+            "{}. {}.\n  {}",
+            one_line(&judged.claim.source),
+            one_line(&judged.subject()),
+            one_line(&judged.summing_up())
+        )
+    });
+    let lines = |lines: Vec<String>| lines.iter().map(|line| one_line(line) + "\n").collect::<String>();
+    let parts = [
+        lines(vec![super::sections::title(results).to_owned()]),
+        if table.rows.is_empty() { String::new() } else { table.without_empty_columns().plain() },
+        lines(notices(&analysis)),
+        lines(findings(&analysis)),
+        verdicts.map(|verdict| verdict + "\n").collect(),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn ratio(estimate: &Estimate) -> Cell {
+    Cell::from(numbers::ratio(estimate.value)).with(numbers::interval(estimate, |end| numbers::significant(end, 3)))
+}
+
+/// Experiments are matched by name, unless each side has only one.
+pub fn comparison(old: &[Results], new: &[Results]) -> Result<Comparison> {
+    let pairs: Vec<(&Results, &Results)> = match (old, new) {
+        ([old], [new]) => vec![(old, new)],
+        _ => new.iter().filter_map(|new| Some((old.iter().find(|old| old.name == new.name)?, new))).collect(),
+    };
+    let mut text = String::new();
+    let mut directions = Vec::new();
+    let mut any_in_common = false;
+    for (old, new) in &pairs {
+        let (before, after) = (Analysis::new(old), Analysis::new(new));
+        any_in_common |= after.groups().any(|group| before.counterpart(group).is_some());
+        let changes = changes(&before, &after);
+        directions.extend(changes.iter().map(|change| change.direction));
+        text += &format!("{}\n{}\n", one_line(&new.name), change_table(&changes).plain());
+    }
+    if !any_in_common {
+        let remedy = "compare two runs of the same experiment";
+        return Err(Error::Input(format!("the two folders have no experiment, case and device in common; {remedy}")));
+    }
+    for (side, experiments) in [("old", old), ("new", new)] {
+        let is_paired =
+            |results: &&Results| pairs.iter().any(|pair| pair.0.name == results.name || pair.1.name == results.name);
+        for alone in experiments.iter().filter(|results| !is_paired(results)) {
+            text += &format!("{} is only in the {side} run.\n", one_line(&alone.name));
+        }
+    }
+    let count = |direction| directions.iter().filter(|&&other| other == direction).count();
+    let (faster, slower) = (count(Direction::Faster), count(Direction::Slower));
+    let counts = [(faster, "faster"), (slower, "slower"), (directions.len() - faster - slower, "unclear")];
+    let counts: Vec<_> =
+        counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
+    text += &format!("{}.\n", counts.join(", "));
+    Ok(Comparison { text, any_slower: slower > 0 })
+}
+
+fn change_table(changes: &[Change]) -> Table {
+    let mut table = Table::new("", &["case", "device"], &["old", "new", "speed-up (95%)", "verdict"]);
+    table.columns[5].numeric = false;
+    for change in changes {
+        let time = |seconds: Option<f64>| seconds.map(numbers::duration).unwrap_or_default().into();
+        let verdict = match change.direction {
+            Direction::Faster => "faster".into(),
+            Direction::Slower => "slower".into(),
+            Direction::Unclear(reason) => Cell::from("unclear").with(reason),
+        };
+        let speedup = change.speedup.as_ref().map(ratio).unwrap_or_default();
+        table.push([
+            change.case.into(),
+            change.device.into(),
+            time(change.old_seconds),
+            time(change.new_seconds),
+            speedup,
+            verdict,
+        ]);
+    }
+    table
+}

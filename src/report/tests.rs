@@ -1,0 +1,199 @@
+//! The report from end to end, on synthetic results.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::*;
+use crate::analysis::synthetic::{self, alter, slow_down, stop};
+use crate::store::{Content, Status};
+
+const HOSTILE: &str = "=<script>document.title='ran'</script><img src=x>../../卷积|\\&\u{1b}";
+
+fn written(results: &Results) -> TempDir {
+    let out = TempDir::new().unwrap();
+    write(out.path(), std::slice::from_ref(results)).unwrap();
+    out
+}
+
+fn rows(path: &Path) -> Vec<HashMap<String, String>> {
+    csv::Reader::from_path(path).unwrap().deserialize().map(Result::unwrap).collect()
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+fn page(out: &TempDir) -> String {
+    fs::read_to_string(out.path().join("report.html")).unwrap()
+}
+
+fn without_a_gpu() -> Results {
+    let mut results = synthetic::results(0.1);
+    for device in ["cuda", "cuda-textbook"] {
+        alter(&mut results, device, |trial| stop(trial, Status::Skipped, "no driver was found; install one"));
+    }
+    results
+}
+
+/// Every name and every piece of free text begins with `HOSTILE`.
+fn hostile() -> Results {
+    let mut results = synthetic::results(0.1);
+    let taint = |text: &mut String| text.insert_str(0, HOSTILE);
+    let (run, tainted) = (&mut results.run, Some(HOSTILE.to_owned()));
+    let experiment = &mut run.experiment;
+    (run.warnings, run.command, experiment.assumptions) = (vec![HOSTILE.into()], vec![HOSTILE.into()], tainted.clone());
+    [&mut results.name, &mut experiment.title, &mut run.machines[0].cpu, &mut experiment.scores[0].label]
+        .into_iter()
+        .for_each(taint);
+    experiment.devices.iter_mut().for_each(|device| taint(&mut device.name));
+    experiment.cases.iter_mut().flat_map(|case| [&mut case.name, &mut case.summary]).for_each(taint);
+    for claim in &mut experiment.claims {
+        claim
+            .cases
+            .iter_mut()
+            .chain(&mut claim.device)
+            .chain(&mut claim.baseline)
+            .chain([&mut claim.source])
+            .for_each(taint);
+        (claim.quote, claim.hardware) = (tainted.clone(), tainted.clone());
+    }
+    results.trials.iter_mut().flat_map(|trial| [&mut trial.case, &mut trial.device, &mut trial.path]).for_each(taint);
+    stop(&mut results.trials[0], Status::Failed, HOSTILE);
+    for figure in &mut results.figures {
+        [&mut figure.title, &mut figure.caption].into_iter().for_each(taint);
+        match &mut figure.content {
+            Content::Series { lines, .. } => taint(&mut lines[0].name),
+            Content::Matrix { columns, .. } => taint(&mut columns.names[0]),
+            Content::ImageGrid { images } => taint(&mut images[0].caption),
+        }
+    }
+    results
+}
+
+#[test]
+fn the_sheets_hold_plain_numbers_and_verdicts() {
+    let out = written(&synthetic::results(0.0));
+    let summary = rows(&out.path().join("synthetic/summary.csv"));
+    assert_eq!(summary.len(), 18);
+    let columns =
+        ["case", "device", "step_us", "seconds", "baseline", "speedup", "accuracy_delta_low", "test_accuracy"];
+    assert_eq!(
+        columns.map(|column| &summary[11][column]),
+        ["units=100", "cuda", "200", "0.25", "cpu", "3", "-0.01", "97.35"]
+    );
+    let claims = rows(&out.path().join("synthetic/claims.csv"));
+    let columns = ["metric", "case", "measured", "low", "high", "verdict"];
+    assert_eq!(columns.map(|column| &claims[1][column]), ["speedup", "units=100", "7", "7", "7", "reproduced"]);
+}
+
+#[test]
+fn the_page_has_every_section_and_needs_no_other_file() {
+    let page = page(&written(&synthetic::results(0.1)));
+    for part in
+        ["Scoreboard", "Paper-style", "The ladder", "overtakes", "Repaid after", "Wall time", "Roofline", "repro run"]
+    {
+        assert!(page.contains(part), "{part}");
+    }
+    assert_eq!(page.matches("src=").count(), page.matches("src=\"data:").count());
+    assert_eq!(page.matches("href=").count(), page.matches("href=\"#").count());
+}
+
+#[test]
+fn without_a_gpu_the_cpu_engines_are_compared() {
+    let results = without_a_gpu();
+    for text in [page(&written(&results)), closing_table(&results)] {
+        assert!(text.contains("Skipped cuda-textbook and cuda: no driver was found; install one"));
+        assert!(text.contains("as fast as the textbook one"));
+        assert!(!text.contains("the GPU is"));
+    }
+}
+
+#[test]
+fn results_with_nothing_usable_still_give_a_report() {
+    let mut results = synthetic::results(0.0);
+    for trial in &mut results.trials {
+        slow_down(trial, [f64::NAN, 0.0, f64::INFINITY][trial.device.len() % 3]);
+        trial.scores["test_accuracy"] = f64::NAN;
+    }
+    let claims = rows(&written(&results).path().join("synthetic/claims.csv"));
+    assert!(claims.iter().all(|row| row["verdict"] == "inconclusive" && row["measured"].is_empty()));
+    results.trials.clear();
+    assert!(page(&written(&results)).contains("not run"));
+}
+
+#[test]
+fn only_our_own_stale_plots_are_removed() {
+    let out = written(&synthetic::results(0.0));
+    let [ours, theirs] = ["claim-1.svg", "mine.svg"].map(|name| out.path().join("synthetic").join(name));
+    fs::write(&theirs, "<svg><!-- drawn by someone else --></svg>").unwrap();
+    assert!(ours.exists());
+    write(out.path(), &[without_a_gpu()]).unwrap();
+    assert!(!ours.exists() && theirs.exists());
+}
+
+#[test]
+fn hostile_names_stay_text_in_every_file() {
+    let out = written(&hostile());
+    let (folders, pages): (Vec<_>, Vec<_>) = entries(out.path()).into_iter().partition(|path| path.is_dir());
+    assert_eq!((folders.len(), pages.len()), (1, 1));
+    for path in entries(&folders[0]).into_iter().chain(pages) {
+        if path.extension().unwrap() == "csv" {
+            assert!(rows(&path).iter().flat_map(HashMap::values).all(|cell| !cell.starts_with('=')), "{path:?}");
+        } else {
+            let text = fs::read_to_string(&path).unwrap();
+            assert!(!text.contains("<script") && !text.contains("<img src=x"), "{path:?}");
+        }
+    }
+    assert!(!closing_table(&hostile()).contains('\u{1b}'));
+}
+
+#[test]
+fn a_comparison_tells_whether_anything_is_slower() {
+    let old = [synthetic::results(0.02)];
+    let mut new = old.clone();
+    assert!(!comparison(&old, &new).unwrap().any_slower);
+    alter(&mut new[0], "cpu", |trial| slow_down(trial, 2.0));
+    let (worse, better) = (comparison(&old, &new).unwrap(), comparison(&new, &old).unwrap());
+    assert!(worse.any_slower && worse.text.ends_with("3 slower, 15 unclear.\n"));
+    assert!(!better.any_slower && better.text.ends_with("3 faster, 15 unclear.\n"));
+    assert!(matches!(comparison(&old, &[hostile()]), Err(Error::Input(_))));
+}
+
+/// The document as Chromium built it from a local file.
+#[cfg(unix)]
+fn loaded_in_chromium(file: &Path) -> String {
+    use std::os::unix::fs::MetadataExt;
+
+    let profile = TempDir::new().unwrap();
+    let is_root = profile.path().metadata().unwrap().uid() == 0;
+    let output = Command::new("chromium")
+        .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom"])
+        .args(["--disable-background-networking", "--disable-component-update"])
+        .args(is_root.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", profile.path().display()))
+        .arg(format!("file://{}", file.display()))
+        .output()
+        .expect("chromium is on PATH");
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs chromium on PATH"]
+fn chromium_shows_hostile_names_as_text() {
+    let results = Results { name: "hostile".into(), ..hostile() };
+    let out = written(&results);
+    let document = loaded_in_chromium(&out.path().join("report.html"));
+    assert!(document.contains("=&lt;script&gt;document.title='ran'&lt;/script&gt;&lt;img src=x&gt;../../卷积"));
+    assert!(!document.contains("<script") && !document.contains("<img src=\"x\"") && !document.contains("<title>ran"));
+    let plots = entries(&out.path().join("hostile")).into_iter().filter(|path| path.extension().unwrap() == "svg");
+    assert_eq!(document.matches("<svg ").count(), plots.count());
+
+    let plot = loaded_in_chromium(&out.path().join("hostile/time.svg"));
+    assert!(plot.contains("=&lt;script") && !plot.contains("parsererror") && !plot.contains("<script"));
+}
