@@ -1,6 +1,7 @@
 //! The one error type. Its variant decides what becomes of a trial and of the exit status.
 
 use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,4 +25,12 @@ impl Error {
     pub fn in_file(path: &Path, fault: impl Display) -> Self {
         Self::Input(format!("{}: {fault}", path.display()))
     }
+}
+
+/// Turns a panic into a failure, so that a fault in one engine costs only that engine's rows.
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let message = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        Err(Error::Failed(format!("the engine panicked: {}", message.unwrap_or("it gave no message"))))
+    })
 }

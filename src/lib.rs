@@ -2,14 +2,25 @@
 #![allow(dead_code, unused_imports)]
 
 mod analysis;
+mod cli;
 mod cpu;
+mod cuda;
 mod data;
 mod error;
+mod experiment;
+mod hash;
+mod machine;
 mod nn;
+mod process;
 mod report;
+mod runner;
+mod settings;
 mod store;
 mod target;
 mod text;
+mod workloads;
 
 #[cfg(test)]
 mod testing;
+
+pub use cli::main;

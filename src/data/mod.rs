@@ -1,6 +1,7 @@
 //! Data sets and their file formats.
 
 pub mod idx;
+pub mod idx_folder;
 mod images;
 pub mod mnist;
 

@@ -58,6 +58,12 @@ pub trait Trainer {
 
     /// Reads the parameters back; training may go on afterwards.
     fn parameters(&mut self) -> Result<Vec<f32>>;
+
+    /// The time so far that calls have spent on something other than the engine's work, such as
+    /// messages to another process. The caller takes it off the clock.
+    fn overhead(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 /// A recognition job: `images` pass through `network`, at most `batch` of them in a call.
@@ -77,4 +83,9 @@ pub trait Predictor {
     /// Writes the last layer's outputs, a row to an image. A device uploads those images and
     /// downloads the outputs on every call; the time returned leaves both transfers out.
     fn predict(&mut self, images: Range<usize>, outputs: &mut [f32]) -> Result<Duration>;
+
+    /// As [`Trainer::overhead`].
+    fn overhead(&self) -> Duration {
+        Duration::ZERO
+    }
 }

@@ -9,6 +9,7 @@ mod layer;
 mod network;
 pub mod random;
 pub mod verify;
+pub mod weights;
 
 pub use engine::{Inference, Predictor, Sgd, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
 pub use layer::{Activation, Layer, Loss, Pooling, Window};

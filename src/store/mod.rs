@@ -2,8 +2,26 @@
 
 mod claim;
 mod figure;
+mod files;
+mod folder;
+mod load;
+mod merge;
+mod read;
 mod records;
+mod resume;
+#[cfg(test)]
+mod tests;
+mod write;
 
 pub use claim::*;
 pub use figure::*;
+pub use files::{Attachment, Lock, RESERVED_NAME};
+pub use folder::Folder;
+pub use load::{experiment_folders, is_experiment, load, name_of};
+pub use merge::merge;
 pub use records::*;
+pub use resume::Keep;
+pub use write::is_fixed_column;
+
+/// Changes when an older program could no longer read the files.
+pub const FORMAT_VERSION: u32 = 1;

@@ -1,10 +1,12 @@
 //! One experiment's results in memory.
 
+use std::time::Duration;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Claim, Figure};
-use crate::target::{Engine, Precision};
+use crate::target::{Engine, Precision, Target, usable_cores};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Results {
@@ -54,6 +56,16 @@ pub struct Quantity {
     pub higher_is_better: bool,
 }
 
+impl Quantity {
+    pub fn higher(column: &str, label: &str) -> Self {
+        Self { column: column.into(), label: label.into(), higher_is_better: true }
+    }
+
+    pub fn lower(column: &str, label: &str) -> Self {
+        Self { higher_is_better: false, ..Self::higher(column, label) }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Case {
     /// Such as `online,filters=6`.
@@ -65,6 +77,7 @@ pub struct Case {
     /// One line for people: `784-300-10, batch 64, 10 epochs`.
     pub summary: String,
     pub settings: serde_json::Value,
+    pub data_hash: String,
     /// Arithmetic operations in a whole trial, where the workload can count them.
     pub operations: Option<f64>,
     /// The fewest bytes that a whole trial must move through main memory.
@@ -79,6 +92,37 @@ pub struct Device {
     /// `None` is all that the process may use.
     pub threads: Option<usize>,
     pub precision: Precision,
+    /// The index of a CUDA device's card.
+    pub gpu: usize,
+    /// Only this many items of a trial are timed, except in `finish_cases`.
+    pub prefix_items: Option<usize>,
+    pub finish_cases: Vec<String>,
+    /// The program and its arguments, for a device that is another program.
+    pub command: Vec<String>,
+    /// The seconds that the program may take over one request.
+    pub time_limit: Option<f64>,
+    /// A hash of the files that `command` names.
+    pub program_hash: Option<String>,
+}
+
+impl Device {
+    /// `None` for an external device.
+    pub fn target(&self) -> Option<Target> {
+        let Self { engine, precision, gpu, .. } = *self;
+        match self.kind {
+            Kind::Cpu => Some(Target::Cpu { engine, threads: self.threads.unwrap_or_else(usable_cores) }),
+            Kind::Cuda => Some(Target::Cuda { engine, precision, gpu }),
+            Kind::External => None,
+        }
+    }
+
+    pub fn patience(&self) -> Duration {
+        self.time_limit.map_or(Duration::MAX, Duration::from_secs_f64)
+    }
+
+    pub fn prefix_in(&self, case: &str) -> Option<usize> {
+        self.prefix_items.filter(|_| self.finish_cases.iter().all(|finished| finished != case))
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -178,4 +222,14 @@ pub struct Epoch {
     pub steps: u64,
     pub seconds: f64,
     pub scores: IndexMap<String, f64>,
+}
+
+/// NaN if there are no values.
+pub fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    match sorted.len() {
+        0 => f64::NAN,
+        count => sorted[(count - 1) / 2].midpoint(sorted[count / 2]),
+    }
 }

@@ -1,0 +1,65 @@
+//! `repro check`.
+
+use std::process::ExitCode;
+
+use super::{experiments, show};
+use crate::error::Result;
+use crate::experiment::Plan;
+use crate::process;
+use crate::runner::Selection;
+use crate::store::{Device, Kind};
+use crate::target::{Engine, Precision};
+
+pub fn run(arguments: &experiments::Arguments) -> Result<ExitCode> {
+    for plan in arguments.plans()? {
+        show_plan(&plan, &arguments.selection());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show_plan(plan: &Plan, selection: &Selection) {
+    let experiment = &plan.experiment;
+    show(format!("{}: {} ({})", plan.name, experiment.title, experiment.workload));
+    let mut cases = 0;
+    for (case, job) in experiment.cases.iter().zip(&plan.jobs).filter(|(case, _)| selection.has_case(case)) {
+        cases += 1;
+        let description = job.describe();
+        show(format!("\nCase {}: {}", case.name, case.summary));
+        description.details.iter().for_each(|line| show(format!("  {line}")));
+        if let Some(operations) = description.operations {
+            show(format!("  {:.2} GFLOP a trial", operations / 1e9));
+        }
+        if let Some(bytes) = description.memory_bytes {
+            show(format!("  about {:.0} MB of memory", (bytes / 1e6).ceil()));
+        }
+    }
+    show("");
+    let devices: Vec<&Device> = experiment.devices.iter().filter(|device| selection.has_device(device)).collect();
+    devices.iter().for_each(|device| show(format!("Device {}: {}", device.name, describe(device))));
+    show(format!(
+        "\nCases: {cases}, devices: {}, seeds: {}, trials: {}, claims: {}\n",
+        devices.len(),
+        experiment.seeds.len(),
+        selection.count_trials(experiment),
+        experiment.claims.len()
+    ));
+}
+
+fn describe(device: &Device) -> String {
+    let engine = if device.engine == Engine::Tuned { "tuned" } else { "textbook" };
+    let precision = if device.precision == Precision::Fp32 { "fp32" } else { "tf32" };
+    let mut text = match (device.kind, device.threads) {
+        _ if !device.command.is_empty() => format!("with --allow-commands, runs {}", process::quoted(&device.command)),
+        (Kind::Cuda, _) => format!("{engine} CUDA on GPU {}, {precision}", device.gpu),
+        (_, Some(1)) => format!("{engine} CPU, 1 thread"),
+        (_, Some(threads)) => format!("{engine} CPU, {threads} threads"),
+        (_, None) => format!("{engine} CPU, all threads"),
+    };
+    if let Some(items) = device.prefix_items {
+        text += &format!("; timed on the first {items} items");
+        if !device.finish_cases.is_empty() {
+            text += &format!(", but finishes {}", device.finish_cases.join(" and "));
+        }
+    }
+    text
+}

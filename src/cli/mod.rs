@@ -1,0 +1,86 @@
+//! The command line: a file to a command.
+
+mod check;
+mod compare;
+mod devices;
+mod experiments;
+mod init;
+mod report;
+mod run;
+mod verify;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Error;
+use crate::hash::BUILD;
+
+const DEFAULT_OUT: &str = "results";
+
+const EXAMPLES: &str = "\
+Examples:
+  repro init                      write the bundled experiments here
+  repro run experiments/bp.toml   rerun a paper, and write results/report.html
+  repro run experiments/bp.toml --case mlp-b64 --device cuda --set training.epochs=2
+
+Exit status: 0 done; 1 a trial or a check failed; 2 a bad call, experiment or data file.";
+
+/// Reruns published GPU speed-up claims and says whether they hold, against which baseline, and why.
+#[derive(Parser)]
+#[command(name = "repro", version = BUILD, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run experiments, or go on with them, and write the report
+    Run(run::Arguments),
+    /// Rebuild summaries, plots and report.html from stored trials; merge folders
+    Report(report::Arguments),
+    /// Validate experiments, and print their plans
+    Check(experiments::Arguments),
+    /// Check every engine that this machine can run against float64
+    Verify(verify::Arguments),
+    /// Show the CPU and GPUs found, and why CUDA is unusable if it is
+    Devices,
+    /// Say for each case and device whether NEW is faster than OLD, slower or unclear
+    Compare(compare::Arguments),
+    /// Write the bundled experiments to DIR/experiments
+    Init(init::Arguments),
+}
+
+/// Runs the program on this process's arguments.
+pub fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
+        Command::Devices => Ok(devices::run()),
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Init(arguments) => init::run(&arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        tell(format!("error: {error}"));
+        if matches!(error, Error::Input(_)) { ExitCode::from(2) } else { ExitCode::FAILURE }
+    })
+}
+
+fn status(all_is_well: bool) -> ExitCode {
+    if all_is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Writes a line of results. Unlike `println!`, it does not panic when the reader has left, as `head` does.
+fn show(text: impl Display) {
+    writeln!(io::stdout(), "{text}").ok();
+}
+
+/// Writes a line that is no part of the results.
+fn tell(text: impl Display) {
+    writeln!(io::stderr(), "{text}").ok();
+}

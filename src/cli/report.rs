@@ -1,0 +1,79 @@
+//! `repro report`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use indexmap::IndexMap;
+
+use super::{DEFAULT_OUT, show, tell};
+use crate::error::{Error, Result};
+use crate::report;
+use crate::store::{self, Lock, Results};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Folders that `repro run` wrote [default: the --out folder]
+    #[arg(value_name = "DIR")]
+    folders: Vec<PathBuf>,
+    /// Where to write [default: DIR if there is just one, else results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let out = match (&arguments.out, &arguments.folders[..]) {
+        (Some(out), _) => out.clone(),
+        (None, [only]) if store::is_experiment(only) => resolved(only).parent().unwrap_or(only).into(),
+        (None, [only]) => only.clone(),
+        (None, _) => DEFAULT_OUT.into(),
+    };
+    let folders = if arguments.folders.is_empty() { std::slice::from_ref(&out) } else { &arguments.folders };
+    let mut parts: IndexMap<String, Vec<PathBuf>> = IndexMap::new();
+    for folder in folders {
+        for part in experiments_in(folder)? {
+            parts.entry(store::name_of(&part)).or_default().push(part);
+        }
+    }
+    for (name, sources) in &parts {
+        let destination = out.join(name);
+        if sources.iter().any(|source| resolved(source) != resolved(&destination)) {
+            store::merge(sources, &destination)?.iter().for_each(tell);
+        }
+        show(report::closing_table(&store::load(&destination)?));
+    }
+    rebuild(&out, None)?;
+    announce(&out);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The experiments under `folder`, or `folder` itself if it is one.
+pub fn experiments_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let found = if store::is_experiment(folder) { vec![resolved(folder)] } else { store::experiment_folders(folder)? };
+    if found.is_empty() {
+        return Err(Error::in_file(folder, "holds no results; name a folder that `repro run` wrote"));
+    }
+    Ok(found)
+}
+
+/// Writes the report on all the experiments under `out`. `at_hand` need not be read again.
+pub fn rebuild(out: &Path, mut at_hand: Option<Results>) -> Result<()> {
+    let _lock = Lock::wait_for(out)?;
+    let mut experiments = Vec::new();
+    for folder in store::experiment_folders(out)? {
+        let known = at_hand.take_if(|results| results.name == store::name_of(&folder));
+        match known.map_or_else(|| store::load(&folder), Ok) {
+            Ok(results) => experiments.push(results),
+            Err(fault) => tell(format!("Warning: the report leaves out an experiment. {fault}.")),
+        }
+    }
+    report::write(out, &experiments)
+}
+
+pub fn announce(out: &Path) {
+    show(format!("Report: {}", out.join("report.html").display()));
+}
+
+fn resolved(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.into())
+}

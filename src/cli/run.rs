@@ -1,0 +1,62 @@
+//! `repro run`.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use super::{DEFAULT_OUT, experiments, show, status, tell};
+use crate::error::Result;
+use crate::runner::{self, Options};
+use crate::{machine, report};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    experiments: experiments::Arguments,
+    /// The folder for results
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_OUT)]
+    out: PathBuf,
+    /// Save each finished trial's weights as safetensors
+    #[arg(long)]
+    save_weights: bool,
+    /// Set the stored trials aside, and run all again
+    #[arg(long)]
+    fresh: bool,
+    /// Exit with status 1 if a device is skipped
+    #[arg(long)]
+    strict: bool,
+    /// Let devices run the programs that the file names; `repro check` lists them
+    #[arg(long)]
+    allow_commands: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let plans = arguments.experiments.plans()?;
+    let typed = env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
+    let options = Options {
+        selection: arguments.experiments.selection(),
+        save_weights: arguments.save_weights,
+        fresh: arguments.fresh,
+        allow_commands: arguments.allow_commands,
+        command: std::iter::once("repro".into()).chain(typed).collect(),
+    };
+    let machine = machine::describe();
+    let (mut failed, mut skipped) = (0, 0);
+    for plan in plans {
+        let summary = runner::run(plan, &arguments.out, &machine, &options, &|note| tell(note))?;
+        show(report::closing_table(&summary.results));
+        failed += summary.failed;
+        skipped += summary.skipped;
+        super::report::rebuild(&arguments.out, Some(summary.results))?;
+    }
+    super::report::announce(&arguments.out);
+
+    if failed > 0 {
+        tell(format!("error: {failed} of the trials failed; trials.csv gives each one's reason"));
+    }
+    let missed = arguments.strict && skipped > 0;
+    if missed {
+        tell(format!("error: {skipped} of the trials were skipped, and --strict was given"));
+    }
+    Ok(status(failed == 0 && !missed))
+}

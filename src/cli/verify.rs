@@ -1,0 +1,103 @@
+//! `repro verify`.
+
+use std::process::ExitCode;
+
+use super::{show, status};
+use crate::error::{Error, Result, catch_panic};
+use crate::nn::verify::{Prepared, probes};
+use crate::settings::suggest;
+use crate::target::{Engine, Precision, Target, usable_cores};
+use crate::{cuda, nn};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this engine: cpu-textbook-1, cpu-textbook, cpu-1, cpu, cuda-textbook, cuda or cuda-tf32; may be repeated
+    #[arg(long = "device", value_name = "NAME")]
+    devices: Vec<String>,
+    /// Only the probes with this text in their names; may be repeated
+    #[arg(long = "probe", value_name = "TEXT")]
+    probes: Vec<String>,
+    /// The index of the card for the CUDA engines
+    #[arg(long, default_value_t = 0)]
+    gpu: usize,
+    /// Exit with status 1 if an engine is skipped
+    #[arg(long)]
+    strict: bool,
+}
+
+/// Runs one kind of engine on a probe, and returns its path and its error as a share of what is allowed.
+type Check = fn(&Prepared, Target, &mut String) -> Result<f64>;
+
+const CHECKS: [(&str, Check); 2] = [
+    ("train", |probe, target, path| {
+        let mut trainer = nn::trainer(target, &probe.training)?;
+        *path = trainer.path();
+        probe.check_trainer(trainer.as_mut(), target.precision())
+    }),
+    ("infer", |probe, target, path| {
+        let mut predictor = nn::predictor(target, &probe.inference)?;
+        *path = predictor.path();
+        probe.check_predictor(predictor.as_mut(), target.precision())
+    }),
+];
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let mut engines = chosen_engines(arguments)?;
+    let mut probes = probes::probes();
+    let names: Vec<String> = probes.iter().map(|probe| probe.name.clone()).collect();
+    let matches = |name: &str, text: &String| name.to_lowercase().contains(&text.to_lowercase());
+    if let Some(text) = arguments.probes.iter().find(|text| !names.iter().any(|name| matches(name, text))) {
+        return Err(Error::Input(format!("--probe {text}: no probe has that in its name; {}", suggest(text, &names))));
+    }
+    probes
+        .retain(|probe| arguments.probes.is_empty() || arguments.probes.iter().any(|text| matches(&probe.name, text)));
+
+    let (mut passed, mut failed, mut skipped) = (0, 0, 0);
+    let is_cuda = |(_, target): &(&str, Target)| matches!(target, Target::Cuda { .. });
+    if engines.iter().any(is_cuda)
+        && let Err(reason) = cuda::inventory()
+    {
+        for (name, _) in engines.extract_if(.., |engine| is_cuda(engine)) {
+            show(format!("skipped {name:<14} {reason}"));
+            skipped += CHECKS.len() * probes.len();
+        }
+    }
+    let width = probes.iter().map(|probe| probe.name.chars().count()).max().unwrap_or(0);
+    for probe in probes.iter().filter(|_| !engines.is_empty()) {
+        let prepared = probe.prepare()?;
+        for (&(name, target), (work, check)) in engines.iter().flat_map(|engine| CHECKS.map(|check| (engine, check))) {
+            let mut path = String::new();
+            let (verdict, count, finding) = match catch_panic(|| check(&prepared, target, &mut path)) {
+                Ok(share) => ("ok", &mut passed, format!("{:5.1}% of the bound", 100.0 * share)),
+                Err(Error::Unavailable(reason)) => ("skipped", &mut skipped, reason),
+                Err(fault) => ("FAILED", &mut failed, fault.to_string()),
+            };
+            *count += 1;
+            show(format!("{verdict:<7} {name:<14} {work} {:<width$} {finding}  {path}", probe.name));
+        }
+    }
+    show(format!("{passed} checks passed, {failed} failed, {skipped} skipped"));
+    Ok(status(failed == 0 && !(arguments.strict && skipped > 0)))
+}
+
+fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> {
+    let cpu = |engine, threads| Target::Cpu { engine, threads };
+    let cuda = |engine, precision| Target::Cuda { engine, precision, gpu: arguments.gpu };
+    // The threaded code is worth checking even on one core.
+    let several = usable_cores().max(2);
+    let mut engines = vec![
+        ("cpu-textbook-1", cpu(Engine::Textbook, 1)),
+        ("cpu-textbook", cpu(Engine::Textbook, several)),
+        ("cpu-1", cpu(Engine::Tuned, 1)),
+        ("cpu", cpu(Engine::Tuned, several)),
+        ("cuda-textbook", cuda(Engine::Textbook, Precision::Fp32)),
+        ("cuda", cuda(Engine::Tuned, Precision::Fp32)),
+        ("cuda-tf32", cuda(Engine::Tuned, Precision::Tf32)),
+    ];
+    let names: Vec<&str> = engines.iter().map(|&(name, _)| name).collect();
+    if let Some(name) = arguments.devices.iter().find(|name| !names.contains(&name.as_str())) {
+        return Err(Error::Input(format!("--device {name}: there is no such engine; {}", suggest(name, &names))));
+    }
+    engines.retain(|(name, _)| arguments.devices.is_empty() || arguments.devices.iter().any(|chosen| chosen == name));
+    Ok(engines)
+}

@@ -1,0 +1,111 @@
+//! The `[[claim]]` tables.
+
+use super::cases::{self, Variant};
+use crate::error::Result;
+use crate::settings::{Node, Table, suggest};
+use crate::store::{Claim, Experiment, Over, Timing};
+
+#[rustfmt::skip]
+const KEYS: [&str; 16] = [
+    "source", "metric", "device", "baseline", "range", "value", "tolerance", "at_least", "at_most",
+    "over", "cases", "timing", "not_run", "quote", "hardware", "assumptions",
+];
+const OVER: [(&str, Over); 2] = [("each", Over::Each), ("best", Over::Best)];
+const TIMINGS: [(&str, Timing); 2] = [("total", Timing::Total), ("compute", Timing::Compute)];
+
+pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Result<Claim> {
+    let table = node.table(&KEYS)?;
+    let device = |node: &Node| {
+        let names: Vec<&str> = experiment.devices.iter().map(|device| device.name.as_str()).collect();
+        match node.text()? {
+            name if names.contains(&name.as_str()) => Ok(name),
+            name => Err(node.error(format!("there is no device `{name}`; {}", suggest(&name, &names)))),
+        }
+    };
+    let (low, high) = range(table)?;
+    let claim = Claim {
+        source: table.require("source")?.text()?,
+        metric: table.require("metric")?.label()?,
+        device: table.optional("device", device)?,
+        baseline: table.optional("baseline", device)?,
+        low,
+        high,
+        over: table.optional("over", |node| node.choice(&OVER))?.unwrap_or_default(),
+        cases: match table.get("cases") {
+            Some(list) => list.filled_list().and_then(|_| cases::named(list, variants))?,
+            None => variants.iter().map(|variant| variant.name.clone()).collect(),
+        },
+        timing: table.optional("timing", |node| node.choice(&TIMINGS))?.unwrap_or_default(),
+        not_run: table.optional("not_run", Node::text)?,
+        quote: table.optional("quote", Node::text)?,
+        hardware: table.optional("hardware", Node::text)?,
+        assumptions: table.optional("assumptions", Node::text)?,
+    };
+    if claim.not_run.is_some() {
+        return Ok(claim);
+    }
+    table.require("device")?;
+    if claim.baseline == claim.device {
+        return Err(table.require("baseline")?.error("the baseline is the device itself; name another"));
+    }
+    check_metric(&claim, table.require("metric")?, experiment)?;
+    if low.is_none() && high.is_none() {
+        return Err(
+            node.error("the claim has no figure; add `range`, `value` with `tolerance`, `at_least` or `at_most`")
+        );
+    }
+    if claim.metric == "speedup" && high.is_some_and(|high| high <= 0.0) {
+        return Err(node.error("a speed-up is a ratio of times, and so above 0; write \"15% faster\" as 1.15"));
+    }
+    Ok(claim)
+}
+
+fn range(table: Table) -> Result<(Option<f64>, Option<f64>)> {
+    let either = |one, other| table.get(one).or(table.get(other));
+    let mut ways =
+        [table.get("range"), either("value", "tolerance"), either("at_least", "at_most")].into_iter().flatten();
+    let Some(given) = ways.next() else { return Ok((None, None)) };
+    if let Some(second) = ways.next() {
+        return Err(second
+            .key_place
+            .error(format!("`{}` and `{}` both give the figure; keep one", given.name, second.name)));
+    }
+    let (low, high) = if let Some(range) = table.get("range") {
+        match range.list()? {
+            [low, high] => (Some(low.number()?), Some(high.number()?)),
+            _ => return Err(range.error("`range` must hold two numbers: [low, high]")),
+        }
+    } else if either("value", "tolerance").is_some() {
+        let (value, tolerance) = (table.require("value")?.number()?, table.require("tolerance")?.not_negative()?);
+        (Some(value - tolerance), Some(value + tolerance))
+    } else {
+        (table.optional("at_least", Node::number)?, table.optional("at_most", Node::number)?)
+    };
+    match (low, high) {
+        (Some(low), Some(high)) if low > high => {
+            Err(given.error(format!("the range is reversed: {low} is above {high}; put the lower end first")))
+        }
+        _ => Ok((low, high)),
+    }
+}
+
+fn check_metric(claim: &Claim, node: &Node, experiment: &Experiment) -> Result<()> {
+    let quantities = experiment.scores.iter().chain(&experiment.measures);
+    let alone: Vec<String> = quantities.map(|quantity| quantity.column.clone()).collect();
+    let mut paired = vec!["speedup".to_owned()];
+    paired.extend(experiment.scores.first().map(|_| "accuracy_delta".to_owned()));
+    paired.extend(alone.iter().flat_map(|column| [format!("{column}_delta"), format!("{column}_ratio")]));
+
+    let metric = &claim.metric;
+    match (claim.baseline.is_some(), paired.contains(metric), alone.contains(metric)) {
+        (true, true, _) | (false, _, true) => Ok(()),
+        (false, true, _) => Err(node.error(format!("`{metric}` compares two devices; add a `baseline`"))),
+        (true, _, true) => Err(node.error(format!(
+            "`{metric}` is one device's own; remove `baseline`, or compare with `{metric}_delta` or `{metric}_ratio`"
+        ))),
+        (has_baseline, ..) => {
+            let remedy = suggest(metric, &if has_baseline { paired } else { [alone, paired].concat() });
+            Err(node.error(format!("unknown metric `{metric}`; {remedy}")))
+        }
+    }
+}

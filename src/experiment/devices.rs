@@ -1,0 +1,74 @@
+//! The `[[device]]` tables.
+
+use super::cases::{self, Variant};
+use crate::error::Result;
+use crate::settings::{Node, Table};
+use crate::store::{Device, Kind};
+use crate::target::{Engine, Precision};
+use crate::workloads::Workload;
+
+const KEYS: [&str; 10] =
+    ["name", "kind", "engine", "threads", "precision", "gpu", "prefix_items", "finish_cases", "command", "time_limit"];
+const KINDS: [(&str, Kind); 3] = [("cpu", Kind::Cpu), ("cuda", Kind::Cuda), ("external", Kind::External)];
+const ENGINES: [(&str, Engine); 2] = [("tuned", Engine::Tuned), ("textbook", Engine::Textbook)];
+const PRECISIONS: [(&str, Precision); 2] = [("fp32", Precision::Fp32), ("tf32", Precision::Tf32)];
+const DEFAULT_TIME_LIMIT: f64 = 600.0;
+const MAX_TIME_LIMIT: f64 = 1e7;
+
+pub fn read(root: Table, workload: &dyn Workload, variants: &[Variant]) -> Result<Vec<Device>> {
+    let mut devices: Vec<Device> = Vec::new();
+    for node in root.require("device")?.filled_list()? {
+        let device = read_one(node, workload.runs_commands(), variants)?;
+        if devices.iter().any(|other| other.name == device.name) {
+            return Err(node.require("name")?.error(format!("two devices are named `{}`; rename one", device.name)));
+        }
+        variants.iter().try_for_each(|variant| workload.validate_device(node, &variant.settings))?;
+        devices.push(device);
+    }
+    Ok(devices)
+}
+
+fn read_one(node: &Node, always_a_command: bool, variants: &[Variant]) -> Result<Device> {
+    let table = node.table(&KEYS)?;
+    let kind = match table.get("kind") {
+        None if always_a_command => Kind::External,
+        _ => table.require("kind")?.choice(&KINDS)?,
+    };
+    let is_command = always_a_command || kind == Kind::External;
+    let precision = table.optional("precision", |node| node.choice(&PRECISIONS))?.unwrap_or_default();
+    for (key, fits, owners) in [
+        ("threads", kind != Kind::Cuda, "cpu and external devices"),
+        ("gpu", kind == Kind::Cuda, "cuda devices"),
+        ("precision", kind != Kind::Cpu || precision == Precision::Fp32, "cuda and external devices"),
+        ("command", is_command, "external devices and the command workload"),
+        ("time_limit", is_command, "external devices and the command workload"),
+        ("prefix_items", !always_a_command, "workloads whose work can be cut short"),
+    ] {
+        if let Some(misplaced) = table.get(key).filter(|_| !fits) {
+            return Err(misplaced.key_place.error(format!("`{key}` is for {owners}; remove it")));
+        }
+    }
+    let time_limit = table.optional("time_limit", |node| node.between(0.001, MAX_TIME_LIMIT))?;
+    Ok(Device {
+        name: table.require("name")?.label()?,
+        kind,
+        engine: table.optional("engine", |node| node.choice(&ENGINES))?.unwrap_or_default(),
+        threads: table.optional("threads", Node::count)?,
+        precision,
+        gpu: table.optional("gpu", |node| node.integer(0..=usize::MAX))?.unwrap_or(0),
+        prefix_items: table.optional("prefix_items", Node::count)?,
+        finish_cases: table.optional("finish_cases", |list| cases::named(list, variants))?.unwrap_or_default(),
+        command: if is_command { command(table.require("command")?)? } else { Vec::new() },
+        time_limit: is_command.then(|| time_limit.unwrap_or(DEFAULT_TIME_LIMIT)),
+        program_hash: None,
+    })
+}
+
+fn command(node: &Node) -> Result<Vec<String>> {
+    if node.text().is_ok() {
+        return Err(node.error(r#"no shell is used, so write `command` as a list: ["program", "argument"]"#));
+    }
+    let words = node.filled_list()?;
+    words[0].label()?;
+    words.iter().map(|word| word.to_plain_text().ok_or_else(|| word.expected("a list of words"))).collect()
+}

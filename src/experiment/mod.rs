@@ -1,0 +1,165 @@
+//! From an experiment file and the command line's overrides to a plan, validated before anything runs.
+
+mod cases;
+mod claims;
+mod devices;
+mod overrides;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+pub use overrides::{Override, Overrides};
+
+use self::cases::Variant;
+use crate::error::{Error, Result};
+use crate::settings::{Node, Table};
+use crate::store::{self, Case, Experiment, Quantity};
+use crate::workloads::{self, Job, Workload};
+use crate::{hash, process, text};
+
+const KEYS: [&str; 10] =
+    ["title", "workload", "assumptions", "seeds", "repeat_seconds", "case", "sweep", "device", "claim", "full"];
+/// Six pairs are the fewest that give a verdict.
+const DEFAULT_SEEDS: [u64; 6] = [1, 2, 3, 4, 5, 6];
+const DEFAULT_REPEAT_SECONDS: f64 = 0.25;
+const MAX_TRIALS: usize = 1_000_000;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+pub struct Plan {
+    /// The name of the experiment's folder of results.
+    pub name: String,
+    /// The folder that the experiment file is in.
+    pub folder: PathBuf,
+    pub experiment: Experiment,
+    /// How long a short trial may go on repeating.
+    pub repeat_seconds: f64,
+    /// One for each of the experiment's cases.
+    pub jobs: Vec<Box<dyn Job>>,
+}
+
+/// An experiment that is valid as far as can be told without opening its data.
+struct Draft {
+    workload: Box<dyn Workload>,
+    /// All but the cases.
+    experiment: Experiment,
+    repeat_seconds: f64,
+    variants: Vec<Variant>,
+}
+
+impl Plan {
+    pub fn load(path: &Path, overrides: &Overrides) -> Result<Self> {
+        Self::parse(path, &read_text(path)?, overrides)
+    }
+
+    pub fn parse(path: &Path, text: &str, overrides: &Overrides) -> Result<Self> {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        if name.eq_ignore_ascii_case(store::RESERVED_NAME) {
+            return Err(Error::in_file(path, format!("the name `{name}` is reserved; rename the file")));
+        }
+        let document = Node::parse_file(path, text)?;
+        let Draft { mut workload, mut experiment, repeat_seconds, variants } =
+            Draft::read(&document, &name, overrides.full, &overrides.values)?;
+        if !overrides.full && document.get("full").is_some() {
+            // A mistake in [full] should not wait for the long run. The overrides need not fit it.
+            Draft::read(&document, &name, true, &overrides.values)
+                .or_else(|_| Draft::read(&document, &name, true, &[]))?;
+        }
+
+        let folder = document.place.folder().to_owned();
+        for device in &mut experiment.devices {
+            device.program_hash = process::program_hash(&device.command, &folder);
+        }
+        let mut jobs = Vec::new();
+        for variant in variants {
+            let job = workload.prepare(&variant.settings, &experiment.devices).map_err(|error| variant.blame(error))?;
+            let workloads::Description { summary, settings, data_hash, operations, bytes, .. } = job.describe();
+            let Variant { name, family, swept, .. } = variant;
+            experiment.cases.push(Case { name, family, swept, summary, settings, data_hash, operations, bytes });
+            jobs.push(job);
+        }
+        Ok(Self { name: text::file_name(&name), folder, experiment, repeat_seconds, jobs })
+    }
+
+    pub fn data_hash(&self) -> String {
+        let hashes: IndexSet<&String> = self.experiment.cases.iter().map(|case| &case.data_hash).collect();
+        if hashes.len() == 1 { hashes[0].clone() } else { hash::digest(hashes) }
+    }
+}
+
+impl Draft {
+    fn read(document: &Node, name: &str, full: bool, overrides: &[Override]) -> Result<Self> {
+        let document = overrides::apply(document, full, overrides)?;
+        let workload = workload_of(&document)?;
+        let root = document.table(&[&KEYS, workload.tables()].concat())?;
+        let variants = cases::expand(root, workload.tables(), overrides)?;
+
+        let (mut scores, mut measures) = (Vec::new(), Vec::new());
+        for variant in &variants {
+            let columns = workload.validate(&variant.settings).map_err(|error| variant.blame(error))?;
+            add_new(&mut scores, columns.scores);
+            add_new(&mut measures, columns.measures);
+        }
+        let mut experiment = Experiment {
+            title: root.optional("title", Node::text)?.unwrap_or_else(|| name.into()),
+            workload: root.require("workload")?.text()?,
+            assumptions: root.optional("assumptions", Node::text)?,
+            seeds: seeds(root)?,
+            devices: devices::read(root, workload.as_ref(), &variants)?,
+            scores,
+            measures,
+            ..Experiment::default()
+        };
+        let claims = root.items("claim")?.iter().map(|claim| claims::read(claim, &experiment, &variants));
+        experiment.claims = claims.collect::<Result<_>>()?;
+
+        let trials = variants.len() * experiment.devices.len() * experiment.seeds.len();
+        if trials > MAX_TRIALS {
+            return Err(document.error(format!("{trials} trials pass the limit of {MAX_TRIALS}; split the experiment")));
+        }
+        let repeat_seconds = root.optional("repeat_seconds", Node::not_negative)?.unwrap_or(DEFAULT_REPEAT_SECONDS);
+        Ok(Self { workload, experiment, repeat_seconds, variants })
+    }
+}
+
+fn workload_of(document: &Node) -> Result<Box<dyn Workload>> {
+    if document.get("workload").is_none() {
+        // A mistyped key is a more useful finding than the missing one.
+        let tables = workloads::ALL.iter().flat_map(|(_, create)| create().tables());
+        document.table(&KEYS.iter().chain(tables).copied().collect::<Vec<_>>())?;
+    }
+    Ok(document.require("workload")?.choice(workloads::ALL)?())
+}
+
+fn seeds(root: Table) -> Result<Vec<u64>> {
+    let Some(list) = root.get("seeds") else { return Ok(DEFAULT_SEEDS.into()) };
+    let mut seeds = IndexSet::new();
+    for item in list.filled_list()? {
+        let seed = item.integer(0..=usize::MAX)?;
+        if !seeds.insert(seed as u64) {
+            return Err(item.error(format!("the seed {seed} is given twice; remove one")));
+        }
+    }
+    Ok(seeds.into_iter().collect())
+}
+
+fn add_new(known: &mut Vec<Quantity>, more: Vec<Quantity>) {
+    for quantity in more {
+        if known.iter().all(|other| other.column != quantity.column) {
+            known.push(quantity);
+        }
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let unreadable = |error| {
+        Error::in_file(path, format!("cannot be read ({error}); name a .toml file, or write some with `repro init`"))
+    };
+    if fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
+        return Err(Error::in_file(path, "is too large to be an experiment file; name a .toml file"));
+    }
+    String::from_utf8(fs::read(path).map_err(unreadable)?)
+        .map_err(|_| Error::in_file(path, "is not UTF-8 text; save it as UTF-8"))
+}

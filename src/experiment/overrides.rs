@@ -1,0 +1,87 @@
+//! What the command line changes in an experiment: `--full`, `--set` and `--data`.
+
+use std::path::Path;
+
+use super::{KEYS, cases};
+use crate::error::Result;
+use crate::settings::{Node, Place, Value};
+
+#[derive(Debug, Clone, Default)]
+pub struct Overrides {
+    pub full: bool,
+    pub values: Vec<Override>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Override {
+    pub(super) path: Vec<String>,
+    pub(super) value: Node,
+}
+
+impl Override {
+    /// Parses the `KEY=VALUE` of a `--set`. A part of the key that holds `.` or `=` goes in double quotes.
+    pub fn parse(argument: &str) -> Result<Self> {
+        let place = Place::argument(format!("--set {argument}"));
+        let (mut path, mut part, mut quoted) = (Vec::new(), String::new(), false);
+        for (at, character) in argument.char_indices() {
+            match character {
+                '"' => quoted = !quoted,
+                '.' | '=' if !quoted => {
+                    if part.trim().is_empty() {
+                        break;
+                    }
+                    path.push(std::mem::take(&mut part).trim().to_owned());
+                    if character == '=' {
+                        return Ok(Self::new(path, Node::parse_argument(argument[at + 1..].trim(), &place)?));
+                    }
+                }
+                _ => part.push(character),
+            }
+        }
+        Err(place.error("write it as KEY=VALUE, such as training.epochs=2"))
+    }
+
+    pub fn data(path: &Path) -> Self {
+        let place = Place::argument(format!("--data {}", path.display()));
+        let value = Node::new("", Value::Text(path.to_string_lossy().into()), &place);
+        Self::new(vec!["data".into(), "path".into()], value)
+    }
+
+    fn new(mut path: Vec<String>, mut value: Node) -> Self {
+        // The keys of a sweep are themselves dotted paths.
+        if let Some(sweep) = path[..path.len() - 1].iter().position(|part| part == "sweep") {
+            let swept = path.split_off(sweep + 1).join(".");
+            path.push(swept);
+        }
+        if let (Value::List(items), Some(key)) = (&mut value.value, path.last()) {
+            items.iter_mut().for_each(|item| item.name.clone_from(key));
+        }
+        Self { path, value }
+    }
+
+    /// Whether it changes a workload's settings, and so must come after each case's own.
+    pub(super) fn is_for_cases(&self) -> bool {
+        !KEYS.contains(&self.path[0].as_str())
+    }
+}
+
+/// The document with `[full]` laid over it or dropped, and with the overrides that are not for cases.
+pub(super) fn apply(document: &Node, full: bool, overrides: &[Override]) -> Result<Node> {
+    let mut document = document.clone();
+    let (for_full, others): (Vec<_>, Vec<_>) = overrides.iter().partition(|change| change.path[0] == "full");
+    for change in for_full {
+        document.assign(&change.path, &change.value)?;
+    }
+    cases::flatten_sweep(&mut document);
+    if let Some(mut larger) = document.remove("full").filter(|_| full) {
+        if let Some(nested) = larger.entries()?.get("full") {
+            return Err(nested.key_place.error("`full` cannot hold another `full`; move its keys up"));
+        }
+        cases::flatten_sweep(&mut larger);
+        document.lay(&larger)?;
+    }
+    for change in others.into_iter().filter(|change| !change.is_for_cases()) {
+        document.assign(&change.path, &change.value)?;
+    }
+    Ok(document)
+}

@@ -1,0 +1,40 @@
+//! The machine's limits on arithmetic and memory traffic, for the roofline.
+
+use crate::error::catch_panic;
+use crate::store::{Ceiling, Folder, Status};
+use crate::target::{Engine, Target};
+use crate::{cpu, cuda};
+
+/// Measures a ceiling for each device that has run and lacks one. Where that fails, the roofline goes without.
+pub fn measure(folder: &mut Folder) {
+    let experiment = &folder.run().experiment;
+    if experiment.cases.iter().all(|case| case.operations.is_none()) {
+        return;
+    }
+    let mut ceilings = folder.run().machines[0].ceilings.clone();
+    let mut measured: Vec<(Target, Ceiling)> = Vec::new();
+    for device in &experiment.devices {
+        let has_run = folder.trials().iter().any(|trial| trial.device == device.name && trial.status == Status::Ok);
+        let Some(mut hardware) = device.target().filter(|_| has_run && !ceilings.contains_key(&device.name)) else {
+            continue;
+        };
+        // Both engines of a device stand under the same ceiling.
+        let (Target::Cpu { engine, .. } | Target::Cuda { engine, .. }) = &mut hardware;
+        *engine = Engine::Tuned;
+        let known = measured.iter().find(|(other, _)| *other == hardware).map(|&(_, ceiling)| ceiling);
+        if let Some(ceiling) = known.or_else(|| measure_one(hardware)) {
+            measured.push((hardware, ceiling));
+            ceilings.insert(device.name.clone(), ceiling);
+        }
+    }
+    folder.run_mut().machines[0].ceilings = ceilings;
+}
+
+fn measure_one(hardware: Target) -> Option<Ceiling> {
+    let limits = catch_panic(|| match hardware {
+        Target::Cpu { threads, .. } => cpu::ceiling(threads),
+        Target::Cuda { gpu, precision, .. } => cuda::ceiling(gpu, precision),
+    });
+    let (gflops, gigabytes_per_second) = limits.ok()?;
+    (gflops.is_finite() && gigabytes_per_second.is_finite()).then_some(Ceiling { gflops, gigabytes_per_second })
+}

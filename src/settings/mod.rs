@@ -1,0 +1,11 @@
+//! A TOML tree in which every value remembers where it was written, through any number of overlays,
+//! so that a mistake is shown at its line or argument.
+
+mod node;
+mod overlay;
+mod place;
+mod read;
+
+pub use node::{Node, Value};
+pub use place::Place;
+pub use read::{Table, suggest};

@@ -1,0 +1,101 @@
+//! The tree, and how it is parsed.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::Place;
+use crate::error::Result;
+
+#[derive(Debug, Clone)]
+pub struct Node {
+    /// What messages call it: its key, or that of the list it is in.
+    pub name: String,
+    pub value: Value,
+    pub place: Place,
+    pub key_place: Place,
+}
+
+#[derive(Debug, Clone)]
+pub enum Value {
+    Flag(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<Node>),
+    Table(IndexMap<String, Node>),
+}
+
+impl Node {
+    pub fn new(name: &str, value: Value, place: &Place) -> Self {
+        Self { name: name.into(), value, place: place.clone(), key_place: place.clone() }
+    }
+
+    pub fn parse_file(path: &Path, text: &str) -> Result<Self> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let file = Place::file(path, text);
+        let table = DeTable::parse(text).map_err(|error| {
+            file.at(error.span().unwrap_or(0..0)).error(format!("this is not valid TOML: {}", error.message()))
+        })?;
+        convert("", &file, &Spanned::new(0..0, DeValue::Table(table.into_inner())))
+    }
+
+    /// A value from the command line. Text needs no quotes there, since the shell would take them.
+    pub fn parse_argument(text: &str, place: &Place) -> Result<Self> {
+        match DeValue::parse(text) {
+            Ok(value) => convert("", place, &value),
+            Err(error) if text.starts_with(['[', '{', '"', '\'']) => {
+                Err(place.error(format!("the value is not valid TOML: {}", error.message())))
+            }
+            Err(_) => Ok(Self::new("", Value::Text(text.into()), place)),
+        }
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        match &self.value {
+            Value::Flag(flag) => (*flag).into(),
+            Value::Integer(integer) => (*integer).into(),
+            Value::Float(float) => (*float).into(),
+            Value::Text(text) => text.as_str().into(),
+            Value::List(items) => items.iter().map(Self::to_json).collect(),
+            Value::Table(entries) => entries.iter().map(|(key, node)| (key.as_str(), node.to_json())).collect(),
+        }
+    }
+
+    /// A single value as plain text; `None` for a list or table.
+    pub fn to_plain_text(&self) -> Option<String> {
+        match &self.value {
+            Value::Flag(flag) => Some(flag.to_string()),
+            Value::Integer(integer) => Some(integer.to_string()),
+            Value::Float(float) => Some(float.to_string()),
+            Value::Text(text) => Some(text.clone()),
+            Value::List(_) | Value::Table(_) => None,
+        }
+    }
+}
+
+fn convert(name: &str, key_place: &Place, parsed: &Spanned<DeValue>) -> Result<Node> {
+    let place = key_place.at(parsed.span());
+    let out_of_range = || place.error("this number is out of range; use a smaller one");
+    let value = match parsed.get_ref() {
+        DeValue::Boolean(flag) => Value::Flag(*flag),
+        DeValue::Integer(integer) => {
+            Value::Integer(i64::from_str_radix(integer.as_str(), integer.radix()).map_err(|_| out_of_range())?)
+        }
+        DeValue::Float(float) => Value::Float(float.as_str().parse().map_err(|_| out_of_range())?),
+        DeValue::String(text) => Value::Text(text.to_string()),
+        DeValue::Datetime(date) => Value::Text(date.to_string()),
+        DeValue::Array(items) => {
+            Value::List(items.iter().map(|item| convert(name, key_place, item)).collect::<Result<_>>()?)
+        }
+        DeValue::Table(table) => {
+            let entries = table.iter().map(|(key, value)| {
+                Ok((key.get_ref().to_string(), convert(key.get_ref(), &place.at(key.span()), value)?))
+            });
+            Value::Table(entries.collect::<Result<_>>()?)
+        }
+    };
+    Ok(Node { name: name.into(), value, place, key_place: key_place.clone() })
+}

@@ -1,0 +1,119 @@
+//! Joining the folders that parts of one experiment were run into.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+
+use super::load::{Stored, is_experiment};
+use super::{Attachment, Folder, Run, Status, Trial};
+use crate::error::{Error, Result};
+
+/// Writes the trials of `sources` to `destination`, and returns what the user should be told.
+/// Other trials already there are set aside.
+pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
+    let mut folder = Folder::lock(destination, Stored::default())?;
+    let (mut merged, mut notes) = (Stored::default(), Vec::new());
+    let mut trials: IndexMap<_, (Trial, &Path)> = IndexMap::new();
+    for (index, source) in sources.iter().enumerate() {
+        let part = Stored::read(source)?;
+        if index == 0 {
+            merged.run = part.run;
+        } else {
+            join(&mut merged.run, part.run).map_err(|what| {
+                Error::in_file(
+                    source,
+                    format!("{what} differs from that in {}; merge only parts of one experiment", sources[0].display()),
+                )
+            })?;
+        }
+        merged.figures.extend(part.figures);
+        let mut repeated = 0;
+        for trial in part.trials {
+            match trials.entry((trial.case.clone(), trial.device.clone(), trial.seed, trial.machine.clone())) {
+                Entry::Vacant(entry) => drop(entry.insert((trial, source))),
+                Entry::Occupied(mut entry) if entry.get().0.status == Status::Skipped => {
+                    drop(entry.insert((trial, source)))
+                }
+                Entry::Occupied(entry) => {
+                    repeated += usize::from(trial.status != Status::Skipped && entry.get().0 != trial)
+                }
+            }
+        }
+        if repeated > 0 {
+            notes.push(format!(
+                "{}: {repeated} trials are also in an earlier folder, whose are used.",
+                source.display()
+            ));
+        }
+    }
+    merged.trials = trials.values().map(|(trial, _)| trial.clone()).collect();
+    merged.keep_best_figures();
+
+    if is_experiment(destination) {
+        let aside = match Stored::read(destination) {
+            Ok(Stored { trials: mut leaving, .. }) => {
+                leaving.retain(|trial| !merged.trials.contains(trial));
+                (!leaving.is_empty()).then(|| folder.set_aside(&leaving)).transpose()?
+            }
+            Err(_) => Some(folder.set_aside_all()?),
+        };
+        notes.extend(aside.map(|aside| format!("The earlier results are set aside in {}.", aside.display())));
+    }
+    for (trial, source) in trials.values() {
+        for kind in Attachment::ALL {
+            fs::read(kind.path(source, trial)).map_or(Ok(()), |content| folder.attach(kind, trial, &content))?;
+        }
+    }
+    folder.stored = merged;
+    folder.save()?;
+    Ok(notes)
+}
+
+/// The error names what differs.
+fn join(run: &mut Run, other: Run) -> Result<(), String> {
+    let (experiment, more) = (&mut run.experiment, other.experiment);
+    if experiment.workload != more.workload {
+        return Err("the workload".into());
+    }
+    unite(&mut experiment.cases, more.cases, |case| case.name.clone()).map_err(|name| format!("the case `{name}`"))?;
+    unite(&mut experiment.devices, more.devices, |device| device.name.clone())
+        .map_err(|name| format!("the device `{name}`"))?;
+    add_missing(&mut experiment.seeds, more.seeds);
+    add_missing(&mut experiment.scores, more.scores);
+    add_missing(&mut experiment.measures, more.measures);
+    add_missing(&mut experiment.claims, more.claims);
+    for machine in other.machines {
+        match run.machines.iter_mut().find(|known| known.id == machine.id) {
+            Some(known) => known.ceilings.extend(machine.ceilings),
+            None => run.machines.push(machine),
+        }
+    }
+    add_missing(&mut run.warnings, other.warnings);
+    if run.build != other.build && !run.build.split(", ").any(|build| build == other.build) {
+        run.build = format!("{}, {}", run.build, other.build);
+        add_missing(&mut run.warnings, vec!["these trials were run by different builds of repro".into()]);
+    }
+    Ok(())
+}
+
+/// Adds the items with new names. The error is a name that stands for two different items.
+fn unite<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>, name: impl Fn(&T) -> String) -> Result<(), String> {
+    for item in more {
+        match known.iter().find(|other| name(other) == name(&item)) {
+            Some(other) if *other != item => return Err(name(&item)),
+            Some(_) => {}
+            None => known.push(item),
+        }
+    }
+    Ok(())
+}
+
+fn add_missing<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! The `command` workload: each device is a program, and their outputs must agree.
+
+mod output;
+mod session;
+mod template;
+
+use std::cell::RefCell;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use self::output::Agreement;
+use self::session::{CommandSession, Outputs};
+use super::{Columns, Description, Job, Placement, Session, Workload};
+use crate::error::Result;
+use crate::settings::{Node, Table, Value};
+use crate::store::{self, Device, Quantity};
+
+const SEED: &str = "seed";
+
+pub struct Command;
+
+#[derive(Serialize)]
+struct Settings {
+    parameters: IndexMap<String, String>,
+    agreement: Agreement,
+    scores: Vec<Quantity>,
+    /// Whether the programs say how long they took.
+    reported_times: bool,
+    warm_up: bool,
+}
+
+struct CommandJob {
+    settings: Settings,
+    /// In the file's order. The first that runs gives the output which the others must match.
+    devices: Vec<Device>,
+    outputs: RefCell<Outputs>,
+}
+
+impl Workload for Command {
+    fn tables(&self) -> &'static [&'static str] {
+        &["parameters", "output", "timing"]
+    }
+
+    fn runs_commands(&self) -> bool {
+        true
+    }
+
+    fn validate(&self, settings: &Node) -> Result<Columns> {
+        Ok(Columns { scores: Settings::read(settings)?.scores, measures: Vec::new() })
+    }
+
+    fn validate_device(&self, device: &Node, settings: &Node) -> Result<()> {
+        let settings = Settings::read(settings)?;
+        let (program, arguments) = device.require("command")?.filled_list()?.split_first().expect("a filled list");
+        // What `repro check` shows must be the program that runs.
+        if template::fill(&program.text()?, &IndexMap::new()).is_err() {
+            return Err(program.error("the program cannot hold a placeholder; give each program a device of its own"));
+        }
+        let values = settings.values(0);
+        for word in arguments {
+            template::fill(&word.to_plain_text().unwrap_or_default(), &values).map_err(|fault| word.error(fault))?;
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>> {
+        Ok(Box::new(CommandJob {
+            settings: Settings::read(settings)?,
+            devices: devices.into(),
+            outputs: RefCell::default(),
+        }))
+    }
+}
+
+impl Settings {
+    fn read(settings: &Node) -> Result<Self> {
+        let empty = Node::new("", Value::Table(IndexMap::new()), &settings.place);
+        let section = |key| settings.get(key).unwrap_or(&empty);
+        let output = section("output").table(&["compare", "tolerance", "absolute_tolerance", "scores"])?;
+        let timing = section("timing").table(&["source", "warm_up"])?;
+        let source = |node: &Node| node.choice(&[("wall", false), ("reported", true)]);
+        Ok(Self {
+            parameters: section("parameters").entries()?.iter().map(parameter).collect::<Result<_>>()?,
+            agreement: Agreement::read(output)?,
+            scores: scores(output)?,
+            reported_times: timing.optional("source", source)?.unwrap_or(false),
+            warm_up: timing.optional("warm_up", Node::flag)?.unwrap_or(true),
+        })
+    }
+
+    /// What the placeholders stand for.
+    fn values(&self, seed: u64) -> IndexMap<String, String> {
+        self.parameters.clone().into_iter().chain([(SEED.into(), seed.to_string())]).collect()
+    }
+}
+
+fn parameter((name, node): (&String, &Node)) -> Result<(String, String)> {
+    if name == SEED || !template::is_name(name) {
+        return Err(node
+            .key_place
+            .error("a parameter's name is made of letters, digits and `_`, and is not `seed`; rename it"));
+    }
+    let value = node.to_plain_text().ok_or_else(|| node.expected("one value (put several under [sweep])"))?;
+    Ok((name.clone(), value))
+}
+
+fn scores(output: Table) -> Result<Vec<Quantity>> {
+    let score = |item: &Node| {
+        let (name, higher_is_better) = match item.value {
+            Value::Table(_) => {
+                let table = item.table(&["name", "higher_is_better"])?;
+                (table.require("name")?, table.optional("higher_is_better", Node::flag)?.unwrap_or(true))
+            }
+            _ => (item, true),
+        };
+        let column = name.text()?;
+        let is_taken = store::is_fixed_column(&column) || column == "speedup";
+        if is_taken || !template::is_name(&column) || column.ends_with("_delta") || column.ends_with("_ratio") {
+            return Err(
+                name.error(format!("`{column}` is not free to name a score; use another, of letters, digits and `_`"))
+            );
+        }
+        Ok(Quantity { label: column.clone(), column, higher_is_better })
+    };
+    output.items("scores")?.iter().map(score).collect()
+}
+
+impl Job for CommandJob {
+    fn describe(&self) -> Description {
+        let Settings { parameters, agreement, reported_times, .. } = &self.settings;
+        let assignments: Vec<String> = parameters.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        let clock = if *reported_times {
+            "the programs report their times"
+        } else {
+            "the programs are timed from start to exit"
+        };
+        let mut settings = serde_json::json!(self.settings);
+        // A trial passed against the first program, so it no longer counts if that one changes.
+        settings["reference"] = serde_json::json!((&self.devices[0].command, &self.devices[0].program_hash));
+        Description {
+            summary: if assignments.is_empty() { "no parameters".into() } else { assignments.join(", ") },
+            settings,
+            details: vec![clock.into(), agreement.to_string()],
+            ..Description::default()
+        }
+    }
+
+    fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>> {
+        Ok(Box::new(CommandSession::new(self, placement)))
+    }
+}

@@ -1,0 +1,61 @@
+//! Placeholders such as `{seed}` in a command's arguments.
+
+use indexmap::IndexMap;
+
+use crate::settings::suggest;
+
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// Replaces each `{name}`. `{{name}}` gives `{name}`, and any other brace is itself.
+pub fn fill(word: &str, values: &IndexMap<String, String>) -> Result<String, String> {
+    let (mut filled, mut rest) = (String::new(), word);
+    while let Some(brace) = rest.find('{') {
+        filled += &rest[..brace];
+        rest = &rest[brace..];
+        let enclosed =
+            |open: &str, close: &str| rest.strip_prefix(open)?.split_once(close).filter(|(name, _)| is_name(name));
+        rest = if let Some((name, after)) = enclosed("{{", "}}") {
+            filled += &format!("{{{name}}}");
+            after
+        } else if let Some((name, after)) = enclosed("{", "}") {
+            filled += values.get(name).ok_or_else(|| {
+                let remedy = suggest(name, &Vec::from_iter(values.keys()));
+                format!("there is no parameter `{name}` (write {{{{{name}}}}} for the text itself); {remedy}")
+            })?;
+            after
+        } else {
+            filled.push('{');
+            &rest[1..]
+        };
+    }
+    Ok(filled + rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn fill_with(word: &str, size: &str) -> Result<String, String> {
+        fill(word, &IndexMap::from([("size".into(), size.into())]))
+    }
+
+    #[test]
+    fn only_names_in_braces_are_placeholders() {
+        assert_eq!(fill_with("--n={size} {{size}} {print $1} {2} {", "7").unwrap(), "--n=7 {size} {print $1} {2} {");
+        assert!(fill_with("{sise}", "7").unwrap_err().contains("did you mean `size`?"));
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn a_value_is_inserted_as_it_is(before in "[{} $é]{0,4}", value in "(\\{size\\}|[{}$;' ]){0,4}") {
+            prop_assert_eq!(fill_with(&format!("{before}{{size}}."), &value), Ok(format!("{before}{value}.")));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! All that the runner knows of a workload: it makes a job of each case, and a job opens a session on each device.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+
+use crate::error::Result;
+use crate::settings::Node;
+use crate::store::{Device, Epoch, Figure, Quantity, Sample};
+
+/// One value serves all the cases of an experiment, so it may keep the data that they share.
+pub trait Workload {
+    /// The top-level tables that hold its settings.
+    fn tables(&self) -> &'static [&'static str];
+
+    /// Whether every device is a command line, whatever its kind.
+    fn runs_commands(&self) -> bool {
+        false
+    }
+
+    /// Checks a case's settings without opening any file.
+    fn validate(&self, settings: &Node) -> Result<Columns>;
+
+    /// Checks that a `[[device]]` table suits a case's settings.
+    fn validate_device(&self, _device: &Node, _settings: &Node) -> Result<()> {
+        Ok(())
+    }
+
+    /// Loads a case's files and checks the settings against them. Anything slow waits for [`Job::open`].
+    fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>>;
+}
+
+#[derive(Debug, Default)]
+pub struct Columns {
+    pub scores: Vec<Quantity>,
+    pub measures: Vec<Quantity>,
+}
+
+/// One case, ready to run.
+pub trait Job {
+    fn describe(&self) -> Description;
+
+    /// Sets up a device. The time that this takes is the trials' `setup_seconds`.
+    fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>>;
+
+    /// What to show for the case, given what each device left from the first seed.
+    fn figures(&self, _evidence: &[Evidence]) -> Vec<Figure> {
+        Vec::new()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Description {
+    pub summary: String,
+    /// With the defaults filled in. Stored trials stay valid while this and `data_hash` are unchanged.
+    pub settings: serde_json::Value,
+    pub data_hash: String,
+    pub operations: Option<f64>,
+    pub bytes: Option<f64>,
+    /// The lines that `repro check` prints.
+    pub details: Vec<String>,
+    /// An estimate of the host memory that one device and its check need.
+    pub memory_bytes: Option<f64>,
+    /// Whether a finished trial has weights to save.
+    pub has_weights: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Placement<'a> {
+    pub device: &'a Device,
+    /// Time only this many of the trial's items, if it has more.
+    pub prefix_items: Option<usize>,
+    /// Where the device's command runs, if it has one.
+    pub folder: &'a Path,
+}
+
+/// A case on a device, for all its seeds. After an error it is dropped.
+pub trait Session {
+    /// Which kernels run, for the record.
+    fn path(&self) -> String;
+
+    /// Compares the engine with the reference and warms it up. It is called once, before any timing.
+    fn check(&mut self, seed: u64) -> Result<()>;
+
+    /// Does the seed's work once. A short trial calls this several times.
+    fn time(&mut self, seed: u64) -> Result<Sample>;
+
+    /// Ends the trial that was just timed, and scores it.
+    fn conclude(&mut self) -> Result<Outcome>;
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub steps: u64,
+    /// Below 1 for a prefix, which has no scores.
+    pub work_fraction: f64,
+    pub scores: IndexMap<String, f64>,
+    pub measures: IndexMap<String, f64>,
+    pub epochs: Vec<Epoch>,
+    /// What [`Job::figures`] needs. It is stored, so that figures outlast an interruption.
+    pub evidence: Option<serde_json::Value>,
+    /// The content of a safetensors file.
+    pub weights: Option<Vec<u8>>,
+}
+
+#[derive(Debug)]
+pub struct Evidence<'a> {
+    pub device: &'a Device,
+    pub seed: u64,
+    pub content: serde_json::Value,
+}

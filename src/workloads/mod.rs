@@ -1,0 +1,18 @@
+//! The kinds of work that can be timed. Each is a folder here and a line in [`ALL`].
+
+mod command;
+mod infer;
+mod interface;
+mod neural;
+mod train;
+
+pub use interface::{Columns, Description, Evidence, Job, Outcome, Placement, Session, Workload};
+
+type Create = fn() -> Box<dyn Workload>;
+
+/// Each workload, under the name that an experiment's `workload` key gives it.
+pub const ALL: &[(&str, Create)] = &[
+    ("train", || Box::<train::Train>::default()),
+    ("infer", || Box::<infer::Infer>::default()),
+    ("command", || Box::new(command::Command)),
+];

@@ -1,0 +1,21 @@
+//! What `train` and `infer` share: their data, networks, training recipes, engines and scoring.
+
+mod architecture;
+mod data;
+pub mod engines;
+pub mod figures;
+mod model;
+mod peer;
+mod recipe;
+mod scoring;
+
+pub use architecture::Architecture;
+pub use data::{DataSet, DataSettings, Shelf};
+pub use model::Model;
+pub use recipe::Recipe;
+pub use scoring::{Scorer, accuracy, accuracy_column, best_classes};
+
+/// The items in a prefix: `wanted` rounded up to whole batches, and at most `total`.
+pub fn whole_batches(wanted: usize, batch: usize, total: usize) -> usize {
+    wanted.min(total).next_multiple_of(batch).min(total)
+}

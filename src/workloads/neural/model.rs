@@ -1,0 +1,126 @@
+//! An architecture fitted to its data: every shape known, and any given weights loaded.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{Architecture, DataSettings, Shelf};
+use crate::data::{Images, Split};
+use crate::error::{Error, Result};
+use crate::hash;
+use crate::nn::{Network, Normalisation, Op, random, weights};
+use crate::settings::Node;
+
+#[derive(Debug, Clone)]
+pub struct Model {
+    pub architecture: Architecture,
+    pub network: Network,
+    pub given: Option<Vec<f32>>,
+}
+
+impl Model {
+    /// `splits` are those that the network will see.
+    pub fn build(node: &Node, data: &DataSettings, splits: &[Split], shelf: &mut Shelf) -> Result<Self> {
+        let architecture = Architecture::read(node)?;
+        let input = shelf.load(data, splits[0])?.images.shape();
+        let layers = node.require("layers")?;
+        let items = layers.list()?;
+        let mut network = Network::new(input, &architecture.layers)
+            .map_err(|error| error.layer.map_or(layers, |index| &items[index]).error(&error))?;
+        for &split in splits {
+            let last = &items[network.stages()[network.stages().len() - 1].layer];
+            check_fit(&network, &shelf.load(data, split)?.images).map_err(|fault| last.error(fault))?;
+        }
+        if let Some(normalise) = &data.normalise {
+            network = network.normalised(normalise.resolve(input.channels, || shelf.load(data, Split::Train))?);
+        }
+        let Some(path) = &architecture.weights else { return Ok(Self { architecture, network, given: None }) };
+
+        let key = node.require("weights")?;
+        let content =
+            fs::read(path).map_err(|error| key.error(format!("{} cannot be read ({error})", path.display())))?;
+        let file = weights::decode(&content, &network).map_err(|fault| Error::in_file(path, fault))?;
+        match (file.normalisation, &data.normalise) {
+            (Some(saved), None) => network = network.normalised(saved),
+            (Some(saved), Some(asked)) if !nearly_equal(&saved, network.normalisation()) => {
+                return Err(asked.node.error(format!(
+                    "{} was trained with mean {:?} and deviation {:?}; remove `normalise` to use those",
+                    path.display(),
+                    saved.mean,
+                    saved.deviation
+                )));
+            }
+            _ => {}
+        }
+        Ok(Self { architecture, network, given: Some(file.parameters) })
+    }
+
+    pub fn start_parameters(&self, seed: u64) -> Vec<f32> {
+        let drawn = || random::start_parameters(&self.network, seed, |stage| self.architecture.inits[stage.layer]);
+        self.given.clone().unwrap_or_else(drawn)
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        let Normalisation { mean, deviation } = self.network.normalisation();
+        let mut settings = self.architecture.to_json();
+        settings["normalise"] = json!({ "mean": mean, "deviation": deviation });
+        settings["weights_hash"] =
+            json!(self.given.as_ref().map(|given| hash::digest([bytemuck::cast_slice::<_, u8>(given)])));
+        settings
+    }
+
+    /// Such as `784-300-10`, or `1×28×28-6c5-p2-10` with convolutions and pools.
+    pub fn outline(&self) -> String {
+        let stages = self.network.stages();
+        let input = self.network.input();
+        let first = if stages[0].op == Op::Dense { input.size().to_string() } else { input.to_string() };
+        let rest = stages.iter().filter_map(|stage| match stage.op {
+            Op::Dense => Some(stage.output.channels.to_string()),
+            Op::Conv(window) => Some(format!("{}c{}", stage.output.channels, window.kernel)),
+            Op::Pool(_, window) => Some(format!("p{}", window.kernel)),
+            Op::Copy => None,
+        });
+        std::iter::once(first).chain(rest).collect::<Vec<_>>().join("-")
+    }
+
+    /// A line for each operation, with its shapes and parameters.
+    pub fn details(&self) -> Vec<String> {
+        let stages = self.network.stages().iter().map(|stage| {
+            let layer = self.architecture.layers[stage.layer].to_string();
+            let shapes = format!("{} → {}", stage.input, stage.output);
+            let parameters = stage.weights.len() + stage.biases.len();
+            format!("layer {:<2} {layer:<8} {shapes:<22} {parameters:>9} parameters", stage.layer)
+        });
+        stages.chain([format!("{} parameters in all", self.network.parameter_count())]).collect()
+    }
+
+    /// The values that a batch passes through, from its input to its output.
+    pub fn activations(&self, batch: usize) -> f64 {
+        let outputs: usize = self.network.stages().iter().map(|stage| stage.output.size()).sum();
+        (self.network.input().size() + outputs) as f64 * batch as f64
+    }
+}
+
+fn check_fit(network: &Network, images: &Images) -> Result<(), String> {
+    if images.shape() != network.input() {
+        return Err(format!(
+            "the training images are {}, but the test images are {}; use the files of one set",
+            network.input(),
+            images.shape()
+        ));
+    }
+    match images.labels().iter().max() {
+        Some(&label) if label as usize >= network.outputs() => Err(format!(
+            "the data has the label {label}, but the network has only {} outputs; give it {} or more",
+            network.outputs(),
+            label + 1
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// Figures typed by hand, such as 0.1307, count as the measured ones that they round.
+fn nearly_equal(a: &Normalisation, b: &Normalisation) -> bool {
+    let mut pairs = a.mean.iter().zip(&b.mean).chain(a.deviation.iter().zip(&b.deviation));
+    pairs.all(|(a, b)| (a - b).abs() <= 1e-3 * a.abs().max(b.abs()))
+}

@@ -1,0 +1,75 @@
+//! Requests and answers, a line of JSON each, with another program.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::Stdio;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::process::{Launch, Process};
+use crate::workloads::Placement;
+
+const LONGEST_LINE: u64 = 1 << 20;
+/// How long a program may take to exit once it has no more to do.
+const GRACE: Duration = Duration::from_secs(3);
+
+pub struct Channel {
+    process: Process,
+    answers: Receiver<Vec<u8>>,
+    limit: Duration,
+}
+
+impl Channel {
+    pub fn open(placement: Placement) -> Result<Self> {
+        let mut process =
+            Launch::new(&placement.device.command, placement.folder, Stdio::piped(), Stdio::piped())?.start()?;
+        let mut output = BufReader::new(process.child.stdout.take().expect("the output is piped"));
+        let (sender, answers) = mpsc::sync_channel(1);
+        // A thread does the reading, since a pipe cannot be read with a time limit.
+        thread::spawn(move || {
+            loop {
+                let mut line = Vec::new();
+                let has_ended = !matches!(output.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line), Ok(1..));
+                if has_ended || (line.starts_with(b"{") && sender.send(line).is_err()) {
+                    break;
+                }
+            }
+        });
+        Ok(Self { process, answers, limit: placement.device.patience() })
+    }
+
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Value) -> Result<T> {
+        let op = request["op"].as_str().unwrap_or_default();
+        // A program that has already left may still have said why, so a failed write is not the finding.
+        self.process.child.stdin.as_mut().and_then(|input| input.write_all(format!("{request}\n").as_bytes()).ok());
+        let line = match self.answers.recv_timeout(self.limit) {
+            Ok(line) => line,
+            Err(RecvTimeoutError::Timeout) => return Err(self.process.too_slow(self.limit)),
+            Err(RecvTimeoutError::Disconnected) => {
+                let status = self.process.wait(GRACE)?.map_or("its output closed".into(), |status| status.to_string());
+                return Err(self.process.failure(&format!("ended without answering `{op}` ({status})")));
+            }
+        };
+        let mut unfit =
+            |error| self.process.failure(&format!("gave an answer to `{op}` that breaks the protocol ({error})"));
+        let answer: Value = serde_json::from_slice(&line).map_err(&mut unfit)?;
+        if let Some(reason) = answer["unavailable"].as_str() {
+            return Err(Error::Unavailable(reason.into()));
+        }
+        if let Some(fault) = answer["error"].as_str() {
+            return Err(Error::Failed(format!("the peer failed in `{op}`: {fault}")));
+        }
+        serde_json::from_value(answer).map_err(unfit)
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        drop(self.process.child.stdin.take());
+        self.process.wait(GRACE.min(self.limit)).ok();
+    }
+}

@@ -1,0 +1,215 @@
+//! Another program as an engine, through the protocol of `docs/peers.md`.
+
+mod channel;
+
+use std::fs;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use self::channel::Channel;
+use super::Model;
+use crate::data::Images;
+use crate::error::{Error, Result};
+use crate::nn::{Inference, Layer, Predictor, Steps, Trained, Trainer, Training};
+use crate::target::usable_cores;
+use crate::workloads::Placement;
+
+const PROTOCOL: u32 = 1;
+const FILES: [&str; 6] = ["images", "labels", "parameters", "order", "rates", "outputs"];
+/// What an interpreter says when the script or a library is not there.
+const SIGNS_OF_ABSENCE: [&str; 2] = ["No such file", "No module named"];
+
+pub struct Peer {
+    channel: Channel,
+    files: Files,
+    path: String,
+    parameter_count: usize,
+    overhead: Duration,
+}
+
+struct Files(TempDir);
+
+#[derive(Deserialize)]
+struct Ready {
+    path: String,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    seconds: f64,
+    compute_seconds: Option<f64>,
+    loss: Option<f64>,
+}
+
+impl Peer {
+    pub fn trainer(placement: Placement, model: &Model, training: &Training) -> Result<Self> {
+        let (sgd, loss) = (training.sgd, model.architecture.to_json()["loss"].take());
+        let particulars = json!({
+            "workload": "train", "batch": sgd.batch, "loss": loss, "momentum": sgd.momentum, "weight_decay": sgd.weight_decay,
+        });
+        Self::set_up(placement, model, &training.images, particulars)
+    }
+
+    pub fn predictor(placement: Placement, model: &Model, inference: &Inference) -> Result<Self> {
+        Self::set_up(placement, model, &inference.images, json!({ "workload": "infer", "batch": inference.batch }))
+    }
+
+    fn set_up(placement: Placement, model: &Model, images: &Images, mut request: Value) -> Result<Self> {
+        let mut channel = Channel::open(placement)?;
+        let files = Files::new()?;
+        files.write("images", images.pixels())?;
+        files.write_words("labels", images.labels())?;
+
+        let (network, shape) = (&model.network, images.shape());
+        let tensors = network.tensors().into_iter();
+        let tensors = tensors
+            .map(|tensor| json!({ "name": tensor.name, "shape": tensor.dimensions, "offset": tensor.range.start }));
+        for (key, value) in [
+            ("op", json!("setup")),
+            ("protocol", json!(PROTOCOL)),
+            ("input", json!([shape.channels, shape.height, shape.width])),
+            ("samples", json!(images.count())),
+            ("outputs", json!(network.outputs())),
+            ("layers", sequential_layers(model)),
+            ("tensors", tensors.collect()),
+            ("normalise", model.to_json()["normalise"].take()),
+            ("precision", json!(placement.device.precision)),
+            ("threads", json!(placement.device.threads.unwrap_or_else(usable_cores))),
+            (
+                "files",
+                FILES.iter().map(|&name| (name, files.0.path().join(name).to_string_lossy().into_owned())).collect(),
+            ),
+        ] {
+            request[key] = value;
+        }
+        let Ready { path } = channel.ask(&request).map_err(|error| match error {
+            Error::Failed(fault) if SIGNS_OF_ABSENCE.iter().any(|sign| fault.contains(sign)) => {
+                Error::Unavailable(fault)
+            }
+            other => other,
+        })?;
+        Ok(Self { channel, files, path, parameter_count: network.parameter_count(), overhead: Duration::ZERO })
+    }
+
+    /// Makes a request. Of the time since `begun`, all that the peer does not own to is overhead.
+    fn timed(&mut self, begun: Instant, request: &Value, then: impl FnOnce(&Files) -> Result<()>) -> Result<Answer> {
+        let answer: Answer = self.channel.ask(request)?;
+        then(&self.files)?;
+        self.overhead += begun.elapsed().saturating_sub(duration("seconds", Some(answer.seconds))?);
+        Ok(answer)
+    }
+}
+
+impl Trainer for Peer {
+    fn path(&self) -> String {
+        self.path.clone()
+    }
+
+    fn start(&mut self, parameters: &[f32]) -> Result<()> {
+        let begun = Instant::now();
+        self.files.write_words("parameters", bytemuck::cast_slice(parameters))?;
+        self.timed(begun, &json!({ "op": "start" }), |_| Ok(())).map(drop)
+    }
+
+    fn train(&mut self, steps: Steps) -> Result<Trained> {
+        let begun = Instant::now();
+        self.files.write_words("order", steps.order)?;
+        self.files.write_words("rates", bytemuck::cast_slice(steps.rates))?;
+        let request = json!({ "op": "train", "samples": steps.order.len(), "steps": steps.rates.len() });
+        let answer = self.timed(begun, &request, |_| Ok(()))?;
+        Ok(Trained {
+            loss: answer.loss.unwrap_or(f64::NAN),
+            compute: duration("compute_seconds", answer.compute_seconds)?,
+        })
+    }
+
+    fn parameters(&mut self) -> Result<Vec<f32>> {
+        let (begun, mut parameters) = (Instant::now(), vec![0.0; self.parameter_count]);
+        self.files.write("parameters", &[])?;
+        self.timed(begun, &json!({ "op": "parameters" }), |files| files.take("parameters", &mut parameters))?;
+        Ok(parameters)
+    }
+
+    fn overhead(&self) -> Duration {
+        self.overhead
+    }
+}
+
+impl Predictor for Peer {
+    fn path(&self) -> String {
+        self.path.clone()
+    }
+
+    fn load(&mut self, parameters: &[f32]) -> Result<()> {
+        self.files.write_words("parameters", bytemuck::cast_slice(parameters))?;
+        self.channel.ask::<IgnoredAny>(&json!({ "op": "load" })).map(drop)
+    }
+
+    fn predict(&mut self, images: Range<usize>, outputs: &mut [f32]) -> Result<Duration> {
+        let begun = Instant::now();
+        let request = json!({ "op": "predict", "first": images.start, "count": images.len() });
+        duration(
+            "compute_seconds",
+            self.timed(begun, &request, |files| files.take("outputs", outputs))?.compute_seconds,
+        )
+    }
+
+    fn overhead(&self) -> Duration {
+        self.overhead
+    }
+}
+
+impl Files {
+    fn new() -> Result<Self> {
+        TempDir::with_prefix("repro-peer-").map(Self).map_err(no_room)
+    }
+
+    fn write(&self, name: &str, content: &[u8]) -> Result<()> {
+        fs::write(self.0.path().join(name), content).map_err(no_room)
+    }
+
+    fn write_words(&self, name: &str, words: &[u32]) -> Result<()> {
+        self.write(name, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
+    }
+
+    /// Reads a file that the peer wrote and removes it, so that it cannot pass for a later answer.
+    fn take(&self, name: &str, values: &mut [f32]) -> Result<()> {
+        let path = self.0.path().join(name);
+        let content = fs::read(&path).unwrap_or_default();
+        if content.len() != size_of_val(values) {
+            let (found, count) = (content.len(), values.len());
+            return Err(Error::Failed(format!("the peer wrote {found} bytes of `{name}`, not {count} float32 values")));
+        }
+        values.iter_mut().zip(content.as_chunks().0).for_each(|(value, &bytes)| *value = f32::from_le_bytes(bytes));
+        fs::remove_file(path).map_err(no_room)
+    }
+}
+
+/// The layers as an `nn.Sequential` has them, with an implied flatten written out.
+fn sequential_layers(model: &Model) -> Value {
+    let mut layers = model.architecture.to_json()["layers"].take();
+    let first_flat = model
+        .architecture
+        .layers
+        .iter()
+        .enumerate()
+        .find(|(_, layer)| matches!(layer, Layer::Dense { .. } | Layer::Flatten));
+    if let (Some((index, Layer::Dense { .. })), Some(layers)) = (first_flat, layers.as_array_mut()) {
+        layers.insert(index, json!({ "type": "flatten" }));
+    }
+    layers
+}
+
+fn duration(field: &str, seconds: Option<f64>) -> Result<Duration> {
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| Error::Failed(format!("the peer's answer needs a `{field}` of 0 or more")))
+}
+
+fn no_room(error: std::io::Error) -> Error {
+    Error::Failed(format!("cannot pass files to the peer ({error}); point TMPDIR at a folder with room"))
+}

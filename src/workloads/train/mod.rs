@@ -1,0 +1,125 @@
+//! The `train` workload: a network trained by SGD, and scored on the test images after each epoch.
+
+mod session;
+#[cfg(test)]
+mod tests;
+
+use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use self::session::TrainSession;
+use super::neural::{Architecture, DataSettings, Model, Recipe, Scorer, Shelf, accuracy_column, engines, figures};
+use super::{Columns, Description, Evidence, Job, Placement, Session, Workload};
+use crate::data::{Images, Split};
+use crate::error::Result;
+use crate::hash;
+use crate::nn::Training;
+use crate::nn::check::TrainingCheck;
+use crate::settings::Node;
+use crate::store::{Device, Figure, Quantity};
+
+const LOSS_COLUMN: &str = "train_loss";
+
+#[derive(Default)]
+pub struct Train {
+    shelf: Shelf,
+}
+
+struct TrainJob {
+    data: DataSettings,
+    data_hash: String,
+    model: Model,
+    recipe: Recipe,
+    training: Training,
+    test: Arc<Images>,
+    /// Made when first needed, and shared by the case's devices.
+    check: OnceCell<TrainingCheck>,
+    scorer: RefCell<Option<Scorer>>,
+}
+
+impl Workload for Train {
+    fn tables(&self) -> &'static [&'static str] {
+        &["data", "network", "training"]
+    }
+
+    fn validate(&self, settings: &Node) -> Result<Columns> {
+        DataSettings::read(settings.require("data")?)?;
+        Architecture::read(settings.require("network")?)?;
+        let recipe = Recipe::read(settings.require("training")?)?;
+        Ok(Columns {
+            scores: vec![accuracy_column(), Quantity::lower(LOSS_COLUMN, "Training loss")],
+            measures: recipe.goals.into_iter().map(goal_column).collect(),
+        })
+    }
+
+    fn prepare(&mut self, settings: &Node, _: &[Device]) -> Result<Box<dyn Job>> {
+        Ok(Box::new(TrainJob::new(settings, &mut self.shelf)?))
+    }
+}
+
+fn goal_column(goal: f64) -> Quantity {
+    Quantity::lower(&format!("seconds_to_{goal}_percent"), &format!("Time to {goal}% (s)"))
+}
+
+impl TrainJob {
+    fn new(settings: &Node, shelf: &mut Shelf) -> Result<Self> {
+        let data = DataSettings::read(settings.require("data")?)?;
+        let model = Model::build(settings.require("network")?, &data, &[Split::Train, Split::Test], shelf)?;
+        let (train, test) = (shelf.load(&data, Split::Train)?, shelf.load(&data, Split::Test)?);
+        let recipe = Recipe::read(settings.require("training")?)?.fitted(train.images.count());
+        let sgd = recipe.sgd(model.architecture.loss);
+        Ok(Self {
+            data,
+            data_hash: hash::digest([&train.hash, &test.hash]),
+            training: Training { network: model.network.clone(), images: train.images.clone(), sgd },
+            model,
+            recipe,
+            test: test.images.clone(),
+            check: OnceCell::new(),
+            scorer: RefCell::new(None),
+        })
+    }
+
+    /// The samples in an epoch.
+    fn samples(&self) -> usize {
+        self.training.images.count()
+    }
+}
+
+impl Job for TrainJob {
+    fn describe(&self) -> Description {
+        let Self { model, recipe, .. } = self;
+        let (epochs, batch, samples) = (recipe.epochs, recipe.batch, self.samples());
+        let steps = epochs * samples.div_ceil(batch);
+        let (pixels, parameters) = (self.training.images.pixels().len() as f64, model.network.parameter_count() as f64);
+        let mut details = model.details();
+        details.push(format!("{samples} training and {} test images, {steps} steps a trial", self.test.count()));
+        // Weights, gradients and velocities, then values and deltas; in float32, and in float64 for the check.
+        let working = 12.0 * (3.0 * parameters + 2.0 * model.activations(batch));
+        Description {
+            summary: format!(
+                "{}, batch {batch}, {epochs} epoch{}",
+                model.outline(),
+                if epochs == 1 { "" } else { "s" }
+            ),
+            settings: json!({ "data": self.data, "network": model.to_json(), "training": recipe }),
+            data_hash: self.data_hash.clone(),
+            operations: Some(model.network.training_operations() * (epochs * samples) as f64),
+            bytes: Some(epochs as f64 * pixels + 8.0 * parameters),
+            details,
+            memory_bytes: Some(pixels + self.test.pixels().len() as f64 + working),
+            has_weights: true,
+        }
+    }
+
+    fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>> {
+        let trainer = engines::trainer(placement, &self.model, &self.training)?;
+        Ok(Box::new(TrainSession::new(self, trainer, placement)))
+    }
+
+    fn figures(&self, evidence: &[Evidence]) -> Vec<Figure> {
+        figures::draw(&self.test, evidence)
+    }
+}

@@ -1,0 +1,152 @@
+//! Training on one device, under the clock.
+
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+
+use super::{LOSS_COLUMN, TrainJob, goal_column};
+use crate::error::{Error, Result};
+use crate::nn::check::TrainingCheck;
+use crate::nn::{Trainer, weights};
+use crate::store::{Epoch, Sample};
+use crate::target::Precision;
+use crate::workloads::neural::{Scorer, accuracy, accuracy_column, whole_batches};
+use crate::workloads::{Outcome, Placement, Session};
+
+/// Warm-up runs grow until they are an epoch long or have taken this long.
+const WARM_UP: Duration = Duration::from_millis(40);
+/// Weights are scored after the trial, so as not to disturb it. Beyond this size only some epochs' are kept.
+const SNAPSHOT_BYTES: usize = 256 << 20;
+
+pub struct TrainSession<'a> {
+    job: &'a TrainJob,
+    trainer: Box<dyn Trainer>,
+    precision: Precision,
+    /// The samples to time, over all epochs.
+    items: usize,
+    /// The epochs of the latest run.
+    history: Vec<Checkpoint>,
+}
+
+struct Checkpoint {
+    steps: u64,
+    elapsed: Duration,
+    mean_loss: f64,
+    parameters: Option<Vec<f32>>,
+}
+
+impl<'a> TrainSession<'a> {
+    pub fn new(job: &'a TrainJob, trainer: Box<dyn Trainer>, placement: Placement) -> Self {
+        let (samples, total) = (job.samples(), job.samples() * job.recipe.epochs);
+        let wanted = placement.prefix_items.unwrap_or(total).min(total);
+        let items = wanted - wanted % samples + whole_batches(wanted % samples, job.recipe.batch, samples);
+        Self { job, trainer, precision: placement.device.precision, items, history: Vec::new() }
+    }
+
+    fn work_fraction(&self) -> f64 {
+        self.items as f64 / (self.job.samples() * self.job.recipe.epochs) as f64
+    }
+
+    /// Makes a call on the trainer, and adds its time to `clock`.
+    fn clocked<T>(&mut self, clock: &mut Duration, call: impl FnOnce(&mut dyn Trainer) -> Result<T>) -> Result<T> {
+        let (overhead, begun) = (self.trainer.overhead(), Instant::now());
+        let result = call(self.trainer.as_mut());
+        *clock += begun.elapsed().saturating_sub(self.trainer.overhead() - overhead);
+        result
+    }
+
+    fn classify(&self, parameters: &[f32]) -> Result<Vec<u32>> {
+        let TrainJob { model, test, scorer, .. } = self.job;
+        match &mut *scorer.borrow_mut() {
+            Some(scorer) => scorer.classify(parameters),
+            empty => empty.insert(Scorer::new(&model.network, test, parameters)?).classify(parameters),
+        }
+    }
+}
+
+impl Session for TrainSession<'_> {
+    fn path(&self) -> String {
+        self.trainer.path()
+    }
+
+    fn check(&mut self, seed: u64) -> Result<()> {
+        let job = self.job;
+        let (start, lesson) = (job.model.start_parameters(seed), job.recipe.lesson(job.samples(), seed, 0));
+        let check = job.check.get_or_init(|| TrainingCheck::new(&job.training, &start, &lesson.order, lesson.rates[0]));
+        check.run(self.trainer.as_mut(), self.precision)?;
+
+        // An engine may allocate or capture on its first long call, which must not be a timed one.
+        let (longest, mut samples, mut spent) = (self.items.min(job.samples()), job.recipe.batch, Duration::ZERO);
+        self.trainer.start(&start)?;
+        loop {
+            let compute = self.trainer.train(lesson.first(samples))?.compute;
+            spent += compute;
+            if samples == longest || spent > WARM_UP {
+                return Ok(());
+            }
+            samples = longest.min(4 * samples);
+        }
+    }
+
+    fn time(&mut self, seed: u64) -> Result<Sample> {
+        let TrainJob { model, recipe, .. } = self.job;
+        let (samples, start) = (self.job.samples(), model.start_parameters(seed));
+        let epochs = self.items.div_ceil(samples);
+        let snapshot_period = (4 * start.len() * epochs).div_ceil(SNAPSHOT_BYTES);
+        let (mut total, mut compute, mut steps) = (Duration::ZERO, Duration::ZERO, 0);
+        self.history.clear();
+
+        self.clocked(&mut total, |trainer| trainer.start(&start))?;
+        for epoch in 1..=epochs {
+            let lesson = recipe.lesson(samples, seed, epoch - 1);
+            let block = lesson.first(samples.min(self.items - (epoch - 1) * samples));
+            let trained = self.clocked(&mut total, |trainer| trainer.train(block))?;
+            compute += trained.compute;
+            steps += block.rates.len() as u64;
+            // Only the last read-back is part of the job; the others serve the learning curve.
+            let parameters = if epoch == epochs {
+                Some(self.clocked(&mut total, |trainer| trainer.parameters())?)
+            } else if self.work_fraction() == 1.0 && epoch % snapshot_period == 0 {
+                Some(self.trainer.parameters()?)
+            } else {
+                None
+            };
+            if !trained.loss.is_finite() || parameters.iter().flatten().any(|value| !value.is_finite()) {
+                return Err(Error::Failed(format!(
+                    "diverged in epoch {epoch}: the loss or a weight is NaN or infinite; lower the learning rate"
+                )));
+            }
+            let mean_loss = trained.loss / block.order.len() as f64;
+            self.history.push(Checkpoint { steps, elapsed: total, mean_loss, parameters });
+        }
+        Ok(Sample { seconds: total.as_secs_f64(), compute_seconds: compute.min(total).as_secs_f64() })
+    }
+
+    fn conclude(&mut self) -> Result<Outcome> {
+        let history = std::mem::take(&mut self.history);
+        let steps = history.last().map_or(0, |last| last.steps);
+        let mut outcome = Outcome { steps, work_fraction: self.work_fraction(), ..Outcome::default() };
+        if outcome.work_fraction < 1.0 {
+            return Ok(outcome);
+        }
+        for (epoch, Checkpoint { steps, elapsed, mean_loss, parameters }) in (1..).zip(history) {
+            let (seconds, mut scores) = (elapsed.as_secs_f64(), IndexMap::new());
+            if let Some(parameters) = parameters {
+                let chosen = self.classify(&parameters)?;
+                let accuracy = accuracy(&chosen, self.job.test.labels());
+                scores.insert(accuracy_column().column, accuracy);
+                for &goal in self.job.recipe.goals.iter().filter(|&&goal| accuracy >= goal) {
+                    outcome.measures.entry(goal_column(goal).column).or_insert(seconds);
+                }
+                if steps == outcome.steps {
+                    outcome.evidence = Some(chosen.into());
+                    outcome.weights = Some(weights::encode(&self.job.model.network, &parameters)?);
+                }
+            }
+            scores.insert(LOSS_COLUMN.into(), mean_loss);
+            outcome.scores.clone_from(&scores);
+            outcome.epochs.push(Epoch { epoch, steps, seconds, scores });
+        }
+        Ok(outcome)
+    }
+}
