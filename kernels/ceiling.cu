@@ -1,0 +1,25 @@
+// The two ceilings of a roofline: arithmetic that touches no memory, and a copy with no arithmetic.
+#include "common/grid.cuh"
+#include "constants.h"
+
+// Independent chains keep the pipeline full.
+extern "C" __global__ void multiply_adds(Index count, float* sums, int rounds) {
+    for_each_element(count, [&](Index i) {
+        float chains[CHAINS];
+#pragma unroll
+        for (int c = 0; c < CHAINS; c++) chains[c] = __sinf(float(i % 1009 + c));
+#pragma unroll 16
+        for (int round = 0; round < rounds; round++) {
+#pragma unroll
+            for (int c = 0; c < CHAINS; c++) chains[c] = fmaf(chains[c], chains[c], -1.5f);
+        }
+        float sum = 0;
+#pragma unroll
+        for (int c = 0; c < CHAINS; c++) sum += chains[c];
+        sums[i] = sum;
+    });
+}
+
+extern "C" __global__ void copy(Index count, const float4* from, float4* to) {
+    for_each_element(count, [&](Index i) { to[i] = from[i]; });
+}

@@ -1,0 +1,40 @@
+// Loops that spread work over threads.
+#pragma once
+
+using Index = long long;
+
+// Calls body(i) for each i below count, across the whole grid.
+template <class Body>
+__device__ void for_each_element(Index count, Body body) {
+    const Index threads = Index(gridDim.x) * blockDim.x;
+    for (Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += threads) body(i);
+}
+
+__device__ constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
+__device__ constexpr int round_up(int value, int multiple) { return ceil_div(value, multiple) * multiple; }
+__device__ constexpr int smaller(int a, int b) { return a < b ? a : b; }
+__device__ constexpr int larger(int a, int b) { return a > b ? a : b; }
+
+// Calls body(i) for each i below COUNT, across a block of THREADS.
+template <int COUNT, int THREADS, class Body>
+__device__ __forceinline__ void for_each_in_block(Body body) {
+#pragma unroll 4
+    for (int first = 0; first < COUNT; first += THREADS) {
+        const int i = first + threadIdx.x;
+        if (COUNT % THREADS == 0 || i < COUNT) body(i);
+    }
+}
+
+template <int VALUE>
+struct Constant {
+    static constexpr int value = VALUE;
+};
+
+// Calls body(Constant<i>) for i = FIRST, FIRST + STEP, ... up to but not including END.
+template <int FIRST, int END, int STEP = 1, class Body>
+__device__ __forceinline__ void for_each_constant(Body body) {
+    if constexpr (FIRST != END) {
+        body(Constant<FIRST>{});
+        for_each_constant<FIRST + STEP, END, STEP>(body);
+    }
+}

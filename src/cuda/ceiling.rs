@@ -1,0 +1,60 @@
+//! A card's arithmetic and memory limits, measured for the roofline.
+
+use super::{Blas, Buffer, Epilogue, Gpu, Matrix, Module, Program, Stopwatch};
+use crate::error::Result;
+use crate::target::Precision;
+
+/// Several times the largest L2 cache.
+const COPIED_FLOATS: usize = 64 << 20;
+const MATRIX_SIDE: usize = 4096;
+const ROUNDS: usize = 1 << 14;
+const CHAINS: usize = 16;
+
+pub(super) fn program() -> Program {
+    Program::new("ceiling.cu").int("CHAINS", CHAINS)
+}
+
+/// Returns GFLOP/s and GB/s: multiply-adds in registers (for `tf32`, a large cuBLASLt product) and a copy.
+pub fn ceiling(index: usize, precision: Precision) -> Result<(f64, f64)> {
+    let gpu = Gpu::open(index)?;
+    let module = Module::load(&gpu, &program())?;
+    let (from, to) = (Buffer::<f32>::zeroed(&gpu, COPIED_FLOATS)?, Buffer::<f32>::zeroed(&gpu, COPIED_FLOATS)?);
+    let stopwatch = Stopwatch::new(&gpu)?;
+    let best_seconds = |enqueue: &dyn Fn() -> Result<()>| {
+        (0..8).try_fold(f64::INFINITY, |best, _| -> Result<f64> {
+            stopwatch.around(enqueue)?;
+            gpu.wait()?;
+            Ok(best.min(stopwatch.elapsed()?.as_secs_f64()))
+        })
+    };
+
+    // This also fills the memory with varied values: zeros would flatter the other two measures.
+    let multiply_adds = module.kernel("multiply_adds")?;
+    multiply_adds.over(COPIED_FLOATS).arg(from.address()).int(1).enqueue()?;
+    let flops = match precision {
+        Precision::Fp32 => {
+            let threads = gpu.card().multiprocessors * 4096;
+            let launch = multiply_adds.over(threads).arg(to.address()).int(ROUNDS);
+            (2 * threads * CHAINS * ROUNDS) as f64 / best_seconds(&|| launch.enqueue())?
+        }
+        Precision::Tf32 => {
+            let [input, output] = [&from, &to].map(|buffer| Matrix::new(buffer.address(), MATRIX_SIDE, MATRIX_SIDE));
+            let product = Blas::new(&gpu, precision)?.plan(input, input.transpose(), output, Epilogue::None)?;
+            (2 * MATRIX_SIDE.pow(3)) as f64 / best_seconds(&|| product.enqueue())?
+        }
+    };
+    let copy = module.kernel("copy")?.over(COPIED_FLOATS / 4).arg(from.address()).arg(to.address());
+    let bytes = (2 * COPIED_FLOATS * size_of::<f32>()) as f64 / best_seconds(&|| copy.enqueue())?;
+    Ok((flops / 1e9, bytes / 1e9))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn nvrtc_compiles_the_ceiling_kernels() {
+        for architecture in [75, 80, 90] {
+            assert!(crate::cuda::cubin(&super::program(), architecture).unwrap().starts_with(b"\x7fELF"));
+        }
+    }
+}

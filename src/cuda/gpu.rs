@@ -1,0 +1,130 @@
+//! The cards in this machine, and an open handle on one.
+
+use std::ffi::CStr;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use cudarc::driver::{CudaContext, CudaStream, result};
+use indexmap::IndexMap;
+
+use super::{libraries, monitor};
+use crate::error::{Error, Result};
+use crate::store;
+
+/// The limits by which kernels are chosen and sized.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Card {
+    /// The compute capability without its dot: 90 for an H100.
+    pub architecture: usize,
+    pub multiprocessors: usize,
+    /// The most shared memory that one block may ask for, in bytes.
+    pub shared_memory: usize,
+}
+
+impl Card {
+    pub const H100: Self = Self { architecture: 90, multiprocessors: 132, shared_memory: 227 * 1024 };
+    const OLDEST_ARCHITECTURE: usize = 75;
+
+    fn query(device: sys::CUdevice) -> Result<Self> {
+        // SAFETY: `device` came from the driver.
+        let get = |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as usize);
+        Ok(Self {
+            architecture: 10 * get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+                + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            shared_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        })
+    }
+
+    fn capability(self) -> String {
+        format!("{}.{}", self.architecture / 10, self.architecture % 10)
+    }
+}
+
+pub struct Inventory {
+    pub gpus: Vec<store::Gpu>,
+    pub versions: IndexMap<String, String>,
+}
+
+/// Lists the cards without opening one. The error says why CUDA is unusable, and the remedy.
+pub fn inventory() -> Result<Inventory> {
+    let cuda = libraries::driver()?;
+    let versions = [
+        ("driver", monitor::driver_version()),
+        ("CUDA", Some(cuda)),
+        ("NVRTC", Some(libraries::nvrtc()?)),
+        ("cuBLASLt", libraries::cublaslt().ok()),
+    ];
+    let describe = |index| {
+        let device = find(index)?;
+        let card = Card::query(device)?;
+        Ok(store::Gpu {
+            name: result::device::get_name(device)?,
+            compute_capability: card.capability(),
+            multiprocessors: card.multiprocessors,
+            // SAFETY: `device` came from the driver.
+            memory_bytes: unsafe { result::device::total_mem(device) }? as u64,
+        })
+    };
+    Ok(Inventory {
+        gpus: (0..result::device::get_count()? as usize).map(describe).collect::<Result<_>>()?,
+        versions: versions.into_iter().filter_map(|(name, version)| Some((name.to_owned(), version?))).collect(),
+    })
+}
+
+/// The card's place on the bus, by which NVML knows it whatever `CUDA_VISIBLE_DEVICES` says.
+pub(super) fn bus_id(index: usize) -> Option<String> {
+    let (device, mut text) = (find(index).ok()?, [0u8; 32]);
+    // SAFETY: the call writes at most the given length.
+    unsafe { sys::cuDeviceGetPCIBusId(text.as_mut_ptr().cast(), text.len() as i32, device) }.result().ok()?;
+    Some(CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy().into_owned())
+}
+
+fn find(index: usize) -> Result<sys::CUdevice> {
+    libraries::driver()?;
+    let count = result::device::get_count()? as usize;
+    if index >= count {
+        return Err(Error::Unavailable(format!(
+            "there is no GPU {index}: this process sees {count}, numbered from 0; see `repro devices`"
+        )));
+    }
+    Ok(result::device::get(index as i32)?)
+}
+
+/// A card's context and a stream of this handle's own. Clones share the stream.
+#[derive(Clone)]
+pub struct Gpu {
+    // `Rc` keeps the handle on the thread to which its context is bound.
+    stream: Rc<Arc<CudaStream>>,
+    card: Card,
+}
+
+impl Gpu {
+    pub fn open(index: usize) -> Result<Self> {
+        let card = Card::query(find(index)?)?;
+        if card.architecture < Card::OLDEST_ARCHITECTURE {
+            return Err(Error::Unavailable(format!(
+                "GPU {index} has compute capability {}; use a card of 7.5 (Turing) or later",
+                card.capability()
+            )));
+        }
+        libraries::nvrtc()?;
+        Ok(Self { stream: Rc::new(CudaContext::new(index)?.new_stream()?), card })
+    }
+
+    pub fn card(&self) -> Card {
+        self.card
+    }
+
+    /// Waits until everything on the stream is done.
+    pub fn wait(&self) -> Result<()> {
+        Ok(self.stream.synchronize()?)
+    }
+
+    /// Makes the card's context current, as every driver call needs, and returns the stream.
+    pub(super) fn bind(&self) -> Result<sys::CUstream> {
+        self.stream.context().bind_to_thread()?;
+        Ok(self.stream.cu_stream())
+    }
+}

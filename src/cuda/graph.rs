@@ -1,0 +1,49 @@
+//! CUDA graphs: launches recorded once and replayed at a third of the cost.
+
+use cudarc::driver::{result, sys};
+
+use super::Gpu;
+use crate::error::Result;
+
+/// The kernels and buffers that were recorded must outlive the graph's replays.
+pub struct Graph {
+    gpu: Gpu,
+    executable: sys::CUgraphExec,
+}
+
+impl Graph {
+    /// Records what `enqueue` puts on the stream, without running it.
+    pub fn record(gpu: &Gpu, enqueue: impl FnOnce() -> Result<()>) -> Result<Self> {
+        let stream = gpu.bind()?;
+        // SAFETY: the stream is alive, and the capture is ended below on every path.
+        unsafe {
+            result::stream::begin_capture(stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
+        }?;
+        let enqueued = enqueue();
+        // SAFETY: the stream is capturing. The recording is used once and then destroyed.
+        let executable = unsafe {
+            result::stream::end_capture(stream).and_then(|recording| {
+                let mut executable = std::ptr::null_mut();
+                let made = sys::cuGraphInstantiateWithFlags(&mut executable, recording, 0).result();
+                result::graph::destroy(recording).and(made).map(|()| executable)
+            })
+        };
+        let graph = executable.map(|executable| Self { gpu: gpu.clone(), executable });
+        enqueued?;
+        Ok(graph?)
+    }
+
+    pub fn enqueue(&self) -> Result<()> {
+        // SAFETY: the graph and the stream are alive.
+        Ok(unsafe { result::graph::launch(self.executable, self.gpu.bind()?) }?)
+    }
+}
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        if self.gpu.wait().is_ok() {
+            // SAFETY: the graph is destroyed only here, and is not running.
+            let _ = unsafe { result::graph::exec_destroy(self.executable) };
+        }
+    }
+}

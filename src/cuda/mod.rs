@@ -1,0 +1,50 @@
+//! CUDA, loaded at run time: libraries, memory, kernels compiled for the card at hand, and readings.
+//!
+//! Nothing here knows of a workload. All work on a `Gpu` goes in order through its one stream.
+#![allow(unsafe_code)]
+
+mod blas;
+mod cache;
+mod ceiling;
+mod compile;
+mod gpu;
+mod graph;
+mod launch;
+mod libraries;
+mod memory;
+pub mod monitor;
+mod program;
+mod stopwatch;
+
+pub use blas::{Blas, Epilogue, Matrix, Product};
+pub use ceiling::ceiling;
+#[cfg(test)]
+pub use compile::cubin;
+pub use gpu::{Card, Gpu, Inventory, inventory};
+pub use graph::Graph;
+pub use launch::{Kernel, Launch, Module};
+pub use memory::{Address, Buffer, Pinned};
+pub use program::Program;
+pub use stopwatch::Stopwatch;
+
+use cudarc::driver::{DriverError, sys::CUresult};
+
+use crate::error::Error;
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        let remedy = match error.0 {
+            CUresult::CUDA_ERROR_OUT_OF_MEMORY => "; use a smaller batch or network, or free the GPU's memory",
+            CUresult::CUDA_ERROR_INVALID_IMAGE | CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => {
+                "; the driver may be older than NVRTC, so update it or install the NVRTC of its CUDA version"
+            }
+            _ => "",
+        };
+        Self::Failed(format!("CUDA: {}{remedy}", describe(error)))
+    }
+}
+
+fn describe(error: DriverError) -> String {
+    let text = error.error_string().map_or("unknown error".into(), |text| text.to_string_lossy());
+    format!("{text} ({:?})", error.0)
+}
