@@ -53,6 +53,19 @@ struct Blocks(Vec<Block>);
 unsafe impl Sync for Blocks {}
 
 impl Region {
+    /// Another region of the same matrix.
+    pub fn at(&self, rows: &Range<usize>, columns: &Range<usize>) -> Self {
+        Self { matrix: self.matrix, rows: rows.clone(), columns: columns.clone() }
+    }
+
+    pub fn at_rows(&self, rows: &Range<usize>) -> Self {
+        self.at(rows, &self.columns)
+    }
+
+    pub fn at_columns(&self, columns: &Range<usize>) -> Self {
+        self.at(&self.rows, columns)
+    }
+
     fn overlaps(&self, other: &Self) -> bool {
         let meet = |a: &Range<usize>, b: &Range<usize>| a.start.max(b.start) < a.end.min(b.end);
         let strips = |region: &Self| region.columns.start / LINE..region.columns.end.div_ceil(LINE);

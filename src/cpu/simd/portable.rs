@@ -47,6 +47,7 @@ impl<const LANES: usize> Simd for Portable<LANES> {
         div(a, b) => a / b;
         // Without the instruction, a fused multiply-add is a slow library call.
         mul_add(a, b, c) => if cfg!(target_arch = "aarch64") { a.mul_add(b, c) } else { a * b + c };
+        abs(a) => a.abs();
         min(a, b) => if a < b { a } else { b };
         max(a, b) => if a > b { a } else { b };
         zero_where_less(a, b, value) => if a < b { 0.0 } else { value };

@@ -1,4 +1,4 @@
 //! The CPU engines.
 
 pub mod textbook;
-pub use textbook as tuned;
+pub mod tuned;

@@ -1,0 +1,50 @@
+//! Rough costs in cycles, by which paths and thread counts are chosen.
+//!
+//! They are constants, not measurements: a different choice sums in a different order, and a run must
+//! repeat bit for bit.
+
+use crate::cpu::{LINE, Level};
+
+/// Waiting for other threads, with the usual difference between their arrivals.
+pub const WAIT: f64 = 2000.0;
+
+/// Waking one more thread from sleep. It must have this much work to be worth it.
+pub const WAKE: f64 = 200_000.0;
+
+/// A cache line, among many, that another core wrote or that is in no core's own cache.
+pub const FAR_LINE: f64 = 16.0;
+
+/// A line from the core's own second-level cache.
+pub const NEAR_LINE: f64 = 2.5;
+
+/// The floats that a core keeps near.
+const NEAR_FLOATS: usize = 350_000;
+
+/// An activation, or a loss, on a vector.
+pub const ACTIVATION: f64 = 12.0;
+
+/// A vector multiply-add in a full register tile.
+pub const MULTIPLY_ADD: f64 = 0.6;
+
+/// The cost of a line to a core that goes through `floats` of them again and again.
+pub fn line(floats: usize) -> f64 {
+    if floats <= NEAR_FLOATS { NEAR_LINE } else { FAR_LINE / 2.0 }
+}
+
+/// The lines of a matrix.
+pub fn lines(rows: usize, columns: usize) -> f64 {
+    rows as f64 * columns.div_ceil(LINE) as f64
+}
+
+/// A pass of `samples` samples over a block of weights, each line of which costs `line` to reach.
+pub fn product(level: Level, samples: usize, inputs: usize, units: usize, line: f64) -> f64 {
+    let vectors = units.div_ceil(level.lanes());
+    // A tile one vector wide loads a scalar for each multiply-add.
+    let multiply_add = if vectors == 1 { 1.3 * MULTIPLY_ADD } else { MULTIPLY_ADD };
+    (samples as f64 * inputs as f64 * vectors as f64 * multiply_add).max(lines(inputs, units) * line)
+}
+
+/// The first of the cheapest choices.
+pub fn cheapest<T>(choices: impl IntoIterator<Item = (T, f64)>) -> (T, f64) {
+    choices.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).expect("there is always a choice")
+}

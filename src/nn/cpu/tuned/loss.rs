@@ -1,0 +1,105 @@
+//! The losses and their gradients.
+
+use std::ops::Range;
+
+use super::elementwise::replace;
+use crate::cpu::{LINE, Level, Simd, View, ViewMut, maths, with_simd};
+use crate::nn::Loss;
+
+/// A class this far below the peak gets no share, lest its gradient turn denormal further back.
+const NEGLIGIBLE: f32 = -40.0;
+
+/// Writes the gradient at `outputs` of the mean loss of `batch` samples, with zeros beyond the last class.
+/// Returns the summed loss of the rows in `counted`.
+pub fn gradient(
+    level: Level,
+    loss: Loss,
+    outputs: View,
+    labels: &[u32],
+    batch: usize,
+    counted: Range<usize>,
+    mut deltas: ViewMut,
+) -> f64 {
+    let weight = 1.0 / batch as f32;
+    with_simd!(level, |s| match loss {
+        Loss::CrossEntropy => cross_entropy(s, outputs, labels, weight, counted, &mut deltas),
+        Loss::Mse => half_squares(outputs, labels, weight, counted, &mut deltas),
+    })
+}
+
+/// The values of a row in one strip, without the padding.
+#[inline(always)]
+fn classes(view: View<'_>, strip: usize, row: usize) -> &[f32] {
+    &view.strip(strip)[row * LINE..][..LINE.min(view.columns() - strip * LINE)]
+}
+
+#[inline(always)]
+fn cross_entropy<S: Simd>(
+    s: S,
+    outputs: View,
+    labels: &[u32],
+    weight: f32,
+    counted: Range<usize>,
+    deltas: &mut ViewMut,
+) -> f64 {
+    /// Rows go through each pass together, so that their long chains of operations overlap.
+    const TOGETHER: usize = 16;
+    let mut loss = 0.0;
+    let (strips, used) = (outputs.strips(), (outputs.columns() - 1) % LINE + 1);
+    // Added to the last strip, this leaves the padding no share.
+    let last_mask: [f32; LINE] = std::array::from_fn(|lane| if lane < used { 0.0 } else { f32::NEG_INFINITY });
+    for first in (0..outputs.rows()).step_by(TOGETHER) {
+        let rows = first..outputs.rows().min(first + TOGETHER);
+        let (mut peaks, mut totals) = ([f32::NEG_INFINITY; TOGETHER], [0.0; TOGETHER]);
+        for strip in 0..strips {
+            for (row, peak) in rows.clone().zip(&mut peaks) {
+                *peak = classes(outputs, strip, row).iter().fold(*peak, |peak, &y| if y > peak { y } else { peak });
+            }
+        }
+        for strip in 0..strips {
+            let mask = if strip + 1 == strips { &last_mask } else { &[0.0; LINE] };
+            for ((row, &peak), total) in rows.clone().zip(&peaks).zip(&mut totals) {
+                let (logits, mut sum) = (&outputs.strip(strip)[row * LINE..][..LINE], s.splat(0.0));
+                replace!(s, deltas.strip(strip)[row * LINE..][..LINE], |at, _old| {
+                    let below = s.sub(s.add(s.load(&logits[at..]), s.load(&mask[at..])), s.splat(peak));
+                    let share = s.zero_where_less(below, s.splat(NEGLIGIBLE), maths::exp(s, below));
+                    sum = s.add(sum, share);
+                    share
+                });
+                *total += s.totals([sum; 4])[0];
+            }
+        }
+        for ((row, peak), total) in rows.zip(peaks).zip(totals) {
+            let label = labels[row] as usize;
+            let own = deltas.view().get(row, label) / total;
+            for strip in 0..strips {
+                replace!(s, deltas.strip(strip)[row * LINE..][..LINE], |_, share| s
+                    .mul(share, s.splat(weight / total)));
+            }
+            deltas.set(row, label, (own - 1.0) * weight);
+            if counted.contains(&row) {
+                loss += f64::from(total.ln() + (peak - outputs.get(row, label)));
+            }
+        }
+    }
+    loss
+}
+
+#[inline(always)]
+fn half_squares(outputs: View, labels: &[u32], weight: f32, counted: Range<usize>, deltas: &mut ViewMut) -> f64 {
+    let mut loss = 0.0;
+    for strip in 0..outputs.strips() {
+        for (row, line) in deltas.strip(strip).chunks_exact_mut(LINE).enumerate() {
+            let mut squares = 0.0;
+            for (lane, (delta, &y)) in line.iter_mut().zip(classes(outputs, strip, row)).enumerate() {
+                let error = y - f32::from(strip * LINE + lane == labels[row] as usize);
+                squares += error * error;
+                *delta = error * weight;
+            }
+            if counted.contains(&row) {
+                loss += f64::from(0.5 * squares);
+            }
+        }
+    }
+    loss
+}

@@ -1,0 +1,92 @@
+//! Turns images, which stay bytes in memory, into the inputs of one batch.
+
+use std::sync::Arc;
+
+use crate::cpu::{Buffer, LINE, Level, Selection, ViewMut, with_simd};
+use crate::data::Images;
+use crate::nn::Network;
+
+/// Skipping zeros pays if a batch leaves at most this share of the pixels in use.
+const SPARSE: f64 = 0.85;
+
+/// The batches on which that share is judged.
+const JUDGED_BATCHES: usize = 16;
+
+pub struct Pixels {
+    pub images: Arc<Images>,
+    level: Level,
+    /// An input is `byte * gain + offset`. Both have an entry for each input, and zeros to a whole line.
+    gains: Buffer,
+    offsets: Buffer,
+}
+
+impl Pixels {
+    pub fn new(level: Level, network: &Network, images: &Arc<Images>) -> Self {
+        let shape = network.input();
+        let [mut gains, mut offsets] = [(); 2].map(|()| Buffer::zeros(shape.size().next_multiple_of(LINE)));
+        for input in 0..shape.size() {
+            let (gain, offset) = network.normalisation().affine(input / shape.plane());
+            (gains[input], offsets[input]) = (gain as f32, offset as f32);
+        }
+        Self { images: images.clone(), level, gains, offsets }
+    }
+
+    pub fn image(&self, sample: u32) -> &[u8] {
+        self.images.image(sample as usize)
+    }
+
+    /// The gain and offset of an input.
+    #[inline(always)]
+    pub fn affine(&self, input: usize) -> (f32, f32) {
+        (self.gains[input], self.offsets[input])
+    }
+
+    /// How many inputs a batch typically leaves in use, if so few that the others are worth skipping.
+    pub fn inputs_in_use(&self, batch: usize) -> Option<usize> {
+        let size = self.images.shape().size();
+        let mut selection = Selection::new(size);
+        let (mut batches, mut used) = (0, 0);
+        for images in self.images.pixels().chunks(batch * size).take(JUDGED_BATCHES) {
+            selection.select_nonzero(self.level, images.chunks(size));
+            (batches, used) = (batches + 1, used + selection.places().len());
+        }
+        let zero_stays_zero = self.offsets.iter().all(|&offset| offset == 0.0);
+        let typical = used.div_ceil(batches.max(1));
+        (zero_stays_zero && typical as f64 <= SPARSE * size as f64).then_some(typical)
+    }
+
+    /// Writes a row for each sample, and selects the inputs that are not zero in all of them.
+    pub fn load(&self, samples: &[u32], selection: Option<&mut Selection>, mut inputs: ViewMut) {
+        /// Rows that are converted together, so that each strip is written in runs.
+        const TOGETHER: usize = 4;
+        if let Some(selection) = selection {
+            selection.select_nonzero(self.level, samples.iter().map(|&sample| self.image(sample)));
+        }
+        let (gains, offsets) = (self.gains.as_chunks::<LINE>().0, self.offsets.as_chunks::<LINE>().0);
+        with_simd!(self.level, |_simd| for (block, samples) in samples.chunks(TOGETHER).enumerate() {
+            let mut images: [&[u8]; TOGETHER] = [&[]; TOGETHER];
+            for (image, &sample) in images.iter_mut().zip(samples) {
+                *image = self.image(sample);
+            }
+            for (strip, (gains, offsets)) in gains.iter().zip(offsets).enumerate() {
+                let lines = &mut inputs.strip(strip).as_chunks_mut::<LINE>().0[block * TOGETHER..];
+                for (line, image) in lines.iter_mut().zip(&images[..samples.len()]) {
+                    let bytes = &image[strip * LINE..];
+                    let bytes = bytes.first_chunk::<LINE>().copied().unwrap_or_else(|| padded(bytes));
+                    let mut converted = [0.0; LINE];
+                    for (lane, input) in converted.iter_mut().enumerate() {
+                        *input = f32::from(bytes[lane]) * gains[lane] + offsets[lane];
+                    }
+                    *line = converted;
+                }
+            }
+        });
+    }
+}
+
+#[cold]
+fn padded(bytes: &[u8]) -> [u8; LINE] {
+    let mut line = [0; LINE];
+    line[..bytes.len()].copy_from_slice(bytes);
+    line
+}

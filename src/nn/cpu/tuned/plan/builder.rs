@@ -1,0 +1,93 @@
+//! A plan, and the parts from which both designs build theirs.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::super::front::Front;
+use super::{Job, Problem, Work};
+use crate::cpu::{Matrix, Region, Task};
+
+#[derive(Default)]
+pub struct Plan {
+    /// The names of its kernels.
+    pub kernels: Vec<String>,
+    pub front: Option<Arc<Front>>,
+    pub matrices: Vec<Matrix>,
+    /// The tasks of a step. Steps take the rounds in turn.
+    pub rounds: Vec<Vec<Task<Job>>>,
+    /// The matrix whose one strip holds the front's parameters.
+    pub front_parameters: Option<usize>,
+    /// The matrix of each tensor of the tail, and its place among the network's parameters.
+    pub tensors: Vec<(usize, Range<usize>)>,
+}
+
+/// Weights or biases, with their velocity if they have one.
+#[derive(Clone)]
+pub(super) struct Trainable {
+    pub values: Region,
+    pub velocity: Option<Region>,
+}
+
+#[derive(Clone)]
+pub(super) struct Dense {
+    pub weights: Trainable,
+    pub biases: Trainable,
+}
+
+impl Trainable {
+    /// The regions that an update of this block writes.
+    pub fn block(&self, rows: &Range<usize>, columns: &Range<usize>) -> Vec<Region> {
+        std::iter::once(&self.values).chain(&self.velocity).map(|whole| whole.at(rows, columns)).collect()
+    }
+}
+
+impl Plan {
+    /// Adds a matrix of zeros, and returns the whole of it.
+    pub(super) fn matrix(&mut self, rows: usize, columns: usize) -> Region {
+        self.matrices.push(Matrix::zeros(rows, columns));
+        Region { matrix: self.matrices.len() - 1, rows: 0..rows, columns: 0..columns }
+    }
+
+    pub(super) fn trainable(&mut self, problem: &Problem, rows: usize, columns: usize) -> Trainable {
+        Trainable {
+            values: self.matrix(rows, columns),
+            velocity: problem.has_velocity.then(|| self.matrix(rows, columns)),
+        }
+    }
+
+    /// Adds the parameters of the tail, and returns those of each stage that has any.
+    pub(super) fn tail(&mut self, problem: &Problem) -> Vec<Option<Dense>> {
+        let mut tensor = |range: &Range<usize>, units: usize| {
+            let tensor = self.trainable(problem, range.len() / units, units);
+            self.tensors.push((tensor.values.matrix, range.clone()));
+            tensor
+        };
+        let layers = problem.tail.iter().map(|stage| {
+            let units = stage.output.size();
+            let dense = || Dense { weights: tensor(&stage.weights, units), biases: tensor(&stage.biases, units) };
+            stage.has_parameters().then(dense)
+        });
+        layers.collect()
+    }
+
+    /// Adds a task to the last round, unless it has nothing to write.
+    pub(super) fn task(
+        &mut self,
+        thread: usize,
+        rows: &Range<usize>,
+        work: Work,
+        reads: Vec<Region>,
+        writes: Vec<Region>,
+    ) {
+        if !writes[0].rows.is_empty() && !writes[0].columns.is_empty() {
+            let task = Task { thread, job: Job { rows: rows.clone(), work }, reads, writes };
+            self.rounds.last_mut().expect("a round has begun").push(task);
+        }
+    }
+
+    /// Adds the update of some biases, from the whole batch's deltas.
+    pub(super) fn update_biases(&mut self, thread: usize, layer: &Dense, deltas: &Region, units: &Range<usize>) {
+        let reads = vec![deltas.at_columns(units)];
+        self.task(thread, &deltas.rows, Work::UpdateBiases, reads, layer.biases.block(&(0..1), units));
+    }
+}

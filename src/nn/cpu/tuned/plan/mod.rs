@@ -1,0 +1,143 @@
+//! Chooses how a training step is shared among threads, and writes it down as a list of tasks.
+
+mod builder;
+mod sliced;
+mod tiled;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::front::Front;
+use super::pixels::Pixels;
+use super::{cost, descent, front_and_tail};
+use crate::cpu::Level;
+use crate::error::Result;
+use crate::nn::{Activation, Stage, Training};
+pub use builder::Plan;
+
+/// Each thread must promise to save this share of a step, since the costs are only estimates.
+const LEAST_GAIN: f64 = 0.01;
+
+/// What a task does, to which rows of the batch. Rows beyond a short batch are left out.
+#[derive(Debug, Clone)]
+pub struct Job {
+    pub rows: Range<usize>,
+    pub work: Work,
+}
+
+/// Each comment gives the task's reads, then its writes, with optional ones in brackets.
+#[derive(Debug, Clone)]
+pub enum Work {
+    /// → inputs. If `sparse`, the thread also notes which of them are in use.
+    Load { sparse: bool },
+    /// inputs, weights, (biases) → outputs
+    Forward { sparse: bool, activation: Activation },
+    /// blocks of partial outputs, `spacing` rows apart → outputs
+    SumForward { spacing: usize, activation: Activation },
+    /// outputs → deltas. The loss is summed over `counted` of the task's rows.
+    Loss { counted: Range<usize>, activation: Activation },
+    /// deltas, weights, (the inputs, which `activation` gave) → deltas at the inputs
+    Backward { activation: Activation },
+    /// blocks of partial deltas, `spacing` rows apart, the values that `activation` gave → deltas
+    SumBackward { spacing: usize, activation: Activation },
+    /// inputs, deltas → weights, (velocity)
+    Update { sparse: bool },
+    /// deltas → biases, (velocity)
+    UpdateBiases,
+    /// the front's parameters → features
+    FrontForward,
+    /// the front's parameters, deltas at the features → this thread's gradient, begun anew if `first`
+    FrontBackward { first: bool },
+    /// each thread's gradient → the front's parameters, (velocity)
+    FrontUpdate,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Design {
+    /// Each thread keeps a slice of every layer's units, and takes the whole batch through it.
+    Sliced { threads: usize },
+    /// Threads take groups of samples through the front, and tiles of each product in the tail.
+    /// `front` is a place in `Problem::fronts`.
+    Tiled { threads: usize, tail_threads: usize, front: Option<usize> },
+}
+
+impl Design {
+    pub fn threads(self) -> usize {
+        match self {
+            Self::Sliced { threads } | Self::Tiled { threads, .. } => threads,
+        }
+    }
+}
+
+/// A training job, with all that the choice of a design rests on.
+pub struct Problem<'a> {
+    pub level: Level,
+    pub training: &'a Training,
+    pub pixels: Arc<Pixels>,
+    pub fronts: Vec<Arc<Front>>,
+    tail: &'a [Stage],
+    batch: usize,
+    /// How many inputs a batch typically uses, if the others are to be skipped.
+    inputs_in_use: Option<usize>,
+    has_velocity: bool,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(level: Level, training: &'a Training) -> Result<Self> {
+        let (front, tail) = front_and_tail(&training.network);
+        let fronts = Front::choices(level, front)?.into_iter().map(Arc::new).collect();
+        let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
+        let batch = training.sgd.batch;
+        let inputs_in_use = front.is_empty().then(|| pixels.inputs_in_use(batch)).flatten();
+        let has_velocity = !descent::is_plain(training.sgd);
+        Ok(Self { level, training, pixels, fronts, tail, batch, inputs_in_use, has_velocity })
+    }
+
+    /// Every design that fits the network, on just this many threads.
+    pub fn designs(&self, threads: usize) -> Vec<Design> {
+        let mut designs = Vec::from_iter(sliced::fits(self).then_some(Design::Sliced { threads }));
+        if self.fronts.is_empty() {
+            designs.push(Design::Tiled { threads, tail_threads: threads, front: None });
+        }
+        for front in (0..self.fronts.len()).map(Some) {
+            designs.extend((threads > 1).then_some(Design::Tiled { threads, tail_threads: 1, front }));
+            designs.push(Design::Tiled { threads, tail_threads: threads, front });
+        }
+        designs
+    }
+
+    pub fn best_design(&self, most_threads: usize) -> Design {
+        let designs = (1..=most_threads.max(1)).flat_map(|threads| self.designs(threads));
+        let handicap = |design: Design| 1.0 + LEAST_GAIN * design.threads() as f64;
+        cost::cheapest(designs.map(|design| (design, self.cycles(design) * handicap(design)))).0
+    }
+
+    pub fn cycles(&self, design: Design) -> f64 {
+        match design {
+            Design::Sliced { threads } => sliced::cycles(self, threads),
+            Design::Tiled { threads, tail_threads, front } => {
+                tiled::Tiled::new(self, threads, tail_threads, front).cycles()
+            }
+        }
+    }
+
+    pub fn plan(&self, design: Design) -> Plan {
+        match design {
+            Design::Sliced { threads } => sliced::plan(self, threads),
+            Design::Tiled { threads, tail_threads, front } => {
+                tiled::Tiled::new(self, threads, tail_threads, front).plan()
+            }
+        }
+    }
+
+    /// The cost of a line of the tail's weights, when `threads` threads each keep a share.
+    fn weight_line(&self, threads: usize) -> f64 {
+        let weights: usize = self.tail.iter().map(|stage| stage.weights.len()).sum();
+        cost::line(weights * (1 + usize::from(self.has_velocity)) / threads)
+    }
+
+    /// The cost of updating a block of weights, relative to reading it.
+    fn update_factor(&self) -> f64 {
+        if self.has_velocity { 3.5 } else { 1.7 }
+    }
+}

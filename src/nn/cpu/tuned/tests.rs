@@ -1,0 +1,129 @@
+//! The rules give small work one thread, so these tests force each design onto each probe.
+
+use std::sync::Arc;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use super::*;
+use crate::data::{Images, Shape};
+use crate::nn::random::{Init, start_parameters};
+use crate::nn::verify::probes::*;
+use crate::nn::verify::{Prepared, Probe};
+use crate::nn::{Layer, Steps};
+use crate::target::Precision;
+use crate::testing::seeded;
+use plan::Design;
+
+const THREADS: [usize; 4] = [1, 2, 3, 5];
+
+fn check_trainer(prepared: &Prepared, problem: &Problem, design: Design, name: &str) {
+    let outcome = prepared.check_trainer(&mut TunedTrainer::new(problem, design).unwrap(), Precision::Fp32);
+    assert!(outcome.is_ok(), "{name}, {:?}, {design:?}: {outcome:?}", problem.level);
+}
+
+fn check_predictor(prepared: &Prepared, level: Level, threads: usize, name: &str) {
+    let mut predictor = TunedPredictor::new(level, &prepared.inference, threads).unwrap();
+    let outcome = prepared.check_predictor(&mut predictor, Precision::Fp32);
+    assert!(outcome.is_ok(), "{name}, {}: {outcome:?}", predictor.path());
+}
+
+/// Runs every level and every thread count. Their pairing and the design vary with `turn`.
+fn check_in_turn(probe: &Probe, turn: usize) {
+    let (prepared, levels) = (probe.prepare().unwrap(), Level::testable());
+    for run in 0..levels.len().max(THREADS.len()) {
+        let (level, threads) = (levels[(run + turn) % levels.len()], THREADS[run % THREADS.len()]);
+        let problem = Problem::new(level, &prepared.training).unwrap();
+        let designs = problem.designs(threads);
+        check_trainer(&prepared, &problem, designs[(3 * run + turn) % designs.len()], &probe.name);
+        check_predictor(&prepared, level, threads, &probe.name);
+    }
+}
+
+#[test]
+fn every_probe_passes_at_every_level_and_thread_count() {
+    for (turn, probe) in probes().iter().enumerate() {
+        check_in_turn(probe, turn);
+    }
+}
+
+#[test]
+fn every_design_passes_at_every_level() {
+    let cnn = [conv(7, 3, 1, 1), TANH, max_pool(2, 2, false), conv(3, 2, 1, 0), dense(35), TANH, dense(3)];
+    let mlp = [dense(83), TANH, dense(35), SIGMOID, dense(19)];
+    for probe in [Probe::new("cnn", Shape::new(2, 6, 7), &cnn, 37), Probe::new("mlp", Shape::flat(70), &mlp, 13).ink(5)]
+    {
+        let prepared = probe.prepare().unwrap();
+        for level in Level::testable() {
+            let problem = Problem::new(level, &prepared.training).unwrap();
+            for design in THREADS.into_iter().flat_map(|threads| problem.designs(threads)) {
+                check_trainer(&prepared, &problem, design, &probe.name);
+            }
+        }
+    }
+}
+
+fn random_probe() -> impl Strategy<Value = Probe> {
+    let activation =
+        || proptest::sample::select(vec![vec![], vec![TANH], vec![SIGMOID], vec![RELU], vec![TANH, SIGMOID]]);
+    let sliding = prop_oneof![
+        3 => (1..10usize, 1..5usize, 1..4usize, 0..4usize).prop_map(|(filters, k, stride, pad)| conv(filters, k, stride, pad)),
+        1 => (1..4usize, 1..4usize, any::<bool>()).prop_map(|(kernel, stride, ceil)| max_pool(kernel, stride, ceil)),
+        1 => (1..4usize, 1..4usize, any::<bool>()).prop_map(|(kernel, stride, ceil)| avg_pool(kernel, stride, ceil)),
+    ];
+    let stages = (vec((sliding, activation()), 0..4), vec(((2..70usize).prop_map(dense), activation()), 0..4));
+    let input =
+        (1..4usize, 1..12usize, 1..12usize).prop_map(|(channels, height, width)| Shape::new(channels, height, width));
+    let batch = prop_oneof![Just(1), 2..40usize];
+    (input, stages, batch, any::<[bool; 5]>()).prop_filter_map(
+        "shapes fit",
+        |(input, (front, tail), batch, options)| {
+            let layers: Vec<Layer> =
+                front.into_iter().chain(tail).flat_map(|(op, after)| [vec![op], after].concat()).collect();
+            Network::new(input, &layers).ok()?;
+            let changes = [Probe::mse, Probe::momentum, Probe::decay, Probe::normalised, |probe: Probe| probe.ink(100)];
+            let chosen = changes.into_iter().zip(options).filter(|&(_, chosen)| chosen);
+            Some(chosen.fold(Probe::new("random", input, &layers, batch), |probe, (change, _)| change(probe)))
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(seeded(60))]
+
+    #[test]
+    fn random_networks_pass(probe in random_probe(), turn in 0..60usize) {
+        check_in_turn(&probe, turn);
+    }
+}
+
+#[test]
+fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
+    let layers = [conv(3, 3, 1, 1), RELU, max_pool(2, 2, false), dense(5), SIGMOID, dense(3)];
+    let prepared = Probe::new("poisoned", Shape::new(1, 5, 5), &layers, 3).momentum().prepare().unwrap();
+    let mut poisoned = start_parameters(&prepared.training.network, 1, |_| Init::Uniform);
+    poisoned[0] = f32::NAN;
+    let mut trainer = trainer(&prepared.training, 2).unwrap();
+    trainer.start(&poisoned).unwrap();
+    assert!(trainer.train(Steps { order: &[0, 1, 2], rates: &[0.1] }).unwrap().loss.is_nan());
+    trainer.train(Steps { order: &[3, 4, 5], rates: &[0.1] }).unwrap();
+    prepared.check_trainer(trainer.as_mut(), Precision::Fp32).unwrap();
+}
+
+#[test]
+fn the_rules_follow_the_work_and_the_data() {
+    let path = |probe: Probe| trainer(&probe.training().unwrap(), 4).unwrap().path();
+    assert!(path(Probe::new("tiny", Shape::flat(9), &[dense(40), dense(2)], 2)).ends_with("; 1 thread"));
+    assert!(path(Probe::new("large", DIGIT, &LENET5, 256)).ends_with("; 4 threads"));
+    assert!(path(Probe::new("sparse", DIGIT, &MLP, 1)).contains("skipping zeros"));
+    assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).ink(100)).contains("skipping zeros"));
+    assert!(!path(Probe::new("shifted", DIGIT, &MLP, 1).normalised()).contains("skipping zeros"));
+}
+
+#[test]
+fn padding_too_large_to_hold_is_refused() {
+    let shape = Shape::new(1, 1, 1);
+    let network = Network::new(shape, &[conv(1, 1, 60_000, 60_000)]).unwrap();
+    let inference = Inference { network, images: Arc::new(Images::new(shape, vec![1], vec![0])), batch: 1 };
+    assert!(predictor(&inference, 1).is_err_and(|error| error.to_string().contains("less padding")));
+}

@@ -1,0 +1,165 @@
+//! Performs the tasks of a plan.
+
+use std::ops::Range;
+
+use super::descent::Descent;
+use super::elementwise::{activate_view, apply_slope_view, sum_parts};
+use super::front::{Front, Planes};
+use super::loss;
+use super::pixels::Pixels;
+use super::plan::{Job, Work};
+use crate::cpu::products::{Turned, multiply, multiply_transposed};
+use crate::cpu::{Buffer, LINE, Level, Matrix, Operands, Selection, prefetch};
+use crate::nn::{Sgd, Steps, Training};
+
+/// Images are fetched a step ahead only up to this many bytes; more would push the weights out.
+const PREFETCHED_BYTES: usize = 64 << 10;
+
+/// What all threads share during a call.
+pub struct Context<'a> {
+    pub level: Level,
+    pub sgd: Sgd,
+    pub steps: Steps<'a>,
+    pub pixels: &'a Pixels,
+    pub front: Option<&'a Front>,
+}
+
+/// One thread's own state, on cache lines of its own.
+#[repr(align(128))]
+pub struct Worker {
+    /// The sum over the samples that this thread has counted.
+    pub loss: f64,
+    selection: Selection,
+    turned: Turned,
+    planes: Planes,
+    /// The input that a bias multiplies.
+    ones: Matrix,
+    labels: Vec<u32>,
+    front_gradient: Buffer,
+}
+
+impl Context<'_> {
+    /// The samples in some rows of a step's batch, which may be short or beyond the last.
+    fn samples(&self, step: usize, rows: &Range<usize>) -> &[u32] {
+        let place = |row: usize| self.steps.order.len().min(step * self.sgd.batch + row);
+        &self.steps.order[place(rows.start)..place(rows.end)]
+    }
+
+    /// Shuffled samples come from main memory, which takes as long as a small step.
+    fn prefetch(&self, step: usize, rows: &Range<usize>) {
+        let images = &self.pixels.images;
+        for &sample in self.samples(step, rows).iter().take(PREFETCHED_BYTES / images.shape().size()) {
+            prefetch(self.pixels.image(sample));
+            prefetch(&images.labels()[sample as usize..][..1]);
+        }
+    }
+}
+
+impl Worker {
+    pub fn new(training: &Training, front: Option<&Front>) -> Self {
+        let (network, batch) = (&training.network, training.sgd.batch);
+        let widest = super::front_and_tail(network).1.iter().map(|stage| stage.output.size()).max();
+        let mut ones = Matrix::zeros(batch, 1);
+        ones.view_mut().strip(0).fill(1.0);
+        Self {
+            loss: 0.0,
+            selection: Selection::new(network.input().size()),
+            turned: Turned::new(widest.unwrap_or(0)),
+            planes: front.map(|front| Planes::new(front, true)).unwrap_or_default(),
+            ones,
+            labels: Vec::with_capacity(batch + 2 * LINE),
+            front_gradient: Buffer::zeros(front.map_or(0, Front::parameters).next_multiple_of(LINE)),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.planes.clear();
+    }
+
+    pub fn perform(&mut self, context: &Context, step: usize, job: &Job, mut operands: Operands) {
+        let Context { level, sgd, pixels, .. } = *context;
+        let samples = context.samples(step, &job.rows);
+        let rows = samples.len();
+        let descent = Descent { sgd, rate: context.steps.rates[step] };
+        let front = || context.front.expect("only a plan with a front has its tasks");
+        match job.work {
+            Work::FrontBackward { first } => {
+                let mut gradient = operands.write();
+                if first {
+                    gradient.strip(0).fill(0.0);
+                }
+                if rows > 0 {
+                    let (parameters, deltas) = (operands.read().strip(0), operands.read().top(rows));
+                    front().backward(&mut self.planes, parameters, deltas, gradient.strip(0));
+                }
+            }
+            _ if rows == 0 => {}
+            Work::Load { sparse } => {
+                context.prefetch(step + 1, &job.rows);
+                pixels.load(samples, sparse.then_some(&mut self.selection), operands.write().top(rows));
+            }
+            Work::Forward { sparse, activation } => {
+                let (inputs, weights, biases) = (operands.read().top(rows), operands.read(), operands.try_read());
+                let mut outputs = operands.write().top(rows);
+                multiply(level, inputs, weights, biases, sparse.then_some(&self.selection), outputs.reborrow());
+                activate_view(level, activation, outputs);
+            }
+            Work::SumForward { spacing, activation } => {
+                let mut outputs = operands.write().top(rows);
+                sum_parts(level, operands.read(), spacing, outputs.reborrow());
+                activate_view(level, activation, outputs);
+            }
+            Work::Loss { ref counted, activation } => {
+                let (outputs, mut deltas) = (operands.read().top(rows), operands.write().top(rows));
+                let batch = context.samples(step, &(0..sgd.batch)).len();
+                self.labels.clear();
+                self.labels.extend(samples.iter().map(|&sample| pixels.images.labels()[sample as usize]));
+                self.loss +=
+                    loss::gradient(level, sgd.loss, outputs, &self.labels, batch, counted.clone(), deltas.reborrow());
+                apply_slope_view(level, activation, outputs, deltas);
+            }
+            Work::Backward { activation } => {
+                let (deltas, weights, mut back) =
+                    (operands.read().top(rows), operands.read(), operands.write().top(rows));
+                multiply_transposed(level, deltas, weights, &mut self.turned, back.reborrow());
+                if let Some(inputs) = operands.try_read() {
+                    apply_slope_view(level, activation, inputs.top(rows), back);
+                }
+            }
+            Work::SumBackward { spacing, activation } => {
+                let mut deltas = operands.write().top(rows);
+                sum_parts(level, operands.read(), spacing, deltas.reborrow());
+                apply_slope_view(level, activation, operands.read().top(rows), deltas);
+            }
+            Work::Update { sparse } => {
+                let (factors, selection) = ((operands.read().top(rows), operands.read().top(rows)), &self.selection);
+                descent.update_dense(
+                    level,
+                    factors,
+                    sparse.then_some(selection),
+                    operands.write(),
+                    operands.try_write(),
+                );
+            }
+            Work::UpdateBiases => {
+                let factors = (self.ones.view().top(rows), operands.read().top(rows));
+                descent.update_dense(level, factors, None, operands.write(), operands.try_write());
+            }
+            Work::FrontForward => {
+                context.prefetch(step + 1, &job.rows);
+                front().forward(
+                    &mut self.planes,
+                    operands.read().strip(0),
+                    pixels,
+                    samples,
+                    operands.write().top(rows),
+                );
+            }
+            Work::FrontUpdate => {
+                let (mut parameters, mut velocity) = (operands.write(), operands.try_write());
+                let velocity = velocity.as_mut().map(|velocity| velocity.strip(0));
+                descent.update_flat(level, operands.read(), &mut self.front_gradient, parameters.strip(0), velocity);
+            }
+        }
+    }
+}
