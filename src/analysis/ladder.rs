@@ -2,7 +2,7 @@
 
 use super::case::CaseTrials;
 use super::group::{Clock, Group};
-use super::interval::median;
+use super::interval::{median, round_off};
 use super::paired::Speedup;
 use crate::store::Kind;
 use crate::target::Engine;
@@ -40,23 +40,24 @@ pub struct Rung<'a> {
     pub speedup: Speedup<'a>,
 }
 
+/// What the GPU pays once, and what it then saves by computing faster.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Payback {
-    /// The GPU's start-up, less the CPU's.
-    pub start_up_seconds: f64,
-    /// The time that the GPU saves in a trial, transfers included. Negative if it is slower.
-    pub saved_seconds: f64,
+pub struct Payback<'a> {
+    /// Start-up and transfers, less the CPU's.
+    pub overhead_seconds: f64,
+    pub computing: Speedup<'a>,
     steps_in_a_trial: f64,
 }
 
-impl Payback {
-    /// How many trials' worth of work repay the start-up. `None` if no amount does.
+impl Payback<'_> {
+    /// How many trials' worth of work repay the overhead. `None` if no amount does.
     pub fn trials(&self) -> Option<f64> {
-        (self.saved_seconds > 0.0).then(|| self.start_up_seconds / self.saved_seconds)
+        let saved = self.computing.baseline_seconds - self.computing.device_seconds;
+        (saved > 0.0).then(|| self.overhead_seconds / saved)
     }
 
     pub fn steps(&self) -> Option<f64> {
-        Some((self.trials()? * self.steps_in_a_trial).ceil())
+        Some(round_off(self.trials()? * self.steps_in_a_trial).ceil())
     }
 }
 
@@ -95,12 +96,12 @@ impl<'a> CaseTrials<'a> {
     }
 
     /// For the two sides of the fair ratio.
-    pub fn payback(&self) -> Option<Payback> {
-        let fair = self.fair_ratio()?;
-        let (gpu, cpu) = (self.on(fair.device)?, self.on(fair.baseline)?);
+    pub fn payback(&self) -> Option<Payback<'a>> {
+        let (gpu, cpu) = (self.fastest(Kind::Cuda, Engine::Tuned)?, self.fastest(Kind::Cpu, Engine::Tuned)?);
+        let overhead = |group: &Group| Some(group.seconds(Clock::WithStartUp)? - group.seconds(Clock::Compute)?);
         Some(Payback {
-            start_up_seconds: (gpu.median("setup_seconds")? - cpu.median("setup_seconds")?).max(0.0),
-            saved_seconds: fair.baseline_seconds - fair.device_seconds,
+            overhead_seconds: (overhead(gpu)? - overhead(cpu)?).max(0.0),
+            computing: gpu.speedup_over(cpu, Clock::Compute)?,
             steps_in_a_trial: median(gpu.timings().map(|timed| timed.steps as f64 / timed.work_fraction))?,
         })
     }

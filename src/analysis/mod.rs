@@ -23,7 +23,7 @@ pub use change::{Change, Direction, changes};
 pub use claims::{JudgedClaim, Judgement, Metric};
 pub use group::{Clock, Group};
 pub use interval::{Estimate, median, round_off};
-pub use ladder::{Cause, Payback, Rung};
+pub use ladder::{Cause, Rung};
 pub use paired::Speedup;
 pub use sweep::Sweep;
 pub use verdict::Verdict;

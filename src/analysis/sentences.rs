@@ -111,7 +111,7 @@ impl JudgedClaim<'_> {
         if let Some(speedup) = &judgement.speedup {
             let (ours, theirs) = (duration(speedup.device_seconds), duration(speedup.baseline_seconds));
             let scaled = if speedup.scaled { " (scaled up from part of the work)" } else { "" };
-            return format!("{device} took {ours} and {baseline} {theirs}{scaled}, a speed-up of {figure}");
+            return format!("{device} took {ours} against {theirs} on {baseline}{scaled}, a speed-up of {figure}");
         }
         let label = self.metric.quantity().map_or("", |quantity| &quantity.label);
         let Some((ours, theirs)) = judgement.sides else { return format!("{label} on {device} was {figure}") };

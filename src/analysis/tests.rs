@@ -27,7 +27,7 @@ fn a_range_is_judged_case_by_case_and_summed_up() {
     let claim = &Analysis::new(&results).claims[0];
     assert_eq!(
         claim.sentence(&claim.judgements[1]),
-        "cuda-textbook took 1.05 s and textbook-4 7.35 s, a speed-up of 7.00× (95% interval 7.00× to 7.00×); \
+        "cuda-textbook took 1.05 s against 7.35 s on textbook-4, a speed-up of 7.00× (95% interval 7.00× to 7.00×); \
          that is within the claim of 6.12× to 8.17×."
     );
     assert_eq!(
@@ -158,7 +158,7 @@ fn a_sweep_shows_the_crossover_and_the_work_that_repays_start_up() {
     let crossover = analysis.sweeps()[0].crossover(CaseTrials::fair_ratio).unwrap();
     assert_eq!(crossover, "the GPU overtakes between units = 10 and 100, at about 33");
     let steps: Vec<_> = analysis.cases.iter().map(|case| case.payback().unwrap().steps()).collect();
-    assert_eq!(steps, [None, Some(1000.0), Some(69.0)]);
+    assert_eq!(steps, [None, Some(1000.0), Some(76.0)]);
 }
 
 #[test]

@@ -5,6 +5,9 @@ use askama::Template;
 use super::plot::Plot;
 use super::table::Table;
 
+/// A longer table is closed on screen until it is asked for. In print it is open.
+const MOST_OPEN_ROWS: usize = 16;
+
 #[derive(Template)]
 #[template(path = "report.html")]
 pub struct Page {
@@ -35,6 +38,8 @@ pub struct Section {
     pub blocks: Vec<Block>,
 }
 
+#[derive(Template)]
+#[template(path = "block.html")]
 pub enum Block {
     Heading(String),
     Text(String),
@@ -42,9 +47,9 @@ pub enum Block {
     Facts(Vec<(String, String)>),
     Command(String),
     Table(Table),
-    /// Closed on screen until it is asked for, and open in print.
-    FoldedTable(Table),
     Plots(Vec<Plot>),
+    /// Words, and a plot to stand beside them where there is room.
+    Illustrated(Vec<Block>, Plot),
     Pictures(Vec<EncodedPicture>),
 }
 
@@ -60,7 +65,7 @@ impl Chapter {
 
     pub fn tables(&self) -> impl Iterator<Item = &Table> {
         let in_sections = self.blocks().filter_map(|block| match block {
-            Block::Table(table) | Block::FoldedTable(table) => Some(table),
+            Block::Table(table) => Some(table),
             _ => None,
         });
         [&self.scoreboard].into_iter().chain(in_sections).filter(|table| !table.rows.is_empty())
@@ -69,6 +74,7 @@ impl Chapter {
     pub fn plots(&self) -> impl Iterator<Item = &Plot> {
         self.blocks().flat_map(|block| match block {
             Block::Plots(plots) => plots.as_slice(),
+            Block::Illustrated(_, plot) => std::slice::from_ref(plot),
             _ => &[],
         })
     }
@@ -79,8 +85,9 @@ impl Block {
         match self {
             Self::Heading(text) | Self::Text(text) | Self::Quote(text) | Self::Command(text) => text.is_empty(),
             Self::Facts(facts) => facts.is_empty(),
-            Self::Table(table) | Self::FoldedTable(table) => table.rows.is_empty(),
+            Self::Table(table) => table.rows.is_empty(),
             Self::Plots(plots) => plots.is_empty(),
+            Self::Illustrated(..) => false,
             Self::Pictures(pictures) => pictures.is_empty(),
         }
     }

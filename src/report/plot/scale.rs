@@ -10,7 +10,7 @@ use crate::analysis::{numbers, round_off};
 /// Beyond this, the arithmetic of a range could overflow.
 const LARGEST: f64 = 1e100;
 const MARGIN: f64 = 0.06;
-const MOST_TICKS: usize = 7;
+const MOST_TICKS: usize = 6;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Unit {

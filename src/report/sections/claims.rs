@@ -1,6 +1,6 @@
 //! The scoreboard, and each claim with its evidence.
 
-use super::{MOST_ROWS, cells, plots, spread, subtitle};
+use super::{MOST_ROWS, cells, illustrated, spread, subtitle};
 use crate::analysis::{Analysis, JudgedClaim, Judgement, Metric, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
@@ -62,12 +62,13 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
             ("Their hardware", claim.hardware.as_ref()),
             ("We assume", claim.assumptions.as_ref()),
         ];
-        blocks.extend([
+        let words = vec![
             Block::Heading(format!("{}: {}", judged.subject(), judged.claimed())),
             Block::Quote(claim.quote.clone().unwrap_or_default()),
             Block::Facts(facts.into_iter().filter_map(|(name, fact)| Some((name.to_owned(), fact?.clone()))).collect()),
             Block::Text(judged.summing_up()),
-        ]);
+        ];
+        blocks.extend(illustrated(words, plot(number, judged, palette))?);
         if judged.measured_cases > 0 {
             let mut table = Table::new(&format!("Claim {number}, case by case"), &["Case", "Verdict", "Why"], &[]);
             for judgement in &judged.judgements {
@@ -75,7 +76,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
                     Cell { verdicts: vec![(judgement.verdict(), judgement.verdict().words())], ..Cell::default() };
                 table.push([judgement.case.into(), verdict, judged.sentence(judgement).into()]);
             }
-            blocks.extend([plots([plot(number, judged, palette)])?, Block::Table(table)]);
+            blocks.push(Block::Table(table));
         }
     }
     Ok(blocks)

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::plots;
+use super::illustrated;
 use crate::analysis::Analysis;
 use crate::error::Result;
 use crate::report::page::{Block, EncodedPicture};
@@ -14,7 +14,8 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     for (number, figure) in (1..).zip(&analysis.results.figures) {
         let heading = Heading::new(format!("figure-{number}"), &figure.title, "");
-        let content = match &figure.content {
+        let mut words = vec![Block::Heading(figure.title.clone()), Block::Text(figure.caption.clone())];
+        let plot = match &figure.content {
             Content::Series { x, y, lines } => {
                 let axis = |axis: &store::Axis| Axis { logarithmic: axis.logarithmic, ..Axis::linear(&axis.label) };
                 let series = lines.iter().enumerate().map(|(index, line)| Series {
@@ -23,13 +24,12 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
                     stroke: Stroke::Joined,
                     points: line.points.iter().map(|&point| point.into()).collect(),
                 });
-                plots([Lines { heading, x: axis(x), y: axis(y), guides: Guides::default(), series: series.collect() }
-                    .draw()])?
+                Lines { heading, x: axis(x), y: axis(y), guides: Guides::default(), series: series.collect() }.draw()
             }
-            Content::Matrix { rows, columns, values } => plots([matrix(heading, rows, columns, values)])?,
-            Content::ImageGrid { images } => Block::Pictures(images.iter().filter_map(encode).collect()),
+            Content::Matrix { rows, columns, values } => matrix(heading, rows, columns, values),
+            Content::ImageGrid { images } => { words.push(Block::Pictures(images.iter().filter_map(encode).collect())); None }
         };
-        blocks.extend([Block::Heading(figure.title.clone()), Block::Text(figure.caption.clone()), content]);
+        blocks.extend(illustrated(words, plot)?);
     }
     Ok(blocks)
 }

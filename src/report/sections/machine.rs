@@ -22,7 +22,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
                 .collect(),
         ),
         Block::Command(run.command.iter().map(|argument| quoted(argument)).collect::<Vec<_>>().join(" ")),
-        Block::FoldedTable(gpu_readings(analysis, palette)),
+        Block::Table(gpu_readings(analysis, palette)),
     ]);
     Ok(blocks)
 }

@@ -67,6 +67,15 @@ fn plots(drawn: impl IntoIterator<Item = Option<Result<Plot>>>) -> Result<Block>
     drawn.into_iter().flatten().take(MOST_PLOTS).collect::<Result<_>>().map(Block::Plots)
 }
 
+/// The words beside their plot, or alone if it had nothing to show.
+fn illustrated(mut words: Vec<Block>, plot: Option<Result<Plot>>) -> Result<Vec<Block>> {
+    words.retain(|block| !block.is_empty());
+    Ok(match plot.transpose()? {
+        Some(plot) => vec![Block::Illustrated(words, plot)],
+        None => words,
+    })
+}
+
 /// Evenly spaced items, the first and last among them.
 fn spread<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
     let count = items.len().min(most);

@@ -1,6 +1,6 @@
 //! Each engine under the ceilings measured on its machine.
 
-use super::{cells, plots};
+use super::{cells, illustrated};
 use crate::analysis::{Analysis, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
@@ -29,11 +29,9 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let introduction = "No program can rise above its device's line, which memory bandwidth sets on the left and arithmetic on the right. \
         A point far below it is waiting on something else, such as the latency of many small steps. \
         Operations are counted as the textbook does them, so an engine that skips zeros is credited with those too.";
-    Ok(vec![
-        Block::Text(introduction.to_owned()),
-        plots([plot(analysis, palette)])?,
-        Block::FoldedTable(table.without_empty_columns()),
-    ])
+    let mut blocks = illustrated(vec![Block::Text(introduction.to_owned())], plot(analysis, palette))?;
+    blocks.push(Block::Table(table.without_empty_columns()));
+    Ok(blocks)
 }
 
 fn plot(analysis: &Analysis, palette: &Palette) -> Option<Result<Plot>> {

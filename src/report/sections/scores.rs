@@ -50,7 +50,7 @@ pub fn measures(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         table.push([cells::case(case.case), cells::device(&group.device.name, palette)].into_iter().chain(values));
     }
     let drawn = measures.iter().flat_map(|measure| quantity_plots(analysis, palette, measure));
-    Ok(vec![plots(drawn)?, Block::FoldedTable(table.without_empty_columns())])
+    Ok(vec![plots(drawn)?, Block::Table(table.without_empty_columns())])
 }
 
 /// The sound groups that have any of the quantities.

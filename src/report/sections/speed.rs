@@ -22,13 +22,13 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let times = every_time(analysis, palette);
     let mut blocks = Vec::new();
     if has_gpu_ratio {
-        let introduction = "The paper-style ratio sets a textbook GPU program against a textbook CPU program, as most papers do. \
+        let introduction = "The paper-style ratio sets a textbook GPU program against a textbook CPU program, as papers often do. \
             The fair ratio sets our fastest GPU code against our fastest CPU code. Both count transfers and leave out start-up.";
         blocks.extend([
             Block::Text(introduction.to_owned()),
             plots([both_ratios_plot(analysis, palette), time_plot(analysis, palette)])?,
             Block::Table(both_ratios(analysis)),
-            Block::FoldedTable(times),
+            Block::Table(times),
         ]);
     } else {
         blocks.extend([

@@ -100,20 +100,20 @@ fn ratio_plot(sweep: &Sweep, analysis: &Analysis, palette: &Palette) -> Option<R
 }
 
 pub fn payback(analysis: &Analysis, _: &Palette) -> Result<Vec<Block>> {
-    let mut table =
-        Table::new("The work that repays start-up", &["Case"], &["Start-up", "Saved in a trial", "Repaid after"]);
+    let numeric = ["Start-up and transfers", "Computing alone", "Repaid after"];
+    let mut table = Table::new("The work that repays start-up", &["Case"], &numeric);
     for case in &analysis.cases {
-        let Some((payback, fair)) = case.payback().zip(case.fair_ratio()) else { continue };
+        let Some(payback) = case.payback() else { continue };
         let repaid = match payback.trials().zip(payback.steps()) {
-            Some((trials, steps)) => Cell::from(format!("{} steps", numbers::trimmed(steps, 3)))
-                .with(format!("{} of this work", numbers::trimmed(trials, 2) + "×"))
-                .with(format!("{} on the CPU", numbers::duration(trials * fair.baseline_seconds))),
-            None => Cell::from("never").with("the CPU is faster"),
+            Some((trials, steps)) => Cell::from(format!("{} {}", numbers::trimmed(steps, 3), if steps == 1.0 { "step" } else { "steps" }))
+                .with(format!("{}× this case's work", numbers::trimmed(trials, 2)))
+                .with(format!("{} on the CPU", numbers::duration(trials * payback.computing.baseline_seconds))),
+            None => Cell::from("never").with("the CPU computes faster"),
         };
-        let saved = Cell::from(numbers::duration(payback.saved_seconds)).with(fair.times());
-        table.push([cells::case(case.case), numbers::duration(payback.start_up_seconds).into(), saved, repaid]);
+        let overhead = numbers::duration(payback.overhead_seconds).into();
+        table.push([cells::case(case.case), overhead, cells::speedup(&payback.computing), repaid]);
     }
-    let introduction = "Before its first step the GPU needs a context and compiled kernels. \
-        For less work than this, the best tuned CPU finishes first.";
+    let introduction = "Before its first step the GPU needs a context, compiled kernels and the data. \
+        Until it has made up that time, the best tuned CPU is ahead.";
     Ok(vec![Block::Text(introduction.to_owned()), Block::Table(table)])
 }
