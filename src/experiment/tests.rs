@@ -1,1 +1,191 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
 
+use super::*;
+use crate::testing::seeded;
+
+const BASE: &str = r#"workload = "train"
+[data]
+name = "mnist"
+train_limit = 20
+test_limit = 10
+[network]
+layers = [
+  { type = "dense", units = 8 },
+  { type = "tanh" },
+  { type = "dense", units = 10 },
+]
+[training]
+epochs = 1
+batch = 4
+learning_rate = 1
+[[device]]
+name = "cpu"
+kind = "cpu"
+[[device]]
+name = "gpu"
+kind = "cuda"
+"#;
+const CLAIM: &str = "[[claim]]\nsource = 's'\nmetric = 'speedup'\ndevice = 'gpu'\nbaseline = 'cpu'\n";
+
+fn parse(text: &str, full: bool, sets: &[&str]) -> Result<Experiment> {
+    let values = sets.iter().map(|argument| Override::parse(argument)).collect::<Result<_>>()?;
+    Ok(Plan::parse(Path::new("test.toml"), text, &Overrides { full, values })?.experiment)
+}
+
+fn with(more: &str, full: bool, sets: &[&str]) -> Experiment {
+    parse(&format!("{BASE}{more}"), full, sets).unwrap()
+}
+
+/// Each case's name, and its setting at a JSON pointer.
+fn settings(experiment: &Experiment, pointer: &str) -> Value {
+    experiment.cases.iter().map(|case| (case.name.clone(), case.settings.pointer(pointer).cloned())).collect()
+}
+
+#[test]
+fn cases_and_sweeps_multiply() {
+    assert_eq!(settings(&with("", false, &[]), "/training/momentum"), json!({ "default": 0.0 }));
+    let more = r#"
+        [[case]]
+        name = "online"
+        training = { batch = 1 }
+        [[case]]
+        name = "whole"
+        training.batch = 500
+        sweep.training.momentum = [0.5]
+        [sweep]
+        "network.layers.0.units" = [6, 12]"#;
+    let experiment = with(more, false, &[]);
+    let batches = json!({
+        "online,units=6": 1, "online,units=12": 1, "whole,units=6,momentum=0.5": 20, "whole,units=12,momentum=0.5": 20,
+    });
+    assert_eq!(settings(&experiment, "/training/batch"), batches);
+    assert_eq!(experiment.cases[1].summary, "784-12-10, batch 1, 1 epoch");
+    assert_eq!(experiment.cases[1].swept["network.layers.0.units"], 12);
+}
+
+#[test]
+fn swept_names_stay_apart_and_a_layer_is_replaced_whole() {
+    let more = r#"[sweep]
+        "network.layers.0.units" = [6]
+        "network.layers.2.units" = [11]
+        "network.layers.1" = [{ type = "dense", units = 3 }]"#;
+    assert_eq!(with(more, false, &[]).cases[0].name, "0.units=6,2.units=11,1=#1");
+    let experiment = with("", false, &["network.layers.0={ type = 'relu' }"]);
+    assert_eq!(settings(&experiment, "/network/layers/0"), json!({ "default": { "type": "relu" } }));
+}
+
+#[test]
+fn set_wins_over_sweeps_cases_and_full() {
+    let more = "[[case]]\nname = 'a'\ntraining.epochs = 2\n[[case]]\nname = 'b'\n\
+                [full]\ntraining.epochs = 3\ndevice.cpu.threads = 7\nsweep.training.batch = [2]";
+    let epochs = |full, sets: &[&str]| settings(&with(more, full, sets), "/training/epochs");
+    assert_eq!(epochs(false, &[]), json!({ "a": 2, "b": 1 }));
+    assert_eq!(epochs(true, &[]), json!({ "a,batch=2": 2, "b,batch=2": 3 }));
+    assert_eq!(epochs(true, &["training.epochs=4", "training.batch=5"]), json!({ "a": 4, "b": 4 }));
+    assert_eq!(epochs(true, &["sweep.training.batch=[9]"]), json!({ "a,batch=9": 2, "b,batch=9": 3 }));
+
+    let experiment = with(more, true, &["seeds=[4]", "title=卷积 a=b", "device.1.precision=tf32"]);
+    assert_eq!((experiment.seeds, experiment.title.as_str()), (vec![4], "卷积 a=b"));
+    assert_eq!(experiment.devices[0].threads, Some(7));
+    assert_eq!(experiment.devices[1].precision, crate::target::Precision::Tf32);
+}
+
+#[test]
+fn a_claim_resolves_its_range_and_its_family() {
+    let cases = "[[case]]\nname = 'a'\nsweep.training.batch = [1, 2]\n[[case]]\nname = 'b'\n";
+    let more = format!("{cases}{CLAIM}value = 2\ntolerance = 0.5\ncases = ['a']\n{CLAIM}at_least = 1");
+    let claims = with(&more, false, &[]).claims;
+    assert_eq!((claims[0].low, claims[0].high, claims[1].low, claims[1].high), (Some(1.5), Some(2.5), Some(1.0), None));
+    assert_eq!(claims[0].cases, ["a,batch=1", "a,batch=2"]);
+    assert_eq!(claims[1].cases.len(), 3);
+}
+
+#[test]
+fn a_mistake_is_shown_at_its_line_with_a_remedy() {
+    let changed = |from: &str, to: &str| BASE.replacen(from, to, 1);
+    let added = |more: &str| format!("{BASE}{more}");
+    for (text, line, remedy) in [
+        (changed("workload", "worklaod"), 1, "did you mean `workload`?"),
+        (changed("\"train\"", "\"trian\""), 1, "did you mean `train`?"),
+        (changed("[training]", "[trainig]"), 12, "did you mean `training`?"),
+        (changed("learning_rate", "learning_rat"), 15, "did you mean `learning_rate`?"),
+        (changed("learning_rate = 1", "learning_rate = -1"), 15, "a number of 0 or more, not -1"),
+        (changed("learning_rate = 1", "learning_rate = nan"), 15, "not NaN"),
+        (changed("batch = 4", "batch = 0"), 14, "a whole number of 1 or more, not 0"),
+        (changed("batch = 4", "batch = = 4"), 14, "not valid TOML"),
+        (changed("batch = 4\n", ""), 12, "lacks the key `batch`"),
+        (changed("units = 10", "unit = 10"), 10, "did you mean `units`?"),
+        (changed("units = 10", "units = 3"), 10, "only 3 outputs"),
+        (changed("\"tanh\"", "\"tahn\""), 9, "did you mean `tanh`?"),
+        (changed("\"tanh\"", "\"max_pool\", kernel = 2"), 9, "layer 1 (max_pool)"),
+        (changed("\"gpu\"", "\"cpu\""), 20, "two devices are named `cpu`"),
+        (added("threads = 2"), 22, "`threads` is for cpu"),
+        (added("[[case]]\nname = 'a'\ntraining = { epoch = 2 }"), 24, "did you mean `epochs`?"),
+        (added("[[case]]\nname = 'a'\n[[case]]\nname = 'a'"), 25, "two cases are named `a`"),
+        (added("[case]\nname = 'a'"), 22, "[[case]]"),
+        (added("[sweep]\n'training.bacth' = [1]"), 23, "did you mean `batch`?"),
+        (added("[sweep]\n'trainig.batch' = [1]"), 23, "did you mean `training`?"),
+        (added("[sweep]\n'training.batch' = [1,\n0]"), 24, "(in the case `batch=0`)"),
+        (added("[sweep]\n'network.layers.3.units' = [1]"), 23, "its 3 items are numbered from 0"),
+        (added("[full.training]\nepoch = 5"), 23, "did you mean `epochs`?"),
+        (added("[full]\nseeds = [1, 1]"), 23, "given twice"),
+        (added(&format!("{CLAIM}range = [8, 6]")), 27, "reversed"),
+        (added(&format!("{CLAIM}range = [6, 8]\nat_least = 1")), 28, "keep one"),
+        (added(&format!("{CLAIM}at_least = 1\ncases = ['defualt']")), 28, "did you mean `default`?"),
+        (added(&CLAIM.replace("'cpu'", "'cpu4'")), 26, "did you mean `cpu`?"),
+        (added(&CLAIM.replace("speedup", "speed_up")), 24, "did you mean `speedup`?"),
+        (added(CLAIM), 22, "no figure"),
+    ] {
+        let Err(Error::Input(message)) = parse(&text, false, &[]) else { panic!("accepted: {remedy}") };
+        assert!(message.contains(&format!("test.toml:{line}:")) && message.contains(remedy), "{remedy}:\n{message}");
+    }
+}
+
+#[test]
+fn a_mistake_in_set_names_the_argument() {
+    for (argument, remedy) in [
+        ("training.epoch=2", "did you mean `epochs`?"),
+        ("training.epochs=two", "a whole number"),
+        ("training.epochs", "KEY=VALUE"),
+        ("training.epochs.x=1", "a single value"),
+        ("seeds=[1,", "not valid TOML"),
+        ("sedes=[1]", "did you mean `seeds`?"),
+        ("device.cpuu.threads=1", "did you mean `cpu`?"),
+    ] {
+        let message = parse(BASE, false, &[argument]).unwrap_err().to_string();
+        assert!(message.starts_with(&format!("--set {argument}: ")) && message.contains(remedy), "{message}");
+    }
+}
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    assert_eq!(parse(&format!("\u{feff}{}", BASE.replace('\n', "\r\n")), false, &[]), parse(BASE, false, &[]));
+}
+
+#[test]
+fn a_huge_sweep_is_refused_before_it_is_expanded() {
+    let values = format!("{:?}", Vec::from_iter(1..=1000));
+    let sweep = ["batch", "epochs", "learning_rate"].map(|key| format!("training.{key} = {values}\n")).concat();
+    assert!(parse(&format!("{BASE}[sweep]\n{sweep}"), false, &[]).unwrap_err().to_string().contains("limit"));
+}
+
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn a_damaged_file_is_read_or_refused_by_name(at in 0..BASE.len(), cut in 0..4usize, junk in "[]\\[{}=.,\"0-9a网\r\n-]{0,3}") {
+        let text = format!("{}{junk}{}", &BASE[..at], &BASE[BASE.len().min(at + cut)..]);
+        let draft = Node::parse_file(Path::new("test.toml"), &text).and_then(|document| Draft::read(&document, "test", false, &[]));
+        if let Err(error) = draft {
+            prop_assert!(matches!(&error, Error::Input(message) if message.contains("test.toml")), "{error}");
+        }
+    }
+
+    #[test]
+    fn any_set_is_read_or_refused_as_input(argument in "((network|layers|device|sweep|case|full|0|x|\")\\.?){0,4}=?(1|\\[1\\]|\\{\\}|x|\\[\\])?") {
+        let document = Node::parse_file(Path::new("test.toml"), BASE).unwrap();
+        let draft = Override::parse(&argument).and_then(|change| Draft::read(&document, "test", true, &[change]));
+        prop_assert!(matches!(draft, Ok(_) | Err(Error::Input(_))));
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::cpu::textbook::Model;
+use super::cpu::textbook::{self, Model};
 use super::{Activation, Inference, Op, Pooling, Predictor, Steps, Trainer, Training};
 use crate::error::{Error, Result};
 use crate::target::{Precision, usable_cores};
@@ -10,6 +10,9 @@ use crate::target::{Precision, usable_cores};
 /// A smaller rate would hide a fault under the rounding of the weights; a larger one would magnify
 /// rounding until a correct engine failed. The rate is an argument of each step, so the path is the same.
 const TELLING_RATES: (f32, f32) = (0.01, 1.0);
+
+/// Where even such a rate makes the steps unstable, it is divided by ten, up to this many rates in all.
+const RATE_LEVELS: i32 = 8;
 
 /// Rounding can flip a ReLU or a max pool that stands at a tie. That is an accident of the samples,
 /// while a fault is not, so a network with such kinks gets this many sets of samples to pass on.
@@ -38,12 +41,14 @@ fn output_bound(precision: Precision) -> f64 {
 pub struct TrainingCheck {
     training: Training,
     start: Vec<f32>,
-    rates: Vec<f32>,
-    tries: Vec<Try>,
+    steps: usize,
+    /// The same tries at ever lower rates.
+    levels: Vec<Vec<Try>>,
 }
 
 struct Try {
     order: Vec<u32>,
+    rates: Vec<f32>,
     expected: OnceCell<Outcome>,
 }
 
@@ -59,51 +64,74 @@ impl TrainingCheck {
         let steps = (256 / batch).clamp(2, 12) + 1;
         // The last batch is short, as an epoch's may be.
         let samples = (steps - 1) * batch + batch.div_ceil(3);
-        let rate = rate.clamp(TELLING_RATES.0, TELLING_RATES.1);
-        // The rates differ, so that an engine that reads the wrong one is caught.
-        let rates = (0..steps).map(|step| rate * (1.0 - 0.03 * step as f32)).collect();
         let kinked = training
             .network
             .stages()
             .iter()
             .any(|stage| stage.activation == Activation::Relu || matches!(stage.op, Op::Pool(Pooling::Max, _)));
-        let tries = (0..if kinked { TRIES_WITH_KINKS } else { 1 }).map(|attempt| Try {
-            order: order.iter().copied().cycle().skip(attempt * (samples + 1)).take(samples).collect(),
-            expected: OnceCell::new(),
-        });
-        Self { training: training.clone(), start: start.to_vec(), rates, tries: tries.collect() }
+        let level = |lowered: i32| {
+            let rate = rate.clamp(TELLING_RATES.0, TELLING_RATES.1) / 10f32.powi(lowered);
+            let tries = (0..if kinked { TRIES_WITH_KINKS } else { 1 }).map(|attempt| Try {
+                order: order.iter().copied().cycle().skip(attempt * (samples + 1)).take(samples).collect(),
+                // The rates differ, so that an engine that reads the wrong one is caught.
+                rates: (0..steps).map(|step| rate * (1.0 - 0.03 * step as f32)).collect(),
+                expected: OnceCell::new(),
+            });
+            tries.collect()
+        };
+        Self { training: training.clone(), start: start.to_vec(), steps, levels: (0..RATE_LEVELS).map(level).collect() }
     }
 
     /// Returns the worst error as a share of what is allowed, which is at most 1.
     pub fn run(&self, trainer: &mut dyn Trainer, precision: Precision) -> Result<f64> {
         let mut mismatch = String::new();
-        for attempt in &self.tries {
-            trainer.start(&self.start)?;
-            let mut loss = 0.0;
-            for steps in self.blocks(&attempt.order) {
-                loss += trainer.train(steps)?.loss;
+        for tries in &self.levels {
+            for attempt in tries {
+                match self.attempt(attempt, trainer, precision)? {
+                    Ok(share) => return Ok(share),
+                    Err(fault) => mismatch = fault,
+                }
             }
-            let parameters = trainer.parameters()?;
-            if !loss.is_finite() || parameters.iter().any(|value| !value.is_finite()) {
-                mismatch =
-                    "the loss or a weight is NaN or infinite (if every engine fails so, lower the learning rate)"
-                        .into();
+            if self.float32_can_pass(tries)? {
                 break;
             }
-            match self.compare(&parameters, loss, self.expected(attempt)?, precision) {
-                Ok(share) => return Ok(share),
-                Err(fault) => mismatch = fault,
+        }
+        Err(Error::Failed(format!("failed the float64 check after {} steps: {mismatch}", self.steps)))
+    }
+
+    /// Whether the reference's own code, run in float32, passes with ease. If not, the rate makes these
+    /// steps unstable, and a mismatch says nothing of an engine.
+    fn float32_can_pass(&self, tries: &[Try]) -> Result<bool> {
+        const WITH_EASE: f64 = 0.5;
+        let mut witness = textbook::trainer(&self.training, usable_cores())?;
+        for attempt in tries {
+            if self.attempt(attempt, witness.as_mut(), Precision::Fp32)?.is_ok_and(|share| share <= WITH_EASE) {
+                return Ok(true);
             }
         }
-        Err(Error::Failed(format!("failed the float64 check after {} steps: {mismatch}", self.rates.len())))
+        Ok(false)
+    }
+
+    /// The inner error is a mismatch.
+    fn attempt(&self, attempt: &Try, trainer: &mut dyn Trainer, precision: Precision) -> Result<Result<f64, String>> {
+        trainer.start(&self.start)?;
+        let mut loss = 0.0;
+        for steps in self.blocks(attempt) {
+            loss += trainer.train(steps)?.loss;
+        }
+        let parameters = trainer.parameters()?;
+        if !loss.is_finite() || parameters.iter().any(|value| !value.is_finite()) {
+            return Ok(Err("the loss or a weight is NaN or infinite".into()));
+        }
+        Ok(self.compare(&parameters, loss, self.expected(attempt)?, precision))
     }
 
     /// The steps in at least two calls, so that the state carried between epochs is checked too.
-    fn blocks<'a>(&'a self, order: &'a [u32]) -> impl Iterator<Item = Steps<'a>> {
+    fn blocks<'a>(&self, attempt: &'a Try) -> impl Iterator<Item = Steps<'a>> {
         let batch = self.training.sgd.batch;
         let epoch = self.training.images.count() / batch;
-        let (first_order, later_order) = order.split_at(batch);
-        let (first_rate, later_rates) = self.rates.split_at(1);
+        let (first_order, later_order) = attempt.order.split_at(batch);
+        let (first_rate, later_rates) = attempt.rates.split_at(1);
         let later = later_order.chunks(epoch * batch).zip(later_rates.chunks(epoch));
         std::iter::once((first_order, first_rate)).chain(later).map(|(order, rates)| Steps { order, rates })
     }
@@ -115,7 +143,7 @@ impl TrainingCheck {
         let Training { network, images, sgd } = &self.training;
         let mut model = Model::<f64>::new(network, images, sgd.batch, usable_cores())?;
         model.start(&self.start);
-        let loss = model.train(*sgd, Steps { order: &attempt.order, rates: &self.rates });
+        let loss = model.train(*sgd, Steps { order: &attempt.order, rates: &attempt.rates });
         Ok(attempt.expected.get_or_init(|| Outcome { parameters: model.parameters().to_vec(), loss }))
     }
 
@@ -125,14 +153,14 @@ impl TrainingCheck {
             let reference = &expected.parameters[tensor.range.clone()];
             let error = distance(&ours[tensor.range.clone()], reference);
             let change = distance(&self.start[tensor.range], reference);
-            let rounding = f64::from(f32::EPSILON) * norm(reference) * (self.rates.len() as f64).sqrt();
+            let rounding = f64::from(f32::EPSILON) * norm(reference) * (self.steps as f64).sqrt();
             let bound = weight_bound(precision);
             worst = worst.max(share(error, bound * change + rounding).ok_or_else(|| {
                 format!("{} is off by {:.1e} of its change, and the bound is {bound:.0e}", tensor.name, error / change)
             })?);
         }
         // A trained network's loss is near zero, where float32 holds it only to an absolute error.
-        let scale = expected.loss.abs() + 0.01 * self.tries[0].order.len() as f64;
+        let scale = expected.loss.abs() + 0.01 * self.levels[0][0].order.len() as f64;
         let loss_share = share((loss - expected.loss).abs(), output_bound(precision) * scale)
             .ok_or_else(|| format!("the summed loss is {loss}, and should be {}", expected.loss))?;
         Ok(worst.max(loss_share))

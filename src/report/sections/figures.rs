@@ -27,7 +27,10 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
                 Lines { heading, x: axis(x), y: axis(y), guides: Guides::default(), series: series.collect() }.draw()
             }
             Content::Matrix { rows, columns, values } => matrix(heading, rows, columns, values),
-            Content::ImageGrid { images } => { words.push(Block::Pictures(images.iter().filter_map(encode).collect())); None }
+            Content::ImageGrid { images } => {
+                words.push(Block::Pictures(images.iter().filter_map(encode).collect()));
+                None
+            }
         };
         blocks.extend(illustrated(words, plot)?);
     }

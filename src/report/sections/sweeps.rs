@@ -105,9 +105,11 @@ pub fn payback(analysis: &Analysis, _: &Palette) -> Result<Vec<Block>> {
     for case in &analysis.cases {
         let Some(payback) = case.payback() else { continue };
         let repaid = match payback.trials().zip(payback.steps()) {
-            Some((trials, steps)) => Cell::from(format!("{} {}", numbers::trimmed(steps, 3), if steps == 1.0 { "step" } else { "steps" }))
-                .with(format!("{}× this case's work", numbers::trimmed(trials, 2)))
-                .with(format!("{} on the CPU", numbers::duration(trials * payback.computing.baseline_seconds))),
+            Some((trials, steps)) => {
+                Cell::from(format!("{} {}", numbers::trimmed(steps, 3), if steps == 1.0 { "step" } else { "steps" }))
+                    .with(format!("{}× this case's work", numbers::trimmed(trials, 2)))
+                    .with(format!("{} on the CPU", numbers::duration(trials * payback.computing.baseline_seconds)))
+            }
             None => Cell::from("never").with("the CPU computes faster"),
         };
         let overhead = numbers::duration(payback.overhead_seconds).into();

@@ -1,0 +1,94 @@
+//! Each command's files and exit status.
+
+use std::fs;
+
+use crate::support::Scratch;
+use crate::{CPU, TINY, assert_has, column, experiment};
+
+const TRIALS: &str = "results/test/trials.csv";
+
+#[test]
+fn init_writes_experiments_that_pass_check_and_keeps_edits() {
+    let scratch = Scratch::new();
+    scratch.repro(&["init"], 0);
+    let files = ["experiments/bp.toml", "experiments/lenet.toml", "experiments/recognition.toml"];
+    let plan = scratch.repro(&[&["check"], &files[..]].concat(), 0);
+    ["mlp-b64", "238510 parameters", "lenet5-b1024", "61706 parameters", "lenet5-infer"]
+        .iter()
+        .for_each(|part| assert_has(&plan, part));
+
+    fs::write(scratch.path(files[0]), "mine").unwrap();
+    assert_has(&scratch.repro(&["init"], 0), "differs");
+    assert_eq!(scratch.read(files[0]), b"mine");
+}
+
+#[test]
+fn a_run_writes_its_files_and_skips_what_the_machine_lacks() {
+    let others = "[[device]]\nname = 'start'\nkind = 'cpu'\nengine = 'textbook'\nprefix_items = 20\n\
+                  [[device]]\nname = 'gpu'\nkind = 'cuda'\ngpu = 999\n[sweep]\n'training.momentum' = [0.5]";
+    let scratch = experiment(&[TINY, CPU, others]);
+    scratch.repro(&["run", "test.toml", "--device", "cpu", "--device", "start", "--strict"], 0);
+    scratch.repro(&["run", "test.toml"], 0);
+    assert_has(&scratch.repro(&["run", "test.toml", "--strict"], 1), "4 of 6 trials are already stored");
+
+    let header = "case,device,seed,status,reason,seconds,compute_seconds,setup_seconds,steps,prefix,path,machine,\
+                  training.momentum,test_accuracy,train_loss,";
+    assert!(scratch.read(TRIALS).starts_with(header.as_bytes()));
+    let trials = scratch.rows(TRIALS);
+    assert_eq!(column(&trials, "status"), ["ok", "ok", "ok", "ok", "skipped", "skipped"]);
+    assert_eq!(column(&trials, "steps")[..4], ["26", "26", "2", "2"]);
+    assert_eq!(
+        (&*trials[2]["prefix"], &*trials[2]["test_accuracy"], &*trials[2]["work_fraction"]),
+        ("true", "", "0.08")
+    );
+    assert_eq!(column(&scratch.rows("results/test/epochs.csv"), "epoch"), ["1", "2", "1", "2"]);
+    assert_eq!(scratch.rows("results/test/samples.csv").len(), 4);
+    assert_eq!(column(&scratch.rows("results/test/summary.csv"), "device"), ["cpu", "start", "gpu"]);
+    assert!(scratch.path("results/report.html").exists());
+}
+
+#[test]
+fn a_bad_call_gives_status_2_and_runs_nothing() {
+    let scratch = experiment(&[TINY, CPU]);
+    fs::copy(scratch.path("test.toml"), scratch.path("reference.toml")).unwrap();
+    for (arguments, finding) in [
+        (&["run", "test.toml", "absent.toml"][..], "absent.toml: cannot be read"),
+        (&["run", "test.toml", "test.toml"], "would share the folder"),
+        (&["run", "reference.toml"], "reserved"),
+        (&["run", "test.toml", "--device", "cpuu"], "did you mean `cpu`?"),
+        (&["run", "test.toml", "--case", "none"], "--case none"),
+        (&["run", "test.toml", "--data", "nowhere"], "nowhere: cannot be read"),
+        (&["run", "test.toml", "--set", "training.batch=0"], "--set training.batch=0"),
+        (&["run", "test.toml", "--out", "test.toml"], "cannot hold results"),
+        (&["report"], "results: cannot be read"),
+        (&["compare", ".", "."], "holds no results"),
+        (&["verify", "--device", "tpu"], "--device tpu"),
+    ] {
+        assert_has(&scratch.repro(arguments, 2), finding);
+    }
+    assert!(!scratch.path("results").exists());
+}
+
+#[test]
+fn report_rebuilds_and_merges() {
+    let scratch =
+        experiment(&[TINY, CPU, "[[case]]\nname = 'a'\nsweep.training.batch = [8, 16]\n[[case]]\nname = 'b'"]);
+    scratch.repro(&["run", "test.toml", "--case", "a", "--out", "first"], 0);
+    scratch.repro(&["run", "test.toml", "--case", "b", "--out", "second"], 0);
+    let summary = scratch.read("first/test/summary.csv");
+    fs::remove_file(scratch.path("first/test/summary.csv")).unwrap();
+    scratch.repro(&["report", "first"], 0);
+    assert_eq!(scratch.read("first/test/summary.csv"), summary);
+
+    scratch.repro(&["report", "second", "first", "--out", "both"], 0);
+    assert_eq!(column(&scratch.rows("both/test/summary.csv"), "case"), ["a,batch=8", "a,batch=16", "b"]);
+    assert_has(&scratch.repro(&["compare", "first", "both"], 0), "unclear");
+}
+
+#[test]
+fn verify_reports_each_chosen_check() {
+    let scratch = Scratch::new();
+    assert_has(&scratch.repro(&["verify", "--device", "cpu", "--probe", "width 1, online"], 0), " 0 failed, 0 skipped");
+    scratch.repro(&["verify", "--device", "cuda", "--gpu", "999", "--probe", "width 1, online", "--strict"], 1);
+    assert_has(&scratch.repro(&["devices"], 0), "usable cores");
+}
