@@ -1,0 +1,254 @@
+"""JAX as an external device of repro, for `train` and `infer`.
+
+One jitted block of steps serves every request, so it compiles once and the check passes through the
+code that is timed. A short batch and a short block are filled up with samples that count for nothing.
+Images are laid out row, column, channel, and the weights are rearranged on the host to suit.
+"""
+
+import argparse
+import math
+import os
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peer_protocol import Floats, Job, Message, UnavailableError, decline, serve
+
+try:
+    import jax
+    import jax.numpy as jnp
+    from jax import Array, lax
+except ImportError as missing:
+    decline(f"JAX cannot be imported ({missing}); pip install jax, or 'jax[cuda13]' for a GPU")
+
+# Roughly what a turn of the loop and a call from Python cost on a GPU, in steps of a small network.
+TURN_COST, CALL_COST = 0.5, 4.0
+# On a CPU a block holds about this many samples, so that its inputs stay in cache.
+CPU_BLOCK_SAMPLES = 256
+
+Tensors = list[Array]
+
+
+class State(NamedTuple):
+    weights: Tensors
+    velocities: Tensors
+    # The next block, and the summed loss of each block.
+    cursor: Array
+    losses: Array
+
+
+def block_shape(epoch_steps: int, batch: int, on_gpu: bool) -> tuple[int, int]:
+    """The steps in a block and how many of them are unrolled, chosen to waste least of an epoch."""
+    if on_gpu:
+        shapes = [(unroll * turns, unroll) for unroll in range(8, 17) for turns in range(1, 17)]
+    else:
+        shapes = [(steps, 1) for steps in range(1, max(CPU_BLOCK_SAMPLES // batch, 1) + 1)]
+
+    def cost(shape: tuple[int, int]) -> float:
+        steps, unroll = shape
+        return math.ceil(epoch_steps / steps) * (steps + TURN_COST * steps / unroll + CALL_COST)
+
+    return min(shapes, key=cost)
+
+
+def pool(x: Array, layer: Message) -> Array:
+    kernel, stride, is_max = layer["kernel"], layer["stride"], layer["type"] == "max_pool"
+    count, height, width, channels = x.shape
+    if kernel == stride and height % kernel == width % kernel == 0:
+        tiles = x.reshape(count, height // kernel, kernel, width // kernel, kernel, channels)
+        return tiles.max((2, 4)) if is_max else tiles.mean((2, 4))
+
+    def extents(side: int) -> list[int]:
+        """How much of each window along a side lies inside the image."""
+        starts = range(0, min(side, side - kernel + (stride if layer["ceil"] else 1)), stride)
+        return [min(kernel, side - start) for start in starts]
+
+    rows, columns = extents(height), extents(width)
+    overhang = ((0, 0), (0, kernel - rows[-1]), (0, kernel - columns[-1]), (0, 0))
+    window = ((1, kernel, kernel, 1), (1, stride, stride, 1), overhang)
+    if is_max:
+        return jnp.asarray(lax.reduce_window(x, -np.inf, lax.max, *window))
+    sums = jnp.asarray(lax.reduce_window(x, 0.0, lax.add, *window))
+    return sums / np.outer(rows, columns).astype(np.float32)[:, :, None]
+
+
+class Jax:
+    """The network as a function, and its weights' way to and from the device."""
+
+    def __init__(self, job: Job, device: str) -> None:
+        self.job, self.on_gpu = job, device == "cuda"
+        # Other devices of the experiment share the card.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        if not self.on_gpu and hasattr(os, "sched_setaffinity"):
+            # XLA has no setting for its threads; it starts one for each core that it may use.
+            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+        jax.config.update("jax_platforms", device)
+        jax.config.update("jax_default_matmul_precision", "tensorfloat32" if job.tf32 else "float32")
+        try:
+            jax.devices()
+        except (RuntimeError, AssertionError) as error:
+            raise UnavailableError("JAX finds no CUDA device; it needs a GPU, a driver and 'jax[cuda13]'") from error
+        # The channels that enter each layer with weights.
+        self.channels = [job.images.shape[1], *(shape[0] for shape in job.shapes[1:-1:2])]
+
+    def path(self) -> str:
+        return f"jax {jax.__version__}, jit"
+
+    def trainer(self) -> "Trainer":
+        return Trainer(self)
+
+    def predictor(self) -> "Predictor":
+        return Predictor(self)
+
+    def to_device(self, tensors: list[Floats]) -> Tensors:
+        arranged = []
+        for weight, bias, channels in zip(tensors[::2], tensors[1::2], self.channels, strict=True):
+            by_place = weight.reshape(len(bias), channels, -1).T
+            # Copies, since a CPU device would otherwise share memory that training overwrites.
+            arranged += [by_place.reshape(weight.shape[::-1]).copy(), bias.copy()]
+        return list(jax.block_until_ready(jax.device_put(arranged)))
+
+    def to_host(self, weights: Tensors) -> list[Floats]:
+        tensors: list[Floats] = jax.device_get(weights)
+        for at, channels in zip(range(0, len(tensors), 2), self.channels, strict=True):
+            tensors[at] = tensors[at].reshape(-1, channels, len(tensors[at + 1])).T.reshape(self.job.shapes[at])
+        return tensors
+
+    def blank_weights(self) -> Tensors:
+        return self.to_device([np.zeros(shape, np.float32) for shape in self.job.shapes])
+
+    def inputs(self, pixels: Array) -> Array:
+        return jnp.moveaxis(pixels, -3, -1).astype(jnp.float32) * self.job.scale + self.job.shift
+
+    def forward(self, weights: Tensors, x: Array) -> Array:
+        tensors = iter(weights)
+        for layer in self.job.layers:
+            match layer["type"]:
+                case "dense":
+                    x = x.reshape(len(x), -1) @ next(tensors) + next(tensors)
+                case "conv":
+                    strides, padding = [layer["stride"]] * 2, [(layer["padding"], layer["padding"])] * 2
+                    layout = ("NHWC", "HWIO", "NHWC")
+                    x = lax.conv_general_dilated(x, next(tensors), strides, padding, dimension_numbers=layout)
+                    x += next(tensors)
+                case "max_pool" | "avg_pool":
+                    x = pool(x, layer)
+                case "flatten":
+                    pass
+                case "sigmoid":
+                    x = jax.nn.sigmoid(x)
+                case "tanh":
+                    x = jnp.tanh(x)
+                case "relu":
+                    x = jax.nn.relu(x)
+                case other:
+                    raise ValueError(f"unknown layer `{other}`")
+        return jnp.moveaxis(x, -1, 1).reshape(len(x), -1)
+
+
+class Trainer:
+    def __init__(self, engine: Jax) -> None:
+        self.engine, self.job = engine, engine.job
+        epoch_steps = math.ceil(len(self.job.images) / self.job.batch)
+        self.steps, self.unroll = block_shape(epoch_steps, self.job.batch, engine.on_gpu)
+        self.most_blocks = math.ceil(epoch_steps / self.steps)
+        self.run_block = jax.jit(self.block, donate_argnums=0)
+        # One step on blank weights compiles the block.
+        self.start([np.zeros(shape, np.float32) for shape in self.job.shapes])
+        self.upload(np.zeros(1, np.int32), np.zeros(1, np.float32))
+        self.compute()
+
+    def block(self, state: State, images: Array, labels: Array, orders: Array, rates: Array) -> State:
+        job, order = self.job, orders[state.cursor]
+        counts = order >= 0
+        shares = counts / jnp.maximum(counts.sum(1, keepdims=True), 1)
+        samples = jnp.maximum(order, 0)
+        targets = jax.nn.one_hot(labels[samples], job.outputs)
+
+        def step(carry: tuple[Tensors, Tensors], batch: tuple[Array, ...]) -> tuple[tuple[Tensors, Tensors], Array]:
+            (weights, velocities), (inputs, target, share, rate) = carry, batch
+            outputs, backward = jax.vjp(lambda weights: self.engine.forward(weights, inputs), weights)
+            guess = jax.nn.softmax(outputs) if job.loss == "cross_entropy" else outputs
+            (gradients,) = backward((guess - target) * share[:, None])
+            if job.weight_decay:
+                gradients = [g + job.weight_decay * w for g, w in zip(gradients, weights, strict=True)]
+            if job.momentum:
+                moved = zip(velocities, gradients, strict=True)
+                gradients = velocities = [jnp.where(share[0] > 0, job.momentum * v + g, v) for v, g in moved]
+            return ([w - rate * g for w, g in zip(weights, gradients, strict=True)], velocities), outputs
+
+        batches = (self.engine.inputs(images[samples]), targets, shares, rates[state.cursor])
+        (weights, velocities), outputs = lax.scan(step, (state.weights, state.velocities), batches, unroll=self.unroll)
+        # The losses wait until here, where they cost a few launches a block and not a few a step.
+        if job.loss == "cross_entropy":
+            losses = -(jax.nn.log_softmax(outputs) * targets).sum(-1)
+        else:
+            losses = jnp.square(outputs - targets).sum(-1) / 2
+        return State(weights, velocities, state.cursor + 1, state.losses.at[state.cursor].set(losses.sum(where=counts)))
+
+    def start(self, tensors: list[Floats]) -> None:
+        self.weights = self.engine.to_device(tensors)
+        self.velocities = [jnp.zeros_like(weight) for weight in self.weights] if self.job.momentum else []
+        self.data = jax.device_put((self.job.images, self.job.labels))
+        jax.block_until_ready((self.velocities, self.data))
+
+    def prepare(self, samples: int) -> None:
+        """The one block is compiled already."""
+
+    def upload(self, order: NDArray[np.int32], rates: Floats) -> None:
+        orders = np.full((self.most_blocks, self.steps, self.job.batch), -1, np.int32)
+        all_rates = np.zeros((self.most_blocks, self.steps), np.float32)
+        orders.reshape(-1)[: len(order)], all_rates.reshape(-1)[: len(rates)] = order, rates
+        self.blocks = math.ceil(len(rates) / self.steps)
+        arrays = (np.zeros((), np.int32), np.zeros(self.most_blocks, np.float32), orders, all_rates)
+        self.cursor, self.losses, *self.schedule = jax.block_until_ready(jax.device_put(arrays))
+
+    def compute(self) -> None:
+        state = State(self.weights, self.velocities, self.cursor, self.losses)
+        for _ in range(self.blocks):
+            state = self.run_block(state, *self.data, *self.schedule)
+        self.weights, self.velocities, self.cursor, self.losses = jax.block_until_ready(state)
+
+    def loss(self) -> float:
+        return float(np.array(self.losses, np.float64).sum())
+
+    def tensors(self) -> list[Floats]:
+        return self.engine.to_host(self.weights)
+
+
+class Predictor:
+    def __init__(self, engine: Jax) -> None:
+        self.engine = engine
+        self.weights = engine.blank_weights()
+        self.forward = jax.jit(lambda weights, pixels: engine.forward(weights, engine.inputs(pixels)))
+        self.compiled_counts: set[int] = set()
+
+    def load(self, tensors: list[Floats]) -> None:
+        self.weights = self.engine.to_device(tensors)
+
+    def prepare(self, count: int) -> None:
+        if count not in self.compiled_counts:
+            self.upload(0, count)
+            self.compute()
+            self.compiled_counts.add(count)
+
+    def upload(self, first: int, count: int) -> None:
+        self.pixels = jax.device_put(self.engine.job.images[first : first + count]).block_until_ready()
+
+    def compute(self) -> None:
+        self.result = self.forward(self.weights, self.pixels).block_until_ready()
+
+    def outputs(self) -> Floats:
+        return np.asarray(self.result)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], required=True)
+    device = parser.parse_args().device
+    serve(lambda job: Jax(job, device))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,291 @@
+"""PyTorch as an external device of repro, for `train` and `infer`.
+
+On a GPU the step is compiled, and blocks of steps replay as CUDA graphs. A graph has fixed addresses,
+so each block reads its sample numbers and rates from buffers that are filled before it replays.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from peer_protocol import Floats, Job, Message, UnavailableError, decline, serve
+
+try:
+    import torch
+    from torch import Tensor, nn
+except ImportError as missing:
+    decline(f"PyTorch cannot be imported ({missing}); pip install torch")
+
+# The lengths of block that a request is cut into, longest first.
+BLOCK_STEPS = (64, 8, 1)
+WARM_UP_RUNS = 2
+PLAIN_LAYERS: dict[str, type[nn.Module]] = {
+    "flatten": nn.Flatten,
+    "sigmoid": nn.Sigmoid,
+    "tanh": nn.Tanh,
+    "relu": nn.ReLU,
+}
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Work = Callable[[], None]
+
+
+def module(layer: Message) -> nn.Module:
+    match layer["type"]:
+        case "dense":
+            return nn.LazyLinear(layer["units"])
+        case "conv":
+            return nn.LazyConv2d(layer["filters"], layer["kernel"], layer.get("stride", 1), layer.get("padding", 0))
+        case "max_pool" | "avg_pool" as kind:
+            pool = nn.MaxPool2d if kind == "max_pool" else nn.AvgPool2d
+            return pool(layer["kernel"], layer.get("stride"), ceil_mode=layer.get("ceil", False))
+        case kind:
+            return PLAIN_LAYERS[kind]()
+
+
+def sequential(layers: list[Message], image_shape: tuple[int, ...]) -> nn.Sequential:
+    network = nn.Sequential(*map(module, layers))
+    with torch.no_grad():
+        # The first image tells the lazy layers their sizes.
+        network(torch.zeros(1, *image_shape))
+    return network
+
+
+def aligned_rows(matrix: Tensor) -> Tensor:
+    """The same rows, each starting on 16 bytes. Compiled code would first copy one that did not."""
+    width = matrix.shape[1]
+    return nn.functional.pad(matrix, (0, -width % 4))[:, :width]
+
+
+class PyTorch:
+    """The network on its device, and the ways of running it there."""
+
+    def __init__(self, job: Job, device: str, compiles: bool) -> None:
+        self.job, self.device, self.compiles = job, torch.device(device), compiles
+        self.on_gpu = device == "cuda"
+        if self.on_gpu and not torch.cuda.is_available():
+            raise UnavailableError("PyTorch finds no CUDA device; it needs a GPU, a driver and a CUDA build of torch")
+        torch.set_num_threads(job.threads)
+        torch.set_flush_denormal(True)
+        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = job.tf32
+        torch.backends.cudnn.benchmark = True
+
+        self.network = sequential(job.layers, job.images.shape[1:]).to(self.device)
+        if not self.on_gpu:
+            # oneDNN convolves and pools much faster with channels last. On a GPU the compiler chooses.
+            nn.utils.convert_conv2d_weight_memory_format(self.network, torch.channels_last)
+        self.weights = [parameter.detach() for parameter in self.network.parameters()]
+        self.scale, self.shift = (torch.from_numpy(a).view(-1, 1, 1).to(self.device) for a in (job.scale, job.shift))
+        self.host_images = torch.from_numpy(job.images)
+        if self.on_gpu:
+            self.host_images = self.host_images.pin_memory()
+            self.stream = torch.cuda.Stream()
+
+    def path(self) -> str:
+        manner = ["compiled" if self.compiles else "eager", *["CUDA graph"] * self.on_gpu]
+        return ", ".join([f"torch {torch.__version__}", *manner])
+
+    def trainer(self) -> "Trainer":
+        return Trainer(self)
+
+    def predictor(self) -> "Predictor":
+        return Predictor(self)
+
+    def inputs(self, pixels: Tensor) -> Tensor:
+        return pixels.to(torch.float32).mul_(self.scale).add_(self.shift)
+
+    def set_weights(self, tensors: list[Floats]) -> None:
+        for weight, tensor in zip(self.weights, tensors, strict=True):
+            weight.copy_(torch.from_numpy(tensor))
+
+    def synchronise(self) -> None:
+        if self.on_gpu:
+            torch.cuda.synchronize()
+
+    def compiled(self, function: Function) -> Function:
+        return cast(Function, torch.compile(function, dynamic=False)) if self.compiles else function
+
+    def replayable(self, work: Work) -> Work:
+        """Runs `work` to compile and tune it, and on a GPU records it as a graph."""
+        if not self.on_gpu:
+            if self.compiles:
+                work()
+            return work
+        self.synchronise()
+        with torch.cuda.stream(self.stream):
+            for _ in range(WARM_UP_RUNS):
+                work()
+        self.synchronise()
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self.stream):
+            work()
+        # The first replay uploads the graph.
+        graph.replay()
+        self.synchronise()
+        return graph.replay
+
+
+class Trainer:
+    def __init__(self, engine: PyTorch) -> None:
+        self.engine, self.job, device = engine, engine.job, engine.device
+        self.parameters = list(engine.network.parameters())
+        self.velocities = [torch.zeros_like(weight) for weight in engine.weights]
+        self.images = engine.host_images.to(device)
+        self.host_labels = torch.from_numpy(self.job.labels).long()
+        self.labels = self.host_labels.to(device)
+        self.loss_sum = torch.zeros((), dtype=torch.float64, device=device)
+        self.one = torch.ones((), device=device)
+        self.block_order = torch.zeros(BLOCK_STEPS[0] * self.job.batch, dtype=torch.int64, device=device)
+        self.block_rates = torch.zeros(BLOCK_STEPS[0], device=device)
+        self.compiled_loss, self.compiled_update = engine.compiled(self.mean_loss), engine.compiled(self.update)
+        self.blocks: dict[tuple[int, int], Work] = {}
+
+    def mean_loss(self, inputs: Tensor, labels: Tensor) -> Tensor:
+        outputs: Tensor = self.engine.network(inputs).flatten(1)
+        if self.job.loss == "cross_entropy":
+            return nn.functional.cross_entropy(outputs, labels)
+        targets = labels[:, None] == torch.arange(self.job.outputs, device=labels.device)
+        return (outputs - targets.float()).square().sum() / (2 * len(labels))
+
+    def update(self, gradients: list[Tensor], rate: Tensor | float) -> None:
+        weights = self.engine.weights
+        if self.job.weight_decay:
+            gradients = list(torch._foreach_add(gradients, weights, alpha=self.job.weight_decay))
+        if self.job.momentum:
+            torch._foreach_mul_(self.velocities, self.job.momentum)
+            torch._foreach_add_(self.velocities, gradients)
+            gradients = self.velocities
+        if isinstance(rate, Tensor):
+            torch._foreach_sub_(weights, torch._foreach_mul(gradients, rate))
+        else:
+            torch._foreach_add_(weights, gradients, alpha=-rate)
+
+    def run_block(self, steps: int, batch: int) -> None:
+        # A short batch comes once an epoch, which would not repay its own compilation.
+        is_whole = batch == self.job.batch
+        mean_loss, update = (self.compiled_loss, self.compiled_update) if is_whole else (self.mean_loss, self.update)
+        order = self.block_order[: steps * batch]
+        pixels = self.images.index_select(0, order)
+        # A GPU converts a block in one launch. A CPU does better a batch at a time, within its cache.
+        inputs = (
+            self.engine.inputs(pixels).split(batch)
+            if self.engine.on_gpu
+            else map(self.engine.inputs, pixels.split(batch))
+        )
+        labels = aligned_rows(self.labels.index_select(0, order).view(steps, batch))
+        rates = aligned_rows(self.block_rates[:steps, None])[:, 0]
+        # A number would be frozen into a graph or a compiled function.
+        step_rates = rates.unbind() if self.engine.on_gpu or self.engine.compiles else rates.tolist()
+        losses = []
+        for step_inputs, step_labels, rate in zip(inputs, labels.unbind(), step_rates, strict=True):
+            loss = mean_loss(step_inputs, step_labels)
+            gradients = list(torch.autograd.grad(loss, self.parameters, self.one))
+            losses.append(loss.detach())
+            update(gradients, rate)
+        self.loss_sum.add_(torch.stack(losses).sum(dtype=torch.float64), alpha=batch)
+
+    def cut(self, samples: int) -> Iterator[tuple[int, int]]:
+        """The steps and the batch of each block in a request."""
+        steps, rest = divmod(samples, self.job.batch)
+        for length in BLOCK_STEPS:
+            count, steps = divmod(steps, length)
+            yield from [(length, self.job.batch)] * count
+        if rest:
+            yield 1, rest
+
+    def prepare(self, samples: int) -> None:
+        for shape in set(self.cut(samples)) - self.blocks.keys():
+            state = self.engine.weights + self.velocities
+            saved = [tensor.clone() for tensor in state]
+            self.blocks[shape] = self.engine.replayable(partial(self.run_block, *shape))
+            for tensor, before in zip(state, saved, strict=True):
+                tensor.copy_(before)
+        self.engine.synchronise()
+
+    def start(self, tensors: list[Floats]) -> None:
+        self.engine.set_weights(tensors)
+        for velocity in self.velocities:
+            velocity.zero_()
+        if self.engine.on_gpu:
+            self.images.copy_(self.engine.host_images)
+            self.labels.copy_(self.host_labels)
+        self.engine.synchronise()
+
+    def upload(self, order: NDArray[np.int32], rates: Floats) -> None:
+        self.order = torch.from_numpy(order).long().to(self.engine.device)
+        self.rates = torch.from_numpy(rates).to(self.engine.device)
+        self.loss_sum.zero_()
+        self.engine.synchronise()
+
+    def compute(self) -> None:
+        step = 0
+        for steps, batch in self.cut(len(self.order)):
+            first = step * self.job.batch
+            self.block_order[: steps * batch].copy_(self.order[first : first + steps * batch])
+            self.block_rates[:steps].copy_(self.rates[step : step + steps])
+            self.blocks[steps, batch]()
+            step += steps
+        self.engine.synchronise()
+
+    def loss(self) -> float:
+        return float(self.loss_sum)
+
+    def tensors(self) -> list[Floats]:
+        return [weight.cpu().numpy() for weight in self.engine.weights]
+
+
+class Predictor:
+    def __init__(self, engine: PyTorch) -> None:
+        self.engine, job = engine, engine.job
+        engine.network.requires_grad_(False)
+        self.batch = self.count = min(job.batch, len(job.images))
+        self.pixels = engine.host_images[: self.batch].to(engine.device, copy=True)
+        self.compiled_forward = engine.compiled(self.forward)
+        self.batches: dict[int, Work] = {}
+        # On a GPU each is the tensor that its graph writes at every replay.
+        self.results: dict[int, Tensor] = {}
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        outputs: Tensor = self.engine.network(self.engine.inputs(pixels))
+        return outputs.flatten(1)
+
+    def run_batch(self, count: int) -> None:
+        forward = self.compiled_forward if count == self.batch else self.forward
+        self.results[count] = forward(self.pixels[:count])
+
+    def load(self, tensors: list[Floats]) -> None:
+        self.engine.set_weights(tensors)
+        self.engine.synchronise()
+
+    def prepare(self, count: int) -> None:
+        if count not in self.batches:
+            self.batches[count] = self.engine.replayable(partial(self.run_batch, count))
+
+    def upload(self, first: int, count: int) -> None:
+        self.count = count
+        self.pixels[:count].copy_(self.engine.host_images[first : first + count], non_blocking=True)
+        self.engine.synchronise()
+
+    def compute(self) -> None:
+        self.batches[self.count]()
+        self.engine.synchronise()
+
+    def outputs(self) -> Floats:
+        return self.results[self.count].cpu().numpy()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], required=True)
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, help="default: only on a GPU")
+    arguments = parser.parse_args()
+    compiles = arguments.device == "cuda" if arguments.compile is None else arguments.compile
+    serve(lambda job: PyTorch(job, arguments.device, compiles))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+//! The PyTorch and JAX runners in `scripts/`, on the CPU.
+
+use std::collections::HashMap;
+
+use assert_cmd::Command;
+use tempfile::TempDir;
+
+const REPRO: &str = env!("CARGO_BIN_EXE_repro");
+
+fn assert_agrees_with_our_engine(peer: &str) {
+    for workload in ["train", "infer"] {
+        let out = TempDir::new().unwrap();
+        let mut run = Command::new(REPRO);
+        run.args([
+            "run",
+            "tests/peers/awkward.toml",
+            "--allow-commands",
+            "--strict",
+            "--device",
+            "cpu",
+            "--device",
+            peer,
+        ]);
+        run.args(["--set", &format!("workload={workload}"), "--out"]).arg(out.path());
+        if workload == "infer" {
+            run.args(["--set", "inference.batch=50"]);
+        }
+        run.assert().success();
+
+        let mut summary = csv::Reader::from_path(out.path().join("awkward/summary.csv")).unwrap();
+        let rows: Vec<HashMap<String, String>> = summary.deserialize().map(Result::unwrap).collect();
+        assert_eq!(rows.len(), 6);
+        // The check covers the first steps; these scores cover whole epochs.
+        for pair in rows.chunks(2) {
+            let gap = |column| pair[0][column].parse::<f64>().unwrap() - pair[1][column].parse::<f64>().unwrap();
+            assert!(gap("test_accuracy").abs() < 1.0, "{pair:?}");
+            assert!(workload == "infer" || gap("train_loss").abs() < 2e-3, "{pair:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs python3 with PyTorch"]
+fn pytorch_agrees_with_our_engine() {
+    assert_agrees_with_our_engine("torch");
+}
+
+#[test]
+#[ignore = "needs python3 with JAX"]
+fn jax_agrees_with_our_engine() {
+    assert_agrees_with_our_engine("jax");
+}
+
+#[test]
+#[ignore = "needs python3 with PyTorch and safetensors"]
+fn weights_move_to_and_from_pytorch() {
+    Command::new("python3").args(["scripts/check_weights.py", "--repro", REPRO]).assert().success();
+}
