@@ -175,10 +175,11 @@ impl Dotted for Gradient<'_> {
     }
 
     #[inline(always)]
-    fn put(&mut self, filter: usize, tap: usize, totals: &[f32]) {
-        let sums = &mut self.gradient[filter * self.taps.len() + tap..][..totals.len()];
-        for (sum, total) in sums.iter_mut().zip(totals) {
-            *sum += total;
+    fn put<const C: usize>(&mut self, filter: usize, tap: usize, mut totals: [f32; C]) {
+        let sums = &mut self.gradient[filter * self.taps.len() + tap..][..C];
+        for c in 0..C {
+            totals[c] += sums[c];
         }
+        sums.copy_from_slice(&totals);
     }
 }

@@ -9,7 +9,6 @@ mod correlation;
 pub mod maths;
 mod matrix;
 pub mod products;
-mod progress;
 mod schedule;
 mod selection;
 mod simd;

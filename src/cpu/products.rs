@@ -216,7 +216,7 @@ impl Dotted for Dots<'_> {
     }
 
     #[inline(always)]
-    fn put(&mut self, row: usize, column: usize, totals: &[f32]) {
-        self.result.strip(column / LINE)[row * LINE + column % LINE..][..totals.len()].copy_from_slice(totals);
+    fn put<const C: usize>(&mut self, row: usize, column: usize, totals: [f32; C]) {
+        self.result.strip(column / LINE)[row * LINE + column % LINE..][..C].copy_from_slice(&totals);
     }
 }

@@ -2,6 +2,8 @@
 // Loops over constant ranges unroll, which is what keeps the arrays in registers.
 #![allow(clippy::needless_range_loop)]
 
+use std::array::from_fn;
+
 use super::Simd;
 
 /// A result that is computed in tiles of `R` rows by `V` vectors.
@@ -96,7 +98,7 @@ pub(super) unsafe fn add_outer<S: Simd, const R: usize, const V: usize>(
     }
 }
 
-/// A result whose entries are dot products of vectors, computed in tiles of `R` rows by four columns.
+/// A result whose entries are dot products of vectors, computed in tiles of `R` rows by four columns or one.
 pub(super) trait Dotted {
     /// Where a row's operand starts.
     fn left(&self, row: usize) -> *const f32;
@@ -105,7 +107,7 @@ pub(super) trait Dotted {
     /// The offsets from those starts of each pair of vectors to multiply.
     fn depth<S: Simd>(&self) -> impl Iterator<Item = (usize, usize)>;
     /// Takes the entries of a row from `column` on.
-    fn put(&mut self, row: usize, column: usize, totals: &[f32]);
+    fn put<const C: usize>(&mut self, row: usize, column: usize, totals: [f32; C]);
 }
 
 /// # Safety
@@ -130,35 +132,42 @@ pub(super) unsafe fn cover_dots<S: Simd>(s: S, result: &mut impl Dotted, rows: u
 /// Returns the band's height.
 #[inline(always)]
 unsafe fn band<S: Simd, const R: usize>(s: S, result: &mut impl Dotted, row: usize, columns: usize) -> usize {
-    let lefts: [_; R] = std::array::from_fn(|r| result.left(row + r));
-    for column in (0..columns).step_by(4) {
-        // The last tile repeats the last column rather than pass it.
-        let rights: [_; 4] = std::array::from_fn(|c| result.right((column + c).min(columns - 1)));
-        let mut sums = [[s.splat(0.0); 4]; R];
-        for (left_offset, right_offset) in result.depth::<S>() {
-            let mut loaded = [s.splat(0.0); R];
-            for r in 0..R {
-                // SAFETY: the caller of `cover_dots` vouches for it.
-                loaded[r] = unsafe { s.read(lefts[r].add(left_offset)) };
-            }
-            for c in 0..4 {
-                // SAFETY: the caller of `cover_dots` vouches for it.
-                let right = unsafe { s.read(rights[c].add(right_offset)) };
-                for r in 0..R {
-                    sums[r][c] = s.mul_add(loaded[r], right, sums[r][c]);
-                }
-            }
+    // SAFETY: the caller of `cover_dots` vouches for every column below `columns`.
+    unsafe {
+        for column in (0..columns / 4).map(|tile| 4 * tile) {
+            dots::<S, R, 4>(s, result, row, column);
         }
-        let mut totals = [[0.0; 4]; R];
-        for r in 0..R {
-            totals[r] = s.totals(sums[r]);
-        }
-        for r in 0..R {
-            match columns - column {
-                4.. => result.put(row + r, column, &totals[r]),
-                left => result.put(row + r, column, &totals[r][..left]),
-            }
+        for column in columns / 4 * 4..columns {
+            dots::<S, R, 1>(s, result, row, column);
         }
     }
     R
+}
+
+#[inline(always)]
+unsafe fn dots<S: Simd, const R: usize, const C: usize>(s: S, result: &mut impl Dotted, row: usize, column: usize) {
+    let lefts: [_; R] = from_fn(|r| result.left(row + r));
+    let rights: [_; C] = from_fn(|c| result.right(column + c));
+    let mut sums = [[s.splat(0.0); 4]; R];
+    for (left_offset, right_offset) in result.depth::<S>() {
+        let mut loaded = [s.splat(0.0); R];
+        for r in 0..R {
+            // SAFETY: the caller of `cover_dots` vouches for it.
+            loaded[r] = unsafe { s.read(lefts[r].add(left_offset)) };
+        }
+        for c in 0..C {
+            // SAFETY: the caller of `cover_dots` vouches for it.
+            let right = unsafe { s.read(rights[c].add(right_offset)) };
+            for r in 0..R {
+                sums[r][c] = s.mul_add(loaded[r], right, sums[r][c]);
+            }
+        }
+    }
+    let mut totals = [[0.0; C]; R];
+    for r in 0..R {
+        totals[r].copy_from_slice(&s.totals(sums[r])[..C]);
+    }
+    for r in 0..R {
+        result.put(row + r, column, totals[r]);
+    }
 }

@@ -3,6 +3,8 @@
 //! They are constants, not measurements: a different choice sums in a different order, and a run must
 //! repeat bit for bit.
 
+use std::time::Duration;
+
 use crate::cpu::{LINE, Level};
 
 /// Waiting for other threads, with the usual difference between their arrivals.
@@ -42,6 +44,11 @@ pub fn product(level: Level, samples: usize, inputs: usize, units: usize, line: 
     // A tile one vector wide loads a scalar for each multiply-add.
     let multiply_add = if vectors == 1 { 1.3 * MULTIPLY_ADD } else { MULTIPLY_ADD };
     (samples as f64 * inputs as f64 * vectors as f64 * multiply_add).max(lines(inputs, units) * line)
+}
+
+/// The time that the cycles take a slow core.
+pub fn time_at_most(cycles: f64) -> Duration {
+    Duration::from_secs_f64(cycles / 1.5e9)
 }
 
 /// The first of the cheapest choices.

@@ -7,9 +7,9 @@ use std::time::Instant;
 use super::front::Front;
 use super::pixels::Pixels;
 use super::plan::{Design, Job, Problem};
-use super::weights;
 use super::worker::{Context, Worker};
-use crate::cpu::{Level, Matrix, Operands, Schedule, Team};
+use super::{cost, weights};
+use crate::cpu::{Level, Matrix, Operands, Schedule};
 use crate::error::Result;
 use crate::nn::{Steps, Trained, Trainer, Training};
 
@@ -20,7 +20,6 @@ pub struct TunedTrainer {
     pixels: Arc<Pixels>,
     front: Option<Arc<Front>>,
     schedule: Schedule<Job>,
-    team: Team,
     workers: Vec<Worker>,
     matrices: Vec<Matrix>,
     front_parameters: Option<usize>,
@@ -36,8 +35,7 @@ impl TunedTrainer {
             training: problem.training.clone(),
             path: super::path(plan.kernels, problem.level, threads),
             pixels: problem.pixels.clone(),
-            schedule: Schedule::new(threads, plan.rounds),
-            team: Team::new(threads)?,
+            schedule: Schedule::new(threads, plan.rounds, cost::time_at_most(problem.cycles(problem.best_design(1))))?,
             workers: (0..threads).map(|_| Worker::new(problem.training, plan.front.as_deref())).collect(),
             front: plan.front,
             matrices: plan.matrices,
@@ -76,7 +74,7 @@ impl Trainer for TunedTrainer {
         let context = Context { level, sgd, steps, pixels: &self.pixels, front: self.front.as_deref() };
         let perform =
             |worker: &mut Worker, step, job: &Job, operands: Operands| worker.perform(&context, step, job, operands);
-        self.schedule.run(&mut self.team, &mut self.workers, &mut self.matrices, steps.rates.len(), perform);
+        self.schedule.run(&mut self.workers, &mut self.matrices, steps.rates.len(), perform);
         let loss = self.workers.iter_mut().map(|worker| std::mem::take(&mut worker.loss)).sum();
         Ok(Trained { loss, compute: clock.elapsed() })
     }

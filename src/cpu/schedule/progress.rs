@@ -19,7 +19,8 @@ struct Alone<T>(T);
 pub(super) struct Progress {
     counts: Vec<Alone<AtomicU64>>,
     sleepers: Alone<AtomicUsize>,
-    abandoned: AtomicBool,
+    sleeps: AtomicUsize,
+    called_off: AtomicBool,
     bed: Mutex<()>,
     bell: Condvar,
 }
@@ -28,8 +29,26 @@ pub(super) struct Progress {
 pub(super) struct Lifeline<'a>(&'a Progress);
 
 impl Progress {
-    pub fn new(threads: usize) -> Self {
-        Self { counts: (0..threads).map(|_| Alone::default()).collect(), ..Self::default() }
+    /// Every thread has reached `count`.
+    pub fn new(threads: usize, count: u64) -> Self {
+        Self { counts: (0..threads).map(|_| Alone(count.into())).collect(), ..Self::default() }
+    }
+
+    /// How often a thread has gone to sleep.
+    #[inline]
+    pub fn sleeps(&self) -> usize {
+        self.sleeps.load(Relaxed)
+    }
+
+    /// Makes every long wait fail.
+    pub fn call_off(&self) {
+        self.called_off.store(true, Relaxed);
+        self.wake();
+    }
+
+    fn wake(&self) {
+        drop(self.bed.lock());
+        self.bell.notify_all();
     }
 
     pub fn lifeline(&self) -> Lifeline<'_> {
@@ -41,12 +60,11 @@ impl Progress {
     pub fn report(&self, thread: usize, count: u64) {
         self.counts[thread].0.store(count, Release);
         if self.sleepers.0.load(Relaxed) > 0 {
-            drop(self.bed.lock());
-            self.bell.notify_all();
+            self.wake();
         }
     }
 
-    /// Waits until each listed thread has reported its count. Returns false if one has panicked.
+    /// Waits until each listed thread has reported its count. Returns false if the team is called off.
     #[inline]
     #[must_use]
     pub fn wait(&self, needs: impl Iterator<Item = (usize, u64)> + Clone) -> bool {
@@ -73,9 +91,10 @@ impl Progress {
 
     #[cold]
     fn sleep_until(&self, met: &dyn Fn() -> bool) -> bool {
+        self.sleeps.fetch_add(1, Relaxed);
         self.sleepers.0.fetch_add(1, Relaxed);
         let mut bed = self.bed.lock().unwrap_or_else(PoisonError::into_inner);
-        while !met() && !self.abandoned.load(Relaxed) {
+        while !met() && !self.called_off.load(Relaxed) {
             bed = self.bell.wait_timeout(bed, NAP).unwrap_or_else(PoisonError::into_inner).0;
         }
         self.sleepers.0.fetch_sub(1, Relaxed);
@@ -86,7 +105,7 @@ impl Progress {
 impl Drop for Lifeline<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.0.abandoned.store(true, Relaxed);
+            self.0.call_off();
         }
     }
 }
