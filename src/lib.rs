@@ -2,6 +2,8 @@
 #![allow(dead_code, unused_imports)]
 
 mod analysis;
+#[doc(hidden)]
+pub mod bench;
 mod cli;
 mod cpu;
 mod cuda;

@@ -1,5 +1,6 @@
 //! Awkward networks on which `repro verify` and the tests compare every engine with float64.
 
+mod cpu_limits;
 pub mod probes;
 
 use std::sync::Arc;

@@ -42,7 +42,7 @@ pub const CAFFE_LENET: [Layer; 7] = [
 ];
 
 pub fn probes() -> Vec<Probe> {
-    [dense_probes(), convolutional_probes()].concat()
+    [dense_probes(), convolutional_probes(), super::cpu_limits::probes()].concat()
 }
 
 #[rustfmt::skip]

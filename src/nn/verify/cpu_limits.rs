@@ -1,0 +1,46 @@
+//! Probes on each side of the limits of the tuned CPU engine's kernels.
+
+use super::Probe;
+use super::probes::{RELU, SIGMOID, TANH, avg_pool, conv, dense, max_pool};
+use crate::data::Shape;
+
+pub fn probes() -> Vec<Probe> {
+    [dense_limits(), convolutional_limits()].concat()
+}
+
+#[rustfmt::skip]
+fn dense_limits() -> Vec<Probe> {
+    let (whole, over) = (Shape::flat(48), Shape::flat(49));
+    let (at_panel, past_panel) = ([dense(64), TANH, dense(16)], [dense(65), TANH, dense(17)]);
+    vec![
+        // Lines of 16 floats and panels of 64. From 12 rows, the backward product turns its weights round.
+        Probe::new("whole panels, batch 11", whole, &at_panel, 11),
+        Probe::new("past a panel, batch 12", over, &past_panel, 12).ink(3),
+        // The loss takes 16 rows at a time, and recognition 48.
+        Probe::new("whole panels, batch 48", whole, &at_panel, 48).momentum().ink(1),
+        Probe::new("past a panel, batch 49", over, &past_panel, 49).mse(),
+        // A single row takes eight vectors at a time. Zeros are skipped up to 85% of ink.
+        Probe::new("7 and 8 lines, ink 80%", over, &[dense(112), TANH, dense(128), TANH, dense(33)], 1).ink(80),
+        Probe::new("9 and 5 lines, ink 90%", over, &[dense(129), TANH, dense(80), TANH, dense(2)], 1).ink(90),
+        Probe::new("blank images", over, &past_panel, 2).ink(0),
+    ]
+}
+
+#[rustfmt::skip]
+fn convolutional_limits() -> Vec<Probe> {
+    let small = Shape::new(2, 7, 6);
+    let pooled = [conv(8, 3, 1, 1), TANH, max_pool(2, 2, true), conv(7, 2, 1, 0), RELU, dense(3)];
+    let padded = [conv(2, 3, 1, 0), conv(3, 3, 1, 1), avg_pool(2, 1, false), SIGMOID, conv(9, 3, 2, 1), dense(3)];
+    let pointwise = [conv(5, 1, 1, 0), TANH, avg_pool(8, 8, true), dense(3)];
+    vec![
+        // Groups hold 1, 2, 4, 8 or 16 samples.
+        Probe::new("a group of 2", small, &pooled, 2),
+        Probe::new("a group of 4", small, &padded, 4).momentum(),
+        Probe::new("a group of 8", small, &pooled, 8).normalised(),
+        Probe::new("a group of 16", small, &padded, 16),
+        Probe::new("past a group of 16", small, &pooled, 17).decay(),
+        // The weight gradient takes 1,024 floats of a filter's output at a time.
+        Probe::new("one run of outputs", Shape::new(3, 32, 32), &pointwise, 1),
+        Probe::new("past a run of outputs", Shape::new(3, 25, 41), &pointwise, 1),
+    ]
+}
