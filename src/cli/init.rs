@@ -14,8 +14,14 @@ macro_rules! bundle {
 }
 
 /// Each file's path and content.
-const BUNDLED: &[(&str, &str)] =
-    bundle!["experiments/bp.toml", "experiments/lenet.toml", "experiments/recognition.toml"];
+const BUNDLED: &[(&str, &str)] = bundle![
+    "experiments/bp.toml",
+    "experiments/lenet.toml",
+    "experiments/recognition.toml",
+    "scripts/peer_protocol.py",
+    "scripts/torch_peer.py",
+    "scripts/jax_peer.py"
+];
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -93,7 +93,9 @@ impl Draft {
     fn read(document: &Node, name: &str, full: bool, overrides: &[Override]) -> Result<Self> {
         let document = overrides::apply(document, full, overrides)?;
         let workload = workload_of(&document)?;
-        let root = document.table(&[&KEYS, workload.tables()].concat())?;
+        let keys = [&KEYS, workload.tables()].concat();
+        overrides.iter().try_for_each(|change| change.check_first_key(&keys))?;
+        let root = document.table(&keys)?;
         let variants = cases::expand(root, workload.tables(), overrides)?;
 
         let (mut scores, mut measures) = (Vec::new(), Vec::new());

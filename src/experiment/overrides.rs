@@ -59,6 +59,11 @@ impl Override {
         Self { path, value }
     }
 
+    pub(super) fn check_first_key(&self, known: &[&str]) -> Result<()> {
+        let entries = [(self.path[0].clone(), self.value.clone())];
+        Node::new("", Value::Table(entries.into()), &self.value.place).table(known).map(drop)
+    }
+
     /// Whether it changes a workload's settings, and so must come after each case's own.
     pub(super) fn is_for_cases(&self) -> bool {
         !KEYS.contains(&self.path[0].as_str())

@@ -14,6 +14,11 @@ const TELLING_RATES: (f32, f32) = (0.01, 1.0);
 /// Where even such a rate makes the steps unstable, it is divided by ten, up to this many rates in all.
 const RATE_LEVELS: i32 = 8;
 
+/// Steps have exploded when their mean loss is this many times the first step's,
+const LOSS_GROWTH: f64 = 10.0;
+/// or when this share of the weights' size is new, which tends to leave every ReLU dead.
+const WEIGHT_CHANGE: f64 = 0.5;
+
 /// Rounding can flip a ReLU or a max pool that stands at a tie. That is an accident of the samples,
 /// while a fault is not, so a network with such kinks gets this many sets of samples to pass on.
 const TRIES_WITH_KINKS: usize = 3;
@@ -55,6 +60,8 @@ struct Try {
 struct Outcome {
     parameters: Vec<f64>,
     loss: f64,
+    /// The rate was so high that a fault in a later step would not show.
+    exploded: bool,
 }
 
 impl TrainingCheck {
@@ -85,8 +92,11 @@ impl TrainingCheck {
     /// Returns the worst error as a share of what is allowed, which is at most 1.
     pub fn run(&self, trainer: &mut dyn Trainer, precision: Precision) -> Result<f64> {
         let mut mismatch = String::new();
-        for tries in &self.levels {
+        'levels: for (level, tries) in (1..).zip(&self.levels) {
             for attempt in tries {
+                if level < RATE_LEVELS && self.expected(attempt)?.exploded {
+                    continue 'levels;
+                }
                 match self.attempt(attempt, trainer, precision)? {
                     Ok(share) => return Ok(share),
                     Err(fault) => mismatch = fault,
@@ -143,8 +153,12 @@ impl TrainingCheck {
         let Training { network, images, sgd } = &self.training;
         let mut model = Model::<f64>::new(network, images, sgd.batch, usable_cores())?;
         model.start(&self.start);
-        let loss = model.train(*sgd, Steps { order: &attempt.order, rates: &attempt.rates });
-        Ok(attempt.expected.get_or_init(|| Outcome { parameters: model.parameters().to_vec(), loss }))
+        let losses: Vec<f64> = self.blocks(attempt).map(|steps| model.train(*sgd, steps)).collect();
+        let loss: f64 = losses.iter().sum();
+        let (first, mean) = (losses[0] / sgd.batch as f64, loss / attempt.order.len() as f64);
+        let (change, size) = (distance(&self.start, model.parameters()), norm(model.parameters()));
+        let exploded = !mean.is_finite() || mean > LOSS_GROWTH * first.max(1.0) || change > WEIGHT_CHANGE * size;
+        Ok(attempt.expected.get_or_init(|| Outcome { parameters: model.parameters().to_vec(), loss, exploded }))
     }
 
     fn compare(&self, ours: &[f32], loss: f64, expected: &Outcome, precision: Precision) -> Result<f64, String> {

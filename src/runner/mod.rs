@@ -108,6 +108,7 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
     }
     if done < total {
         note_busy_hardware(folder.run_mut(), &devices, tell);
+        folder.save()?;
     }
 
     let context = Context { experiment: &experiment, folder: &home, repeat_seconds, machine, options };
@@ -161,8 +162,7 @@ fn run_case(
     if context.experiment.cases.len() > 1 {
         figures.iter_mut().for_each(|figure| figure.title = format!("{} ({})", figure.title, case.name));
     }
-    folder.set_figures(&case.name, figures);
-    folder.write_descriptions()
+    folder.set_figures(&case.name, figures)
 }
 
 /// What each device left from the case's first seed, in this run or an earlier one.

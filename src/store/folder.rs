@@ -55,19 +55,16 @@ impl Folder {
         fs::read(kind.path(&self.path, trial)).ok()
     }
 
-    pub fn set_figures(&mut self, case: &str, figures: Vec<Figure>) {
+    pub fn set_figures(&mut self, case: &str, figures: Vec<Figure>) -> Result<()> {
         self.stored.figures.insert(case.into(), figures);
         self.stored.keep_best_figures();
+        self.write_json(FIGURES, &self.stored.figures, serde_json::to_vec)
     }
 
     /// Writes everything, in order.
     pub fn save(&mut self) -> Result<()> {
         self.stored.sort();
         self.write_tables()?;
-        self.write_descriptions()
-    }
-
-    pub fn write_descriptions(&self) -> Result<()> {
         self.write_json(FIGURES, &self.stored.figures, serde_json::to_vec)?;
         self.write_json(RUN, &self.stored.run, serde_json::to_vec_pretty)
     }

@@ -46,13 +46,14 @@ fn a_command_needs_permission_and_meets_no_shell() {
 fn reported_times_give_verdicts_and_a_wrong_answer_gives_none() {
     let scratch = experiment(&[
         COMMAND,
-        "timing.source = 'reported'\noutput = { tolerance = 1e-3, scores = ['quality'] }\nparameters.time = 2\n",
+        "timing.source = 'reported'\noutput = { tolerance = 1e-3, scores = ['quality'] }\n",
         &script("slow", "echo {seed}00; echo repro: seconds=8 quality=1"),
-        &script("fast", "echo {seed}00.01; echo repro: seconds={time} compute_seconds=1 quality={seed}"),
+        &script("fast", "echo {seed}00.01; echo repro: seconds=$(cat time) compute_seconds=1 quality={seed}"),
         &script("wrong", "echo {seed}09; echo repro: seconds=2 quality=1"),
         &claim("fast", "slow"),
         &claim("wrong", "slow"),
     ]);
+    fs::write(scratch.path("time"), "2").unwrap();
     scratch.repro(&RUN, 1);
     let (claims, trials) = (scratch.rows("results/test/claims.csv"), scratch.rows(TRIALS));
     assert_eq!(column(&claims, "verdict"), ["reproduced", "not_run"]);
@@ -62,7 +63,8 @@ fn reported_times_give_verdicts_and_a_wrong_answer_gives_none() {
 
     // The first device still gives the expected output when it is not chosen.
     scratch.repro(&[&RUN[..], &["--device", "wrong", "--out", "alone"]].concat(), 1);
-    scratch.repro(&[&RUN[..], &["--device", "fast", "--set", "parameters.time=3", "--out", "later"]].concat(), 0);
+    fs::write(scratch.path("time"), "3").unwrap();
+    scratch.repro(&[&RUN[..], &["--device", "fast", "--out", "later"]].concat(), 0);
     assert_has(&scratch.repro(&["compare", "results", "later"], 1), "slower");
     assert_has(&scratch.repro(&["compare", "later", "results"], 0), "faster");
 }

@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use std::path::Path;
 use std::process::Stdio;
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::output::{Agreement, Output};
 use super::{CommandJob, template};
@@ -15,6 +15,8 @@ use crate::store::{Device, Sample};
 use crate::workloads::{Outcome, Placement, Session};
 
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+/// How often the size of a running program's output is looked at. Its exit is seen at once.
+const WATCH_PERIOD: Duration = Duration::from_millis(200);
 
 pub struct CommandSession<'a> {
     job: &'a CommandJob,
@@ -131,19 +133,21 @@ fn execute(job: &CommandJob, device: &Device, folder: &Path, seed: u64) -> Resul
 
     let clock = Instant::now();
     let mut process = launch.start()?;
-    let status = process.wait(device.patience())?;
-    let seconds = clock.elapsed().as_secs_f64();
-    match status {
-        None => return Err(process.too_slow(device.patience())),
-        Some(status) if !status.success() => return Err(process.failure(&format!("failed ({status})"))),
-        Some(_) => {}
-    }
+    let seconds = loop {
+        let status = process.wait(device.patience().saturating_sub(clock.elapsed()).min(WATCH_PERIOD))?;
+        let elapsed = clock.elapsed();
+        if file.metadata().map_err(no_room)?.len() > MAX_OUTPUT_BYTES {
+            let fault = format!("printed more than {} MiB; have it print a checksum", MAX_OUTPUT_BYTES >> 20);
+            return Err(process.failure(&fault));
+        }
+        match status {
+            Some(status) if status.success() => break elapsed.as_secs_f64(),
+            Some(status) => return Err(process.failure(&format!("failed ({status})"))),
+            None if elapsed >= device.patience() => return Err(process.too_slow(device.patience())),
+            None => {}
+        }
+    };
 
-    if file.metadata().map_err(no_room)?.len() > MAX_OUTPUT_BYTES {
-        return Err(
-            process.failure(&format!("printed more than {} MiB; have it print a checksum", MAX_OUTPUT_BYTES >> 20))
-        );
-    }
     let mut printed = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut printed)).map_err(no_room)?;
     Ok((Rc::new(Output::parse(&printed).map_err(|fault| process.failure(&fault))?), seconds))

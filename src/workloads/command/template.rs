@@ -54,7 +54,7 @@ mod tests {
         #![proptest_config(seeded(256))]
 
         #[test]
-        fn a_value_is_inserted_as_it_is(before in "[{} $é]{0,4}", value in "(\\{size\\}|[{}$;' ]){0,4}") {
+        fn a_value_is_inserted_as_it_is(before in "[{} $→]{0,4}", value in "(\\{size\\}|[{}$;' ]){0,4}") {
             prop_assert_eq!(fill_with(&format!("{before}{{size}}."), &value), Ok(format!("{before}{value}.")));
         }
     }

@@ -63,7 +63,7 @@ impl Trainer for Faulty {
 /// `more` holds dotted keys, among them the batch and the rate.
 fn job(layers: &str, more: &str) -> TrainJob {
     let text = format!(
-        "data.name = 'mnist'\ndata.train_limit = 1100\ndata.test_limit = 100\ntraining.epochs = 2\n\
+        "data.name = 'mnist'\ndata.train_limit = 2124\ndata.test_limit = 100\ntraining.epochs = 2\n\
          network.layers = {layers}\n{}",
         more.replace("; ", "\n")
     );
@@ -106,13 +106,13 @@ fn the_check_passes_a_correct_engine_and_catches_each_planted_fault() {
 #[test]
 fn a_prefix_is_whole_batches_and_has_no_score() {
     let job = job(MLP, "training.batch = 64; training.learning_rate = 0.5");
-    // An epoch is 17 batches of 64 and one of 12.
-    for (wanted, steps, items) in [(1, 1, 64), (128, 2, 128), (1090, 18, 1100), (1101, 19, 1164), (9999, 36, 2200)] {
+    // An epoch is 33 batches of 64 and one of 12.
+    for (wanted, steps, items) in [(1, 1, 64), (128, 2, 128), (2120, 34, 2124), (2125, 35, 2188), (9999, 68, 4248)] {
         let mut session = session(&job, None, Some(wanted));
         session.time(1).unwrap();
         let outcome = session.conclude().unwrap();
-        assert_eq!((outcome.steps, outcome.work_fraction), (steps, f64::from(items) / 2200.0), "{wanted}");
-        assert_eq!(outcome.scores.is_empty(), items < 2200);
+        assert_eq!((outcome.steps, outcome.work_fraction), (steps, f64::from(items) / 4248.0), "{wanted}");
+        assert_eq!(outcome.scores.is_empty(), items < 4248);
     }
 }
 
