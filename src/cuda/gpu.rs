@@ -23,7 +23,6 @@ pub struct Card {
 }
 
 impl Card {
-    pub const H100: Self = Self { architecture: 90, multiprocessors: 132, shared_memory: 227 * 1024 };
     const OLDEST_ARCHITECTURE: usize = 75;
 
     fn query(device: sys::CUdevice) -> Result<Self> {

@@ -7,7 +7,36 @@ macro_rules! embed {
 }
 
 /// Every file under `kernels/`, by the name that `#include` gives it.
-pub(super) const SOURCES: &[(&str, &str)] = embed!["ceiling.cu", "common/grid.cuh",];
+pub(super) const SOURCES: &[(&str, &str)] = embed![
+    "ceiling.cu",
+    "common/activation.cuh",
+    "common/cluster.cuh",
+    "common/grid.cuh",
+    "common/loss.cuh",
+    "common/network.cuh",
+    "common/pool.cuh",
+    "common/sgd.cuh",
+    "common/stage.cuh",
+    "common/training.cuh",
+    "common/warp.cuh",
+    "conv.cu",
+    "fused/conv.cuh",
+    "fused/dense.cuh",
+    "fused/forward.cuh",
+    "fused/layout.cuh",
+    "fused/pool.cuh",
+    "fused_infer.cu",
+    "fused_train.cu",
+    "layers.cu",
+    "online.cu",
+    "textbook.cu",
+    "tiled.cu",
+    "tiled/layout.cuh",
+    "tiled/mailbox.cuh",
+    "tiled/owner.cuh",
+    "tiled/product.cuh",
+    "tiled/tile.cuh",
+];
 
 /// The kernel reads the constants from `constants.h`. They are numbers only, never code.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

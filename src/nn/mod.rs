@@ -4,6 +4,7 @@
 
 pub mod check;
 mod cpu;
+mod cuda;
 mod engine;
 mod layer;
 mod network;
@@ -15,7 +16,7 @@ pub use engine::{Inference, Predictor, Sgd, Steps, Trained, Trainer, Training, V
 pub use layer::{Activation, Layer, Loss, Pooling, Window};
 pub use network::{Network, Normalisation, Op, ShapeError, Stage, Tensor};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::target::{Engine, Target};
 
 /// Sets up an engine for training: threads, device memory and compiled kernels.
@@ -23,7 +24,7 @@ pub fn trainer(target: Target, training: &Training) -> Result<Box<dyn Trainer>> 
     match target {
         Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::trainer(training, threads),
         Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::trainer(training, threads),
-        Target::Cuda { .. } => Err(Error::Unavailable("this build has no CUDA engine".into())),
+        Target::Cuda { engine, precision, gpu } => cuda::trainer(training, engine, precision, gpu),
     }
 }
 
@@ -32,6 +33,6 @@ pub fn predictor(target: Target, inference: &Inference) -> Result<Box<dyn Predic
     match target {
         Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::predictor(inference, threads),
         Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::predictor(inference, threads),
-        Target::Cuda { .. } => Err(Error::Unavailable("this build has no CUDA engine".into())),
+        Target::Cuda { engine, precision, gpu } => cuda::predictor(inference, engine, precision, gpu),
     }
 }

@@ -1,6 +1,7 @@
 //! Awkward networks on which `repro verify` and the tests compare every engine with float64.
 
 mod cpu_limits;
+pub mod cuda_limits;
 pub mod probes;
 
 use std::sync::Arc;

@@ -1,0 +1,50 @@
+// Messages between the blocks of a cluster (sm_90), written straight into their shared memory.
+#pragma once
+
+__device__ __forceinline__ unsigned shared_address(const void* pointer) {
+    return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+// The same shared variable in another block of the cluster.
+__device__ __forceinline__ unsigned address_in_block(const void* pointer, int block) {
+    unsigned address;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(pointer)), "r"(block));
+    return address;
+}
+
+__device__ __forceinline__ void cluster_sync() {
+    asm volatile("barrier.cluster.arrive.release;\n\tbarrier.cluster.wait.acquire;" ::: "memory");
+}
+
+// Counts arriving bytes. A round ends when as many have come as one thread said to expect.
+struct ByteBarrier {
+    unsigned long long state;
+
+    __device__ void init() {
+        asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;\n\tfence.mbarrier_init.release.cluster;" ::"r"(shared_address(this))
+                     : "memory");
+    }
+
+    __device__ void expect(int bytes) {
+        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
+                     : "memory");
+    }
+
+    __device__ void wait(int round) {
+        for (int done = 0; !done;) {
+            asm volatile(
+                "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+                : "=r"(done)
+                : "r"(shared_address(this)), "r"(round & 1)
+                : "memory");
+        }
+    }
+};
+
+// Writes four floats to `place` in another block, and counts them on its `barrier`.
+__device__ __forceinline__ void send_quad(int block, const float* place, const ByteBarrier& barrier, const float* quad) {
+    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];"
+                 ::"r"(address_in_block(place, block)), "f"(quad[0]), "f"(quad[1]), "f"(quad[2]), "f"(quad[3]),
+                 "r"(address_in_block(&barrier, block))
+                 : "memory");
+}

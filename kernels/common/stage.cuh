@@ -1,0 +1,55 @@
+// What the host tells kernels about a network and a run. src/nn/cuda/layout.rs mirrors these structs.
+#pragma once
+
+#include "common/grid.cuh"
+
+enum : int { DENSE, CONV, MAX_POOL, AVG_POOL, COPY };
+enum : int { IDENTITY, SIGMOID, TANH, RELU };
+enum : int { CROSS_ENTROPY, MSE };
+
+struct Shape {
+    int channels, height, width;
+
+    __device__ constexpr int plane() const { return height * width; }
+    __device__ constexpr int size() const { return channels * plane(); }
+};
+
+// An operation and the activation that follows it.
+struct Stage {
+    int op, activation;
+    Shape in, out;
+    int kernel, stride, padding;
+    int weights, biases;  // offsets into the parameters
+
+    __device__ constexpr int fan_in() const { return op == DENSE ? in.size() : in.channels * kernel * kernel; }
+};
+
+// How far a block of steps has come. It lives on the device, so one graph serves every step.
+struct Progress {
+    int samples, step;
+};
+
+struct Run {
+    const unsigned char* pixels;
+    const unsigned* labels;
+    const unsigned* order;
+    const float* rates;
+    float* parameters;
+    float* velocity;
+    double* losses;  // a running sum for each row of the batch
+    Progress* progress;
+};
+
+// The batch of the step that lies `ahead` steps past the recorded progress.
+struct Batch {
+    const unsigned* samples;
+    int rows;
+    float rate;
+
+    __device__ Batch(const Run& run, int size, int ahead) {
+        const int step = run.progress->step + ahead;
+        samples = run.order + step * size;
+        rows = min(size, run.progress->samples - step * size);
+        rate = run.rates[step];
+    }
+};

@@ -1,0 +1,100 @@
+// A dense stage for a block's samples. Its weights stream from the L2 cache, so what matters is
+// that loads are coalesced and that many are in flight.
+#pragma once
+
+#include "fused/layout.cuh"
+
+template <int I>
+struct Dense {
+    using In = Tensor<I>;
+    using Out = Tensor<I + 1>;
+    static constexpr Stage S = stage(I);
+    static constexpr int IN = In::SIZE, UNITS = Out::SIZE, KEPT = stage_place(I).kept;
+    // Inputs that a lane takes at once: four, where both weights and inputs lie in whole quads.
+    static constexpr int RUN = IN % 4 == 0 && S.weights % 4 == 0 && In::PLACE.row_pitch == In::WIDTH ? 4 : 1;
+    static constexpr int RUNS = IN / RUN;
+
+    // A warp takes a few units, with its lanes along the inputs.
+    __device__ static void forward(const float* parameters) {
+        constexpr int GROUP = smaller(ceil_div(UNITS, WARPS), larger(smaller(40 / SAMPLES, 8), 1));
+        constexpr int ROUNDS = ceil_div(RUNS, WARP), UNROLLED = larger(64 / (GROUP * RUN) / (SAMPLES > 2 ? 2 : 1), 1);
+#pragma unroll 1
+        for (int first = warp_index() * GROUP; first < UNITS; first += WARPS * GROUP) {
+            float sums[GROUP * SAMPLES] = {};
+#pragma unroll UNROLLED
+            for (int round = 0; round < ROUNDS; round++) {
+                const int run = round * WARP + lane_index(), input = min(run, RUNS - 1) * RUN;
+                float weights[GROUP][RUN];
+#pragma unroll
+                for (int g = 0; g < GROUP; g++) load_weights(weights[g], parameters, min(first + g, UNITS - 1), input);
+#pragma unroll
+                for (int sample = 0; sample < SAMPLES; sample++) {
+                    float inputs[RUN] = {};
+                    if (run < RUNS) load_inputs(inputs, sample, input);
+#pragma unroll
+                    for (int i = 0; i < GROUP * RUN; i++) {
+                        sums[i % GROUP * SAMPLES + sample] += weights[i % GROUP][i / GROUP] * inputs[i / GROUP];
+                    }
+                }
+            }
+            share_sums<WARP / 2, 1, 1>(sums, [&](unsigned index, const float* sum, int copy) {
+                const int unit = first + index / SAMPLES;
+                if (copy > 0 || unit >= UNITS) return;
+                Out::at(index % SAMPLES, unit) = activate(S.activation, *sum + shared[KEPT + unit]);
+            });
+        }
+    }
+
+    __device__ static void load_parameters(const float* parameters) {
+        for_each_in_block<UNITS, THREADS>([&](int unit) { shared[KEPT + unit] = __ldg(parameters + S.biases + unit); });
+    }
+
+    // A task is a run of inputs, and a few lanes share out the units.
+    __device__ static void backward(const float* parameters) {
+        constexpr int SPLIT = lanes_per_run(), ROUNDS = ceil_div(UNITS, SPLIT), UNROLLED = SAMPLES > 2 ? 8 : 64 / RUN;
+        for_each_task<RUNS, SPLIT>([&](int run, int part, bool real) {
+            float sums[SAMPLES * RUN] = {};
+#pragma unroll UNROLLED
+            for (int round = 0; round < ROUNDS; round++) {
+                const int unit = round * SPLIT + part;
+                const bool exists = UNITS % SPLIT == 0 || unit < UNITS;
+                float weights[RUN];
+                load_weights(weights, parameters, exists ? unit : 0, run * RUN);
+#pragma unroll
+                for (int sample = 0; sample < SAMPLES; sample++) {
+                    const float delta = exists ? Out::at(sample, unit) : 0.0f;
+#pragma unroll
+                    for (int j = 0; j < RUN; j++) sums[sample * RUN + j] += weights[j] * delta;
+                }
+            }
+            share_sums<SPLIT / 2, 1, 1>(sums, [&](unsigned index, const float* sum, int copy) {
+                if (real && copy == 0) In::turn_back(In::at(index / RUN, run * RUN + index % RUN), *sum);
+            });
+        });
+    }
+
+  private:
+    __device__ static constexpr int lanes_per_run() {
+        int lanes = 1;
+        while (2 * lanes * RUNS <= THREADS && lanes < 4 * RUN && lanes < UNITS) lanes *= 2;
+        return lanes;
+    }
+
+    __device__ static void load_weights(float (&weights)[RUN], const float* parameters, int unit, int input) {
+        const float* first = parameters + S.weights + (unit * IN + input);
+        if constexpr (RUN == 4) {
+            const float4 quad = __ldg(reinterpret_cast<const float4*>(first));
+            weights[0] = quad.x, weights[1] = quad.y, weights[2] = quad.z, weights[3] = quad.w;
+        } else {
+            weights[0] = __ldg(first);
+        }
+    }
+
+    __device__ static void load_inputs(float (&inputs)[RUN], int sample, int input) {
+        if constexpr (RUN == 4) {
+            load_quad(inputs, &In::at(sample, input));
+        } else {
+            inputs[0] = In::at(sample, input);
+        }
+    }
+};

@@ -1,0 +1,40 @@
+// A block takes its samples through every stage without leaving shared memory.
+#pragma once
+
+#include "fused/conv.cuh"
+#include "fused/dense.cuh"
+#include "fused/pool.cuh"
+
+__device__ __forceinline__ void load_parameters(const float* parameters) {
+    for_each_constant<0, STAGES>([&](auto i) {
+        constexpr int I = decltype(i)::value;
+        if constexpr (stage(I).op == CONV) Conv<I>::load_parameters(parameters);
+        if constexpr (stage(I).op == DENSE) Dense<I>::load_parameters(parameters);
+    });
+}
+
+// image_of(sample) points to that sample's pixels.
+template <class ImageOf>
+__device__ __forceinline__ void load_images(ImageOf image_of) {
+    constexpr int WORDS = ceil_div(INPUTS, 4);
+    for_each_in_block<SAMPLES * WORDS, THREADS>([&](unsigned i) {
+        const int sample = i / WORDS, first = i % WORDS * 4;
+        const unsigned word = load_four_pixels(image_of(sample), first);
+#pragma unroll
+        for (int j = 0; j < 4; j++) {
+            if (INPUTS % 4 == 0 || first + j < INPUTS) Tensor<0>::at(sample, first + j) = input_value(byte_value(word, j), first + j);
+        }
+    });
+}
+
+__device__ __forceinline__ void forward(const float* parameters) {
+    for_each_constant<0, STAGES>([&](auto i) {
+        constexpr int I = decltype(i)::value, OP = stage(I).op;
+        __syncthreads();
+        if constexpr (OP == CONV) Conv<I>::forward();
+        if constexpr (OP == DENSE) Dense<I>::forward(parameters);
+        if constexpr (OP == MAX_POOL || OP == AVG_POOL) Pool<I>::forward();
+        if constexpr (OP == COPY) Copy<I>::forward();
+    });
+    __syncthreads();
+}

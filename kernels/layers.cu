@@ -1,0 +1,106 @@
+// Everything but the matrix products, for the textbook engine and the general path alike.
+// Shapes are arguments, so this is compiled once for a card. A batch is a row to a sample.
+#include "common/loss.cuh"
+#include "common/pool.cuh"
+#include "common/sgd.cuh"
+
+// `scaling` holds a gain and an offset for each channel.
+__device__ float scaled(const float2* scaling, Shape shape, int at, float pixel) {
+    const float2 affine = scaling[shape.channels == 1 ? 0 : at / shape.plane()];
+    return fmaf(pixel, affine.x, affine.y);
+}
+
+// A block to a row. Rows beyond a short batch are zero, and later get no gradient.
+extern "C" __global__ void gather_batch(Run run, Shape shape, const float2* scaling, float* inputs, int ahead) {
+    const Batch batch(run, gridDim.x, ahead);
+    const bool present = blockIdx.x < batch.rows;
+    const unsigned char* image = run.pixels + Index(present ? batch.samples[blockIdx.x] : 0) * shape.size();
+    for (int at = threadIdx.x; at < shape.size(); at += blockDim.x) {
+        inputs[Index(blockIdx.x) * shape.size() + at] = present ? scaled(scaling, shape, at, image[at]) : 0.0f;
+    }
+}
+
+extern "C" __global__ void scale_pixels(Index count, const unsigned char* pixels, Shape shape, const float2* scaling,
+                                        float* inputs) {
+    for_each_element(count, [&](Index i) { inputs[i] = scaled(scaling, shape, i % shape.size(), pixels[i]); });
+}
+
+extern "C" __global__ void add_biases(Index count, int units, const float* biases, float* values) {
+    for_each_element(count, [&](Index i) { values[i] += biases[i % units]; });
+}
+
+extern "C" __global__ void apply_activation(Index count, int activation, const float* inputs, float* outputs) {
+    for_each_element(count, [&](Index i) { outputs[i] = activate(activation, inputs[i]); });
+}
+
+extern "C" __global__ void apply_slope(Index count, int activation, const float* outputs, const float* deltas,
+                                       float* back) {
+    for_each_element(count, [&](Index i) { back[i] = through(activation, outputs[i], deltas[i]); });
+}
+
+// The slope of a dense stage's activation and its bias gradient, in one pass. A block takes
+// `columns` neighbouring units, a power of two, and its threads share out the rows.
+extern "C" __global__ void dense_slope_and_bias(Stage s, int rows, int columns, const float* outputs, float* deltas,
+                                                float* gradient) {
+    __shared__ float sums[1024];
+    const int units = s.out.size(), unit = blockIdx.x * columns + threadIdx.x % columns;
+    float sum = 0;
+    if (unit < units) {
+#pragma unroll 8
+        for (int row = threadIdx.x / columns; row < rows; row += blockDim.x / columns) {
+            const Index at = Index(row) * units + unit;
+            const float delta = through(s.activation, __ldg(outputs + at), deltas[at]);
+            if (s.activation != IDENTITY) deltas[at] = delta;
+            sum += delta;
+        }
+    }
+    sums[threadIdx.x] = sum;
+    for (int half = blockDim.x / 2; half >= columns; half /= 2) {
+        __syncthreads();
+        if (threadIdx.x < half) sums[threadIdx.x] += sums[threadIdx.x + half];
+    }
+    if (threadIdx.x < columns && unit < units) gradient[s.biases + unit] = sums[threadIdx.x];
+}
+
+extern "C" __global__ void pool_forward(Index count, Stage s, const float* inputs, float* outputs, int* choices) {
+    for_each_element(count, [&](Index i) {
+        const float* image = inputs + i / s.out.plane() * s.in.plane();
+        const int place = i % s.out.plane();
+        const auto input = [&](int y, int x) { return image[y * s.in.width + x]; };
+        int choice;
+        outputs[i] = activate(s.activation, pool_at(s, place / s.out.width, place % s.out.width, input, choice));
+        if (s.op == MAX_POOL) choices[i] = choice;
+    });
+}
+
+extern "C" __global__ void pool_backward(Index count, Stage s, const float* deltas, const int* choices, float* back) {
+    for_each_element(count, [&](Index i) {
+        const Index first = i / s.in.plane() * s.out.plane();
+        const int place = i % s.in.plane();
+        const auto delta = [&](int y, int x) { return deltas[first + y * s.out.width + x]; };
+        const auto choice = [&](int y, int x) { return choices[first + y * s.out.width + x]; };
+        back[i] = unpool_at(s, place / s.in.width, place % s.in.width, delta, choice);
+    });
+}
+
+// A block of one warp to a row.
+extern "C" __global__ void loss_gradient(Run run, int loss, int classes, const float* outputs, float* deltas,
+                                         int ahead) {
+    const Batch batch(run, gridDim.x, ahead);
+    const Index first = Index(blockIdx.x) * classes;
+    if (blockIdx.x >= batch.rows) {
+        for (int i = threadIdx.x; i < classes; i += WARP) deltas[first + i] = 0;
+        return;
+    }
+    const float value = warp_loss(
+        loss, classes, run.labels[batch.samples[blockIdx.x]], 1.0f / batch.rows,
+        [&](int i) { return outputs[first + i]; }, [&](int i, float gradient) { deltas[first + i] = gradient; });
+    if (threadIdx.x == 0) run.losses[blockIdx.x] += value;
+}
+
+extern "C" __global__ void update_parameters(Index count, Run run, Sgd sgd, const float* gradient, int ahead) {
+    const float rate = run.rates[run.progress->step + ahead];
+    for_each_element(count, [&](Index i) { sgd.update(run.parameters[i], run.velocity[i], gradient[i], rate); });
+}
+
+extern "C" __global__ void advance(Run run, int steps) { run.progress->step += steps; }

@@ -1,0 +1,71 @@
+//! The launches for `kernels/fused_*.cu`: networks whose samples fit in shared memory whole.
+
+mod plan;
+
+pub use plan::Plan;
+
+use self::plan::THREADS;
+use super::predictor::{InferenceBuffers, Recogniser};
+use super::replay::Replay;
+use super::trainer::{RunBuffers, Schedule};
+use crate::cuda::{Buffer, Gpu, Launch, Module};
+use crate::error::Result;
+
+pub struct FusedSteps {
+    replay: Replay,
+    path: String,
+    _kernels: Module,
+    _scratch: Buffer<f32>,
+}
+
+impl FusedSteps {
+    pub fn new(gpu: &Gpu, plan: &Plan, buffers: &RunBuffers) -> Result<Self> {
+        let kernels = Module::load(gpu, &plan.program)?;
+        let propagate = kernels.kernel("propagate")?.with_shared(plan.shared_bytes)?.grid(plan.blocks, THREADS);
+        let descend = kernels.kernel("descend")?.grid(plan.descent_blocks, THREADS);
+        let (run, scratch) = (buffers.argument(), Buffer::zeroed(gpu, plan.scratch_floats)?);
+        let replay = Replay::record(gpu, run, |ahead| {
+            let enqueue = |launch: &Launch| launch.clone().arg(run).int(ahead).arg(scratch.address()).enqueue();
+            enqueue(&propagate)?;
+            enqueue(&descend)
+        })?;
+        Ok(Self { replay, path: plan.path(), _kernels: kernels, _scratch: scratch })
+    }
+}
+
+impl Schedule for FusedSteps {
+    fn path(&self) -> String {
+        self.path.clone()
+    }
+
+    fn enqueue(&self, steps: usize) -> Result<()> {
+        self.replay.enqueue(steps)
+    }
+}
+
+pub struct FusedRecogniser {
+    launch: Launch,
+    path: String,
+}
+
+impl FusedRecogniser {
+    pub fn new(gpu: &Gpu, plan: &Plan, buffers: &InferenceBuffers) -> Result<Self> {
+        let kernel = Module::load(gpu, &plan.program)?.kernel("recognise")?.with_shared(plan.shared_bytes)?;
+        let launch = kernel
+            .grid(plan.blocks, THREADS)
+            .arg(buffers.parameters.address())
+            .arg(buffers.pixels.address())
+            .arg(buffers.outputs.address());
+        Ok(Self { launch, path: plan.path() })
+    }
+}
+
+impl Recogniser for FusedRecogniser {
+    fn path(&self) -> String {
+        self.path.clone()
+    }
+
+    fn enqueue(&self, images: usize) -> Result<()> {
+        self.launch.clone().int(images).enqueue()
+    }
+}

@@ -1,0 +1,75 @@
+//! The paths that go layer by layer through global memory, and so take any network: the textbook
+//! engine and the tuned engine's general path. They differ in their `Products`.
+
+mod conv;
+mod general;
+mod passes;
+mod recogniser;
+mod steps;
+mod textbook;
+
+#[cfg(test)]
+pub use conv::program as conv_program;
+pub use recogniser::LayeredRecogniser;
+pub use steps::{GeneralSteps, TextbookSteps};
+
+use crate::cuda::{Address, Buffer, Launch, Product};
+use crate::error::Result;
+use crate::nn::Stage;
+
+pub const LAYERS: &str = "layers.cu";
+pub const TEXTBOOK: &str = "textbook.cu";
+
+/// Launches that are planned once and queued on every step.
+#[derive(Default)]
+struct Pass(Vec<Work>);
+
+enum Work {
+    Kernel(Launch),
+    Product(Box<Product>),
+}
+
+impl Pass {
+    fn launch(&mut self, launch: Launch) {
+        self.0.push(Work::Kernel(launch));
+    }
+
+    fn multiply(&mut self, product: Product) {
+        self.0.push(Work::Product(Box::new(product)));
+    }
+
+    fn enqueue(&self) -> Result<()> {
+        self.0.iter().try_for_each(|work| match work {
+            Work::Kernel(launch) => launch.enqueue(),
+            Work::Product(product) => product.enqueue(),
+        })
+    }
+}
+
+/// A stage's memory for a batch of `rows`.
+#[derive(Clone, Copy)]
+struct Forward<'a> {
+    stage: &'a Stage,
+    rows: usize,
+    parameters: &'a Buffer<f32>,
+    inputs: Address,
+    outputs: Address,
+}
+
+#[derive(Clone, Copy)]
+struct Backward<'a> {
+    /// The gradient at the stage's outputs.
+    deltas: Address,
+    /// Where the gradient at its inputs goes, if an earlier stage needs it.
+    back: Option<Address>,
+    gradient: &'a Buffer<f32>,
+}
+
+/// How a path runs dense and convolution stages, activations included.
+trait Products {
+    /// Whether a pool applies its activation itself, or a kernel of its own does.
+    const FUSES: bool;
+
+    fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()>;
+    fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()>;
+}

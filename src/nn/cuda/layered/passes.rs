@@ -1,0 +1,136 @@
+//! A network's forward and backward passes as lists of launches, with the memory between them.
+
+use super::{Backward, Forward, Pass, Products};
+use crate::cuda::{Address, Buffer, Gpu, Module};
+use crate::error::Result;
+use crate::nn::cuda::layout::{activation_code, scaling, stage_argument};
+use crate::nn::{Activation, Network, Op, Pooling, Stage};
+
+/// The kernels of `layers.cu` that stand between products.
+#[derive(Clone)]
+pub struct Elementwise(pub Module);
+
+impl Elementwise {
+    /// Applies the stage's activation to its outputs, in place.
+    pub fn activate(&self, pass: &mut Pass, at: Forward) -> Result<()> {
+        self.activate_from(pass, at, at.outputs)
+    }
+
+    /// Carries the deltas back through the stage's activation, in place.
+    pub fn slope(&self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
+        self.slope_into(pass, at, to.deltas, to.deltas)
+    }
+
+    fn activate_from(&self, pass: &mut Pass, at: Forward, inputs: Address) -> Result<()> {
+        if at.stage.activation != Activation::Identity {
+            let launch = self.0.kernel("apply_activation")?.over(at.rows * at.stage.output.size());
+            pass.launch(launch.int(activation_code(at.stage.activation)).arg(inputs).arg(at.outputs));
+        }
+        Ok(())
+    }
+
+    fn slope_into(&self, pass: &mut Pass, at: Forward, deltas: Address, back: Address) -> Result<()> {
+        if at.stage.activation != Activation::Identity {
+            let launch = self.0.kernel("apply_slope")?.over(at.rows * at.stage.output.size());
+            pass.launch(launch.int(activation_code(at.stage.activation)).arg(at.outputs).arg(deltas).arg(back));
+        }
+        Ok(())
+    }
+}
+
+/// What both passes are planned from. The last stage writes to `outputs`, which is the caller's.
+pub struct Planner<'a> {
+    pub network: &'a Network,
+    pub rows: usize,
+    pub parameters: &'a Buffer<f32>,
+    pub outputs: Address,
+}
+
+pub struct ForwardPass {
+    pub pass: Pass,
+    pub scaling: Buffer<[f32; 2]>,
+    /// Each stage's input.
+    pub inputs: Vec<Buffer<f32>>,
+    /// The taps that each max pool took.
+    choices: Vec<Buffer<i32>>,
+}
+
+pub struct BackwardPass {
+    pub pass: Pass,
+    pub gradient: Buffer<f32>,
+    /// The gradient at each stage's output.
+    pub deltas: Vec<Buffer<f32>>,
+}
+
+impl Planner<'_> {
+    pub fn forward<P: Products>(&self, gpu: &Gpu, kernels: &Elementwise, products: &mut P) -> Result<ForwardPass> {
+        let chosen =
+            |stage: &Stage| if matches!(stage.op, Op::Pool(Pooling::Max, _)) { stage.output.size() } else { 0 };
+        let (inputs, choices) = (self.buffers(gpu, |stage| stage.input.size())?, self.buffers(gpu, chosen)?);
+        let mut pass = Pass::default();
+        for (index, stage) in self.network.stages().iter().enumerate() {
+            let at = self.stage(&inputs, index);
+            match stage.op {
+                Op::Dense | Op::Conv(_) => products.forward(&mut pass, at)?,
+                Op::Copy => kernels.activate_from(&mut pass, at, at.inputs)?,
+                Op::Pool(..) => {
+                    let activation = if P::FUSES { stage.activation } else { Activation::Identity };
+                    let launch = kernels.0.kernel("pool_forward")?.over(self.rows * stage.output.size());
+                    let launch = launch.arg(stage_argument(&Stage { activation, ..stage.clone() }));
+                    pass.launch(launch.arg(at.inputs).arg(at.outputs).arg(choices[index].address()));
+                    if !P::FUSES {
+                        kernels.activate(&mut pass, at)?;
+                    }
+                }
+            }
+        }
+        Ok(ForwardPass { pass, scaling: Buffer::from_slice(gpu, &scaling(self.network))?, inputs, choices })
+    }
+
+    pub fn backward(
+        &self,
+        gpu: &Gpu,
+        kernels: &Elementwise,
+        products: &mut impl Products,
+        forward: &ForwardPass,
+    ) -> Result<BackwardPass> {
+        let deltas = self.buffers(gpu, |stage| stage.output.size())?;
+        let gradient = Buffer::zeroed(gpu, self.network.parameter_count())?;
+        let (mut pass, first) = (Pass::default(), self.network.first_trained());
+        for (index, stage) in self.network.stages().iter().enumerate().skip(first).rev() {
+            let at = self.stage(&forward.inputs, index);
+            let back = (index > first).then(|| deltas[index - 1].address());
+            let to = Backward { deltas: deltas[index].address(), back, gradient: &gradient };
+            match (stage.op, back) {
+                (Op::Copy, Some(back)) => kernels.slope_into(&mut pass, at, to.deltas, back)?,
+                (Op::Pool(..), Some(back)) => {
+                    kernels.slope(&mut pass, at, to)?;
+                    let launch = kernels.0.kernel("pool_backward")?.over(self.rows * stage.input.size());
+                    pass.launch(
+                        launch
+                            .arg(stage_argument(stage))
+                            .arg(to.deltas)
+                            .arg(forward.choices[index].address())
+                            .arg(back),
+                    );
+                }
+                _ => products.backward(&mut pass, at, to)?,
+            }
+        }
+        Ok(BackwardPass { pass, gradient, deltas })
+    }
+
+    fn buffers<T: bytemuck::Pod>(&self, gpu: &Gpu, row: impl Fn(&Stage) -> usize) -> Result<Vec<Buffer<T>>> {
+        self.network.stages().iter().map(|stage| Buffer::zeroed(gpu, self.rows * row(stage))).collect()
+    }
+
+    fn stage(&self, inputs: &[Buffer<f32>], index: usize) -> Forward<'_> {
+        Forward {
+            stage: &self.network.stages()[index],
+            rows: self.rows,
+            parameters: self.parameters,
+            inputs: inputs[index].address(),
+            outputs: inputs.get(index + 1).map_or(self.outputs, Buffer::address),
+        }
+    }
+}

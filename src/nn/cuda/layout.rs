@@ -1,0 +1,131 @@
+//! Networks and runs as kernels see them. `kernels/common/stage.cuh` mirrors these numbers.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::cuda::{Address, Program};
+use crate::data::Shape;
+use crate::nn::{Activation, Loss, Network, Op, Pooling, Sgd, Stage, Training, VELOCITY_FLOOR, Window};
+
+pub const WARP: usize = 32;
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Run {
+    pub pixels: Address,
+    pub labels: Address,
+    pub order: Address,
+    pub rates: Address,
+    pub parameters: Address,
+    pub velocity: Address,
+    pub losses: Address,
+    pub progress: Address,
+}
+
+pub fn activation_code(activation: Activation) -> usize {
+    match activation {
+        Activation::Identity => 0,
+        Activation::Sigmoid => 1,
+        Activation::Tanh => 2,
+        Activation::Relu => 3,
+    }
+}
+
+pub fn loss_code(loss: Loss) -> usize {
+    match loss {
+        Loss::CrossEntropy => 0,
+        Loss::Mse => 1,
+    }
+}
+
+#[rustfmt::skip]
+pub fn stage_row(stage: &Stage) -> [usize; 13] {
+    let none = Window { kernel: 1, stride: 1, padding: 0 };
+    let (op, window) = match stage.op {
+        Op::Dense => (0, none),
+        Op::Conv(window) => (1, window),
+        Op::Pool(Pooling::Max, window) => (2, window),
+        Op::Pool(Pooling::Average, window) => (3, window),
+        Op::Copy => (4, none),
+    };
+    [
+        op, activation_code(stage.activation),
+        stage.input.channels, stage.input.height, stage.input.width,
+        stage.output.channels, stage.output.height, stage.output.width,
+        window.kernel, window.stride, window.padding,
+        stage.weights.start, stage.biases.start,
+    ]
+}
+
+pub fn stage_argument(stage: &Stage) -> [i32; 13] {
+    stage_row(stage).map(|field| field as i32)
+}
+
+pub fn shape_argument(shape: Shape) -> [i32; 3] {
+    [shape.channels, shape.height, shape.width].map(|side| side as i32)
+}
+
+pub fn sgd_argument(sgd: Sgd) -> [f32; 3] {
+    [sgd.momentum, sgd.weight_decay, VELOCITY_FLOOR]
+}
+
+/// Each input channel's gain and offset.
+pub fn scaling(network: &Network) -> Vec<[f32; 2]> {
+    let affines = (0..network.input().channels).map(|channel| network.normalisation().affine(channel));
+    affines.map(|(gain, offset)| [gain as f32, offset as f32]).collect()
+}
+
+/// A program with the constants that `common/network.cuh` reads.
+pub fn network_program(file: &'static str, network: &Network) -> Program {
+    let mut scaling = scaling(network);
+    let same = scaling.iter().all(|affine| *affine == scaling[0]);
+    if same {
+        scaling.truncate(1);
+    }
+    Program::new(file)
+        .int("STAGES", network.stages().len())
+        .table("STAGE_TABLE", network.stages().iter().map(stage_row))
+        .flag("SAME_SCALING", same)
+        .floats("GAINS", scaling.iter().map(|[gain, _]| *gain))
+        .floats("OFFSETS", scaling.iter().map(|[_, offset]| *offset))
+}
+
+/// A program with the constants that `common/training.cuh` reads.
+pub fn training_program(file: &'static str, training: &Training) -> Program {
+    network_program(file, &training.network)
+        .int("BATCH", training.sgd.batch)
+        .int("LOSS", loss_code(training.sgd.loss))
+        .floats("SGD_SETTINGS", sgd_argument(training.sgd))
+}
+
+/// Lays arrays of floats end to end, each starting on a multiple of `alignment`.
+pub struct Arena {
+    alignment: usize,
+    len: usize,
+}
+
+impl Arena {
+    /// For shared memory, which is read in quads.
+    pub fn of_quads() -> Self {
+        Self { alignment: 4, len: 0 }
+    }
+
+    /// For global memory, which moves in lines of 128 bytes.
+    pub fn of_lines() -> Self {
+        Self { alignment: 32, len: 0 }
+    }
+
+    /// Returns the array's offset.
+    pub fn take(&mut self, floats: usize) -> usize {
+        let offset = self.len;
+        self.len += floats.next_multiple_of(self.alignment);
+        offset
+    }
+
+    pub fn floats(&self) -> usize {
+        self.len
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len * size_of::<f32>()
+    }
+}

@@ -1,0 +1,86 @@
+//! The CUDA engines. The tuned one takes the first path whose rule admits the network and card.
+
+mod fused;
+mod layered;
+mod layout;
+mod online;
+mod predictor;
+mod replay;
+mod tiled;
+mod trainer;
+
+#[cfg(test)]
+mod tests;
+
+use self::layered::{GeneralSteps, LayeredRecogniser, TextbookSteps};
+use self::predictor::{CudaPredictor, Recogniser};
+use self::trainer::{CudaTrainer, RunBuffers, Schedule};
+use super::{Inference, Predictor, Trainer, Training};
+use crate::cuda::{Card, Gpu};
+use crate::error::Result;
+use crate::target::{Engine, Precision};
+
+pub fn trainer(training: &Training, engine: Engine, precision: Precision, gpu: usize) -> Result<Box<dyn Trainer>> {
+    let gpu = Gpu::open(gpu)?;
+    let buffers = RunBuffers::new(&gpu, training)?;
+    let schedule = match engine {
+        Engine::Textbook => Box::new(TextbookSteps::new(&gpu, training, &buffers)?),
+        Engine::Tuned => tuned_schedule(&gpu, training, precision, &buffers)?,
+    };
+    Ok(Box::new(CudaTrainer::new(gpu, training, engine, buffers, schedule)?))
+}
+
+/// A specialised way to train.
+enum Path {
+    Online(online::Plan),
+    Tiled(tiled::Plan),
+    Fused(fused::Plan),
+}
+
+impl Path {
+    /// The paths that admit the job, the fastest first.
+    fn choose(training: &Training, precision: Precision, card: Card) -> impl Iterator<Item = Self> {
+        let paths = [
+            online::Plan::new(training, card).map(Self::Online),
+            tiled::Plan::new(training, precision, card).map(Self::Tiled),
+            fused::Plan::for_training(training, card).map(Self::Fused),
+        ];
+        paths.into_iter().flatten()
+    }
+}
+
+fn tuned_schedule(
+    gpu: &Gpu,
+    training: &Training,
+    precision: Precision,
+    buffers: &RunBuffers,
+) -> Result<Box<dyn Schedule>> {
+    for path in Path::choose(training, precision, gpu.card()) {
+        match path {
+            Path::Online(plan) => {
+                if let Some(schedule) = plan.load(gpu, buffers)? {
+                    return Ok(Box::new(schedule));
+                }
+            }
+            Path::Tiled(plan) => return Ok(Box::new(tiled::Tiled::new(gpu, &plan, buffers)?)),
+            Path::Fused(plan) => return Ok(Box::new(fused::FusedSteps::new(gpu, &plan, buffers)?)),
+        }
+    }
+    Ok(Box::new(GeneralSteps::new(gpu, training, precision, buffers)?))
+}
+
+pub fn predictor(
+    inference: &Inference,
+    engine: Engine,
+    precision: Precision,
+    gpu: usize,
+) -> Result<Box<dyn Predictor>> {
+    let gpu = Gpu::open(gpu)?;
+    let buffers = predictor::InferenceBuffers::new(&gpu, inference)?;
+    let recogniser: Box<dyn Recogniser> = match (engine, fused::Plan::for_inference(inference, gpu.card())) {
+        (Engine::Textbook, _) => Box::new(LayeredRecogniser::textbook(&gpu, inference, &buffers)?),
+        (Engine::Tuned, Some(plan)) => Box::new(fused::FusedRecogniser::new(&gpu, &plan, &buffers)?),
+        (Engine::Tuned, None) => Box::new(LayeredRecogniser::general(&gpu, inference, precision, &buffers)?),
+    };
+    Ok(Box::new(CudaPredictor::new(&gpu, inference, engine, buffers, recogniser)?))
+}

@@ -1,0 +1,69 @@
+//! What can be tested with no GPU: the rules that choose a path, and that every kernel compiles.
+
+use std::collections::HashSet;
+
+use rayon::prelude::*;
+
+use super::layered::{LAYERS, TEXTBOOK, conv_program};
+use super::*;
+use crate::cuda::{Card, Program, cubin};
+use crate::nn::Op;
+use crate::nn::verify::probes::probes;
+use crate::nn::verify::{Probe, cuda_limits};
+
+const T4: Card = Card { architecture: 75, multiprocessors: 40, shared_memory: 64 * 1024 };
+const A100: Card = Card { architecture: 80, multiprocessors: 108, shared_memory: 163 * 1024 };
+const H100: Card = Card { architecture: 90, multiprocessors: 132, shared_memory: 227 * 1024 };
+
+/// The path that trains a probe, and the program of that path if it is a specialised one.
+fn training_path(probe: &Probe, card: Card) -> (&'static str, Option<Program>) {
+    match Path::choose(&probe.training().unwrap(), Precision::Fp32, card).next() {
+        Some(Path::Online(plan)) => ("online", Some(plan.program)),
+        Some(Path::Tiled(plan)) => ("tiled", Some(plan.program)),
+        Some(Path::Fused(plan)) => ("fused", Some(plan.program)),
+        None => ("general", None),
+    }
+}
+
+#[test]
+fn the_limit_probes_lie_on_each_side_of_their_limits() {
+    for (probe, expected) in cuda_limits::with_paths() {
+        assert_eq!(training_path(&probe, H100).0, expected, "{}", probe.name);
+    }
+}
+
+#[test]
+fn older_cards_get_only_the_paths_that_they_can_run() {
+    let paths = |card| probes().iter().map(|probe| training_path(probe, card).0).collect::<HashSet<_>>();
+    assert_eq!(paths(T4), ["fused", "general"].into());
+    assert_eq!(paths(A100), ["tiled", "fused", "general"].into());
+}
+
+/// The newest card compiles every probe's programs, and the older ones those of the papers' networks.
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_every_kernel() {
+    let mut programs = HashSet::new();
+    for card in [T4, A100, H100] {
+        let mut add = |program| programs.insert((program, card.architecture));
+        add(Program::new(LAYERS));
+        add(Program::new(TEXTBOOK));
+        for probe in
+            probes().iter().filter(|probe| card == H100 || probe.training().unwrap().network.input().width == 28)
+        {
+            let Training { network, images, sgd } = probe.training().unwrap();
+            let convolutions = network.stages().iter().filter(|stage| matches!(stage.op, Op::Conv(_)));
+            let (_, specialised) = training_path(probe, card);
+            let general: Vec<_> =
+                convolutions.filter(|_| specialised.is_none() || sgd.batch == 1).map(conv_program).collect();
+            let recognition = fused::Plan::for_inference(&Inference { network, images, batch: sgd.batch }, card);
+            for program in general.into_iter().chain(specialised).chain(recognition.map(|plan| plan.program)) {
+                add(program);
+            }
+        }
+    }
+    programs.par_iter().for_each(|(program, architecture)| match cubin(program, *architecture) {
+        Ok(cubin) => assert!(cubin.starts_with(b"\x7fELF")),
+        Err(error) => panic!("sm_{architecture}: {error}\n{program:?}"),
+    });
+}

@@ -1,0 +1,129 @@
+//! What all CUDA training paths share: the run's device memory, its transfers and its clock.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::layout::Run;
+use crate::cuda::{Buffer, Gpu, Pinned};
+use crate::data::Images;
+use crate::error::Result;
+use crate::nn::{Steps, Trained, Trainer, Training};
+use crate::target::Engine;
+
+/// A path's way of running the steps whose order and rates lie in `RunBuffers`.
+pub trait Schedule {
+    fn path(&self) -> String;
+    fn enqueue(&self, steps: usize) -> Result<()>;
+}
+
+pub struct RunBuffers {
+    pixels: Buffer<u8>,
+    labels: Buffer<u32>,
+    order: Buffer<u32>,
+    rates: Buffer<f32>,
+    pub parameters: Buffer<f32>,
+    velocity: Buffer<f32>,
+    losses: Buffer<f64>,
+    progress: Buffer<i32>,
+}
+
+impl RunBuffers {
+    pub fn new(gpu: &Gpu, training: &Training) -> Result<Self> {
+        let (samples, batch) = (training.images.count(), training.sgd.batch);
+        Ok(Self {
+            pixels: Buffer::zeroed(gpu, training.images.pixels().len())?,
+            labels: Buffer::zeroed(gpu, samples)?,
+            order: Buffer::zeroed(gpu, samples)?,
+            rates: Buffer::zeroed(gpu, samples.div_ceil(batch))?,
+            parameters: Buffer::zeroed(gpu, training.network.parameter_count())?,
+            velocity: Buffer::zeroed(gpu, training.network.parameter_count())?,
+            losses: Buffer::zeroed(gpu, batch)?,
+            progress: Buffer::zeroed(gpu, 2)?,
+        })
+    }
+
+    pub fn argument(&self) -> Run {
+        Run {
+            pixels: self.pixels.address(),
+            labels: self.labels.address(),
+            order: self.order.address(),
+            rates: self.rates.address(),
+            parameters: self.parameters.address(),
+            velocity: self.velocity.address(),
+            losses: self.losses.address(),
+            progress: self.progress.address(),
+        }
+    }
+}
+
+/// The pixels on the host: as they are for the textbook engine, page-locked for the tuned one.
+pub enum HostPixels {
+    Pageable(Arc<Images>),
+    Locked(Pinned<u8>),
+}
+
+impl HostPixels {
+    pub fn new(gpu: &Gpu, images: &Arc<Images>, engine: Engine) -> Result<Self> {
+        Ok(match engine {
+            Engine::Textbook => Self::Pageable(images.clone()),
+            Engine::Tuned => Self::Locked(Pinned::from_slice(gpu, images.pixels())?),
+        })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Pageable(images) => images.pixels(),
+            Self::Locked(pixels) => pixels,
+        }
+    }
+}
+
+pub struct CudaTrainer {
+    schedule: Box<dyn Schedule>,
+    buffers: RunBuffers,
+    pixels: HostPixels,
+    images: Arc<Images>,
+    gpu: Gpu,
+}
+
+impl CudaTrainer {
+    pub fn new(
+        gpu: Gpu,
+        training: &Training,
+        engine: Engine,
+        buffers: RunBuffers,
+        schedule: Box<dyn Schedule>,
+    ) -> Result<Self> {
+        let pixels = HostPixels::new(&gpu, &training.images, engine)?;
+        Ok(Self { schedule, buffers, pixels, images: training.images.clone(), gpu })
+    }
+}
+
+impl Trainer for CudaTrainer {
+    fn path(&self) -> String {
+        self.schedule.path()
+    }
+
+    fn start(&mut self, parameters: &[f32]) -> Result<()> {
+        self.buffers.velocity.clear()?;
+        self.buffers.pixels.upload(self.pixels.bytes())?;
+        self.buffers.labels.upload(self.images.labels())?;
+        self.buffers.parameters.upload(parameters)
+    }
+
+    fn train(&mut self, steps: Steps) -> Result<Trained> {
+        self.buffers.losses.clear()?;
+        self.buffers.order.upload(steps.order)?;
+        self.buffers.rates.upload(steps.rates)?;
+        self.buffers.progress.upload(&[steps.order.len() as i32, 0])?;
+        let clock = Instant::now();
+        self.schedule.enqueue(steps.rates.len())?;
+        self.gpu.wait()?;
+        let compute = clock.elapsed();
+        Ok(Trained { loss: self.buffers.losses.to_vec()?.iter().sum(), compute })
+    }
+
+    fn parameters(&mut self) -> Result<Vec<f32>> {
+        self.buffers.parameters.to_vec()
+    }
+}

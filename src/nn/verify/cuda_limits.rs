@@ -1,0 +1,48 @@
+//! Probes on each side of every limit of the CUDA fast paths, as those fall on an H100.
+
+use super::Probe;
+use super::probes::{DIGIT, LENET5, MLP, RELU, SIGMOID, TANH, avg_pool, conv, dense, max_pool};
+use crate::data::Shape;
+
+/// Each probe with the path that should train it.
+#[rustfmt::skip]
+pub fn with_paths() -> Vec<(Probe, &'static str)> {
+    let (small, flat) = (Shape::new(1, 5, 9), Shape::flat);
+    let hidden = |units, classes| [dense(units), TANH, dense(classes)];
+    let stack = |depth| [dense(9), TANH].repeat(depth);
+    let convs = |depth| [conv(1, 1, 1, 0), TANH].repeat(depth);
+    let narrow = |kernel| [conv(3, kernel, 1, 0), RELU, dense(5)];
+    let pooled = |kernel| [conv(3, 2, 1, 0), max_pool(kernel, 2, true), TANH, dense(5)];
+    let large = [conv(37, 3, 2, 1), TANH, conv(67, 3, 1, 1), avg_pool(3, 2, true), SIGMOID, dense(7)];
+    vec![
+        (Probe::new("512 units, online", DIGIT, &hidden(512, 10), 1), "online"),
+        (Probe::new("513 units, online", small, &hidden(513, 10), 1), "tiled"),
+        (Probe::new("32 classes, online", small, &hidden(25, 32), 1), "online"),
+        (Probe::new("33 classes, online", small, &hidden(25, 33), 1), "tiled"),
+        (Probe::new("1279 inputs, online", flat(1279), &hidden(7, 3), 1), "online"),
+        (Probe::new("1280 inputs, online", flat(1280), &hidden(7, 3), 1), "tiled"),
+        (Probe::new("momentum in registers, online", DIGIT, &MLP, 1).momentum(), "online"),
+        (Probe::new("momentum beyond registers, online", DIGIT, &hidden(457, 10), 1).momentum(), "tiled"),
+        (Probe::new("batch 256", small, &hidden(29, 5), 256).momentum(), "tiled"),
+        (Probe::new("batch 257", small, &hidden(29, 5), 257).momentum(), "general"),
+        (Probe::new("the largest copied stage", small, &hidden(127, 48), 133), "tiled"),
+        (Probe::new("the smallest uncopied stage", small, &hidden(128, 48), 132), "tiled"),
+        (Probe::new("8 dense stages", small, &stack(8), 3), "tiled"),
+        (Probe::new("9 dense stages", small, &stack(9), 3), "general"),
+        (Probe::new("tiles that fill shared memory", flat(901), &hidden(1999, 3), 3).momentum(), "tiled"),
+        (Probe::new("tiles beyond shared memory", flat(1201), &hidden(1999, 3), 3).momentum(), "general"),
+        (Probe::new("rows of 40", Shape::new(2, 4, 40), &narrow(3), 3), "fused"),
+        (Probe::new("rows of 41", Shape::new(2, 4, 41), &narrow(3), 3), "general"),
+        (Probe::new("a kernel of 9", Shape::new(1, 11, 12), &narrow(9), 2), "fused"),
+        (Probe::new("a kernel of 10", Shape::new(1, 11, 12), &narrow(10), 2), "general"),
+        (Probe::new("a pool of 9", Shape::new(1, 13, 14), &pooled(9), 2), "fused"),
+        (Probe::new("a pool of 10", Shape::new(1, 13, 14), &pooled(10), 2), "general"),
+        (Probe::new("16 stages", Shape::new(1, 2, 3), &convs(16), 2), "fused"),
+        (Probe::new("17 stages", Shape::new(1, 2, 3), &convs(17), 2), "general"),
+        (Probe::new("the most dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(512)], 2), "fused"),
+        (Probe::new("too many dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(513)], 2), "general"),
+        (Probe::new("a sample that fills shared memory", Shape::new(3, 23, 23), &large, 2).normalised(), "fused"),
+        (Probe::new("a sample beyond shared memory", Shape::new(3, 39, 37), &large, 2).normalised(), "general"),
+        (Probe::new("LeNet-5, several rounds a block", DIGIT, &LENET5, 701), "fused"),
+    ]
+}
