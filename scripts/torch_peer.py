@@ -39,10 +39,12 @@ def module(layer: Message) -> nn.Module:
         case "dense":
             return nn.LazyLinear(layer["units"])
         case "conv":
-            return nn.LazyConv2d(layer["filters"], layer["kernel"], layer.get("stride", 1), layer.get("padding", 0))
-        case "max_pool" | "avg_pool" as kind:
-            pool = nn.MaxPool2d if kind == "max_pool" else nn.AvgPool2d
-            return pool(layer["kernel"], layer.get("stride"), ceil_mode=layer.get("ceil", False))
+            return nn.LazyConv2d(layer["filters"], layer["kernel"], layer["stride"], layer["padding"])
+        case "max_pool":
+            return nn.MaxPool2d(layer["kernel"], layer["stride"], ceil_mode=layer["ceil"])
+        case "avg_pool":
+            # Pools have no padding, but counting it gives a compiled gradient that is wrong where a window overhangs.
+            return nn.AvgPool2d(layer["kernel"], layer["stride"], ceil_mode=layer["ceil"], count_include_pad=False)
         case kind:
             return PLAIN_LAYERS[kind]()
 

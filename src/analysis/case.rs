@@ -44,7 +44,7 @@ impl<'a> CaseTrials<'a> {
 
     /// The textbook CPU that a claim names as its baseline, or else the fastest.
     pub fn paper_baseline(&self) -> Option<&Group<'a>> {
-        let claimed = self.experiment.claims.iter().filter(|claim| claim.metric == "speedup").find_map(|claim| {
+        let claimed = self.experiment.claims.iter().find_map(|claim| {
             self.engines(Kind::Cpu, Engine::Textbook).find(|group| claim.baseline.as_ref() == Some(&group.device.name))
         });
         claimed.or_else(|| self.fastest(Kind::Cpu, Engine::Textbook))

@@ -29,15 +29,14 @@ pub struct Change<'a> {
 
 /// One for each case and device that either run tried.
 pub fn changes<'a>(old: &Analysis<'a>, new: &Analysis<'a>) -> Vec<Change<'a>> {
-    let same_data = old.results.run.data_hash == new.results.run.data_hash;
-    let in_new = new.groups().map(|group| change(group, old.counterpart(group), Some(group), same_data));
+    let in_new = new.groups().map(|group| change(group, old.counterpart(group), Some(group)));
     let only_in_old = old.groups().filter(|group| new.counterpart(group).is_none());
-    in_new.chain(only_in_old.map(|group| change(group, Some(group), None, same_data))).collect()
+    in_new.chain(only_in_old.map(|group| change(group, Some(group), None))).collect()
 }
 
-fn change<'a>(named: &Group<'a>, old: Option<&Group<'a>>, new: Option<&Group<'a>>, same_data: bool) -> Change<'a> {
+fn change<'a>(named: &Group<'a>, old: Option<&Group<'a>>, new: Option<&Group<'a>>) -> Change<'a> {
     let speedup = match (old, new) {
-        (Some(old), Some(new)) => speedup(old, new, same_data),
+        (Some(old), Some(new)) => speedup(old, new),
         (None, _) => Err("only in the new run"),
         (_, None) => Err("only in the old run"),
     };
@@ -59,13 +58,13 @@ fn change<'a>(named: &Group<'a>, old: Option<&Group<'a>>, new: Option<&Group<'a>
     }
 }
 
-fn speedup(old: &Group, new: &Group, same_data: bool) -> Result<Estimate, &'static str> {
+fn speedup(old: &Group, new: &Group) -> Result<Estimate, &'static str> {
     match (old.status(), new.status()) {
         (_, Status::Failed) => Err("failed in the new run"),
         (Status::Failed, _) => Err("failed in the old run"),
         (_, Status::Skipped) => Err("skipped in the new run"),
         (Status::Skipped, _) => Err("skipped in the old run"),
-        _ if !same_data => Err("the data differ"),
+        _ if old.case.data_hash != new.case.data_hash => Err("the data differ"),
         _ if old.case.settings != new.case.settings => Err("the case's settings differ"),
         _ if !new.shares_a_machine_with(old) => Err("run on different machines"),
         _ => new.speedup_over(old, Clock::WithTransfers).map(|speedup| speedup.ratio).ok_or("no seed in common"),

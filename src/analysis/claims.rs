@@ -188,7 +188,7 @@ fn sound_group<'t, 'a>(trials: &'t CaseTrials<'a>, device: Option<&str>) -> Resu
     let group = trials.on(name).ok_or_else(|| Ground::NotRun(format!("{name} has no trials")))?;
     match group.status() {
         Status::Ok => Ok(group),
-        Status::Skipped => Err(Ground::NotRun(format!("{name} was skipped ({})", first_clause(group.reason())))),
+        Status::Skipped => Err(Ground::NotRun(format!("{name} was skipped because {}", first_clause(group.reason())))),
         Status::Failed => Err(Ground::NotRun(format!("a trial on {name} failed ({})", first_clause(group.reason())))),
     }
 }

@@ -1,5 +1,7 @@
 //! The Hodges-Lehmann estimate, with the 95% interval of Wilcoxon's signed-rank test.
 
+use crate::store;
+
 /// The chance that the truth lies beyond one given end of the interval.
 const TAIL: f64 = 0.025;
 const NORMAL_QUANTILE: f64 = 1.959_963_984_540_054;
@@ -28,13 +30,10 @@ impl Estimate {
     }
 
     fn unrounded(values: &[f64]) -> Option<Self> {
-        if !values.iter().all(|value| value.is_finite()) {
-            return None;
-        }
         let mut walsh_averages: Vec<f64> =
             (0..values.len()).flat_map(|i| values[i..].iter().map(move |other| values[i].midpoint(*other))).collect();
         walsh_averages.sort_unstable_by(f64::total_cmp);
-        let value = middle(&walsh_averages)?;
+        let value = median(walsh_averages.iter().copied())?;
         let interval = critical_rank(values.len())
             .map(|rank| (walsh_averages[rank], walsh_averages[walsh_averages.len() - 1 - rank]));
         Some(Self { value, interval, count: values.len() })
@@ -53,14 +52,8 @@ pub fn round_off(value: f64) -> f64 {
 
 /// `None` if there are no values or any is not finite.
 pub fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<f64> = values.into_iter().collect();
-    values.sort_unstable_by(f64::total_cmp);
-    middle(&values).filter(|_| values.iter().all(|value| value.is_finite()))
-}
-
-fn middle(sorted: &[f64]) -> Option<f64> {
-    let upper = *sorted.get(sorted.len() / 2)?;
-    Some(sorted[(sorted.len() - 1) / 2].midpoint(upper))
+    let values: Vec<f64> = values.into_iter().collect();
+    (!values.is_empty() && values.iter().all(|value| value.is_finite())).then(|| store::median(&values))
 }
 
 /// The largest k with P(W ≤ k) ≤ 2.5%, where W is the signed-rank sum of `count` values.

@@ -14,8 +14,15 @@ pub struct Speedup<'a> {
     pub ratio: Estimate,
     pub device_seconds: f64,
     pub baseline_seconds: f64,
-    /// Whether a side was timed on a prefix and scaled up to the whole work.
-    pub scaled: bool,
+    /// Whether that side was timed on a prefix and scaled up to the whole work.
+    pub device_scaled: bool,
+    pub baseline_scaled: bool,
+}
+
+impl Speedup<'_> {
+    pub fn is_scaled(&self) -> bool {
+        self.device_scaled || self.baseline_scaled
+    }
 }
 
 impl<'a> Group<'a> {
@@ -35,7 +42,8 @@ impl<'a> Group<'a> {
             ratio: Estimate::of_ratios(&ratios)?,
             device_seconds: median(times.iter().map(|pair| pair.0))?,
             baseline_seconds: median(times.iter().map(|pair| pair.1))?,
-            scaled: self.prefix().or(baseline.prefix()).is_some(),
+            device_scaled: self.prefix().is_some(),
+            baseline_scaled: baseline.prefix().is_some(),
         })
     }
 

@@ -9,8 +9,21 @@ use crate::store::{Over, Quantity, Timing};
 impl Speedup<'_> {
     /// `1.20 s → 170 ms`, from baseline to device. A dagger marks a time scaled up from a prefix.
     pub fn times(&self) -> String {
-        let dagger = if self.scaled { " †" } else { "" };
-        format!("{} → {}{dagger}", duration(self.baseline_seconds), duration(self.device_seconds))
+        let time = |seconds, scaled| duration(seconds) + if scaled { "†" } else { "" };
+        format!(
+            "{} → {}",
+            time(self.baseline_seconds, self.baseline_scaled),
+            time(self.device_seconds, self.device_scaled)
+        )
+    }
+}
+
+impl Judgement<'_> {
+    /// The absolute figures behind a ratio, from baseline to device, or the seeds' spread beside a delta.
+    pub fn context(&self) -> Option<String> {
+        let spread = self.seed_spread.map(|gap| format!("seeds differ by {}", numbers::trimmed(gap, 2)));
+        let sides = self.sides.map(|(ours, theirs)| format!("{} → {}", numbers::score(theirs), numbers::score(ours)));
+        self.speedup.map(|speedup| speedup.times()).or(spread).or(sides)
     }
 }
 
@@ -38,9 +51,9 @@ impl Metric {
             Self::Speedup => "Speed-up".to_owned(),
             Self::Delta(Quantity { label, .. }) => match label.strip_suffix(" (%)") {
                 Some(name) => format!("{name} difference (points)"),
-                None => format!("{label}, difference"),
+                None => format!("Difference in {}", numbers::mid_sentence(label)),
             },
-            Self::Ratio(Quantity { label, .. }) => format!("{label}, ratio"),
+            Self::Ratio(Quantity { label, .. }) => format!("Ratio of {}", numbers::mid_sentence(label)),
             Self::Itself(Quantity { label, .. }) => label.clone(),
         }
     }
@@ -110,7 +123,7 @@ impl JudgedClaim<'_> {
         let figure = format!("{} ({level}{interval})", self.metric.show(measured.value));
         if let Some(speedup) = &judgement.speedup {
             let (ours, theirs) = (duration(speedup.device_seconds), duration(speedup.baseline_seconds));
-            let scaled = if speedup.scaled { " (scaled up from part of the work)" } else { "" };
+            let scaled = if speedup.is_scaled() { " (scaled up from part of the work)" } else { "" };
             return format!("{device} took {ours} against {theirs} on {baseline}{scaled}, a speed-up of {figure}");
         }
         let label = self.metric.quantity().map_or("", |quantity| &quantity.label);

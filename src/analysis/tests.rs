@@ -88,8 +88,11 @@ fn one_failed_seed_withholds_the_devices_ratios_in_that_case() {
 #[test]
 fn a_missing_device_or_the_claims_own_word_is_not_run() {
     let mut results = synthetic::results(0.0);
-    alter(&mut results, "cuda-textbook", |trial| stop(trial, Status::Skipped, "no driver. Install one."));
-    assert_eq!(Analysis::new(&results).claims[0].summing_up(), "Not run: cuda-textbook was skipped (no driver).");
+    alter(&mut results, "cuda-textbook", |trial| stop(trial, Status::Skipped, "no driver was found. Install one."));
+    assert_eq!(
+        Analysis::new(&results).claims[0].summing_up(),
+        "Not run: cuda-textbook was skipped because no driver was found."
+    );
     let results = claiming(Claim { not_run: Some("proprietary".into()), ..Claim::default() });
     assert_eq!(verdicts(&results, 0), [NotRun]);
 }
@@ -121,7 +124,7 @@ fn a_prefix_is_scaled_up_and_its_transfers_count_once() {
         (timed.compute_seconds, timed.seconds, timed.work_fraction) = (0.1, 0.1 + synthetic::TRANSFER_SECONDS, 0.1);
     });
     assert_eq!(measured(&results).value, 7.0);
-    assert!(Analysis::new(&results).cases[1].paper_style_ratio().unwrap().scaled);
+    assert_eq!(Analysis::new(&results).cases[1].paper_style_ratio().unwrap().times(), "7.35 s → 1.05 s†");
 }
 
 #[test]

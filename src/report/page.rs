@@ -6,7 +6,7 @@ use super::plot::Plot;
 use super::table::Table;
 
 /// A longer table is closed on screen until it is asked for. In print it is open.
-const MOST_OPEN_ROWS: usize = 16;
+const MOST_OPEN_ROWS: usize = 12;
 
 #[derive(Template)]
 #[template(path = "report.html")]

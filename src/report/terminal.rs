@@ -23,7 +23,7 @@ pub fn closing_table(results: &Results) -> String {
             if group.is_sound() {
                 let baseline = case.fair_baseline().filter(|baseline| baseline.device != group.device);
                 let speedup = baseline.and_then(|baseline| group.speedup_over(baseline, Clock::WithTransfers));
-                let dagger = if group.prefix().is_some() { "† " } else { "" };
+                let dagger = if group.prefix().is_some() { "†" } else { "" };
                 let cells = [
                     group
                         .seconds(Clock::WithTransfers)

@@ -68,6 +68,7 @@ impl Rows {
                 legend.push(key);
             }
         }
+        legend.sort_by_key(|&(_, style)| style == Style::RANGE);
         let height = self.rows.iter().map(Row::height).sum::<i32>() + AXIS_HEIGHT;
         Some(canvas::draw(self.heading.clone(), &legend, &self.guides, height, |area, top| {
             self.paint(area, top, scale)

@@ -15,7 +15,8 @@ pub fn device(name: &str, palette: &Palette) -> Cell {
 }
 
 pub fn estimate(estimate: &Estimate, show: impl Fn(f64) -> String) -> Cell {
-    Cell::from(show(estimate.value)).with(numbers::interval(estimate, show))
+    let is_exact = estimate.interval.is_some_and(|(low, high)| low == high);
+    Cell::from(show(estimate.value)).with(if is_exact { String::new() } else { numbers::interval(estimate, show) })
 }
 
 /// A ratio with its interval and the two times behind it.

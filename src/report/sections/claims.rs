@@ -1,5 +1,7 @@
 //! The scoreboard, and each claim with its evidence.
 
+use std::collections::HashSet;
+
 use super::{MOST_ROWS, cells, illustrated, spread, subtitle};
 use crate::analysis::{Analysis, JudgedClaim, Judgement, Metric, numbers};
 use crate::error::Result;
@@ -10,8 +12,11 @@ use crate::report::table::{Cell, Table};
 
 pub fn scoreboard(analysis: &Analysis) -> Table {
     let mut table = Table::new("Scoreboard", &["Paper", "Claim", "Measured, with 95% interval", "Verdict"], &[]);
+    let mut described = HashSet::new();
     for judged in &analysis.claims {
-        let paper = Cell::from(&judged.claim.source).with(judged.claim.hardware.clone().unwrap_or_default());
+        let hardware =
+            judged.claim.hardware.as_ref().filter(|&hardware| described.insert((&judged.claim.source, hardware)));
+        let paper = Cell::from(&judged.claim.source).with(hardware.cloned().unwrap_or_default());
         let claim = Cell::from(judged.claimed()).with(judged.subject());
         let cases = judged.judgements.len();
         let tally = judged.tally().into_iter().map(|(verdict, count)| {
@@ -22,7 +27,7 @@ pub fn scoreboard(analysis: &Analysis) -> Table {
         });
         table.push([paper, claim, measured(judged), Cell { verdicts: tally.collect(), ..Cell::default() }]);
     }
-    let scaled = |judgement: &Judgement| judgement.speedup.is_some_and(|speedup| speedup.scaled);
+    let scaled = |judgement: &Judgement| judgement.speedup.is_some_and(|speedup| speedup.is_scaled());
     if analysis.claims.iter().flat_map(|judged| &judged.judgements).any(scaled) {
         table.notes.extend(cells::prefix_note(analysis));
     }
@@ -39,11 +44,7 @@ fn measured(judged: &JudgedClaim) -> Cell {
         return Cell::default().with(judged.summing_up());
     };
     spread(&cases, 2).fold(span.into(), |cell: Cell, (measured, judgement)| {
-        let context = match (judgement.speedup, judgement.seed_spread) {
-            (Some(speedup), _) => format!(", {}", speedup.times()),
-            (None, Some(gap)) => format!(", seeds differ by {}", numbers::trimmed(gap, 2)),
-            (None, None) => String::new(),
-        };
+        let context = judgement.context().map(|context| format!(", {context}")).unwrap_or_default();
         cell.with(format!(
             "{}: {} ({}){context}",
             judgement.case,
@@ -60,7 +61,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         let facts = [
             ("Source", Some(&claim.source)),
             ("Their hardware", claim.hardware.as_ref()),
-            ("We assume", claim.assumptions.as_ref()),
+            ("Assumptions", claim.assumptions.as_ref()),
         ];
         let words = vec![
             Block::Heading(format!("{}: {}", judged.subject(), judged.claimed())),
@@ -94,8 +95,8 @@ fn plot(number: usize, judged: &JudgedClaim, palette: &Palette) -> Option<Result
         judged.claim.baseline.as_ref().map_or(device.to_owned(), |baseline| format!("{device} against {baseline}"));
     let rows = spread(&judged.judgements, MOST_ROWS).filter_map(|judgement| {
         let measured = judgement.measured?;
-        let times = judgement.speedup.map(|speedup| format!(" ({})", speedup.times())).unwrap_or_default();
-        let note = judged.metric.show(measured.value) + &times;
+        let context = judgement.context().map(|context| format!(" ({context})")).unwrap_or_default();
+        let note = judged.metric.show(measured.value) + &context;
         Some(Row {
             label: judgement.case.to_owned(),
             note,

@@ -24,6 +24,11 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
             [case.name.as_str().into()].into_iter().chain(causes.iter().map(|cause| factor(cause).unwrap_or_default())),
         );
     }
+    if ladders.iter().any(|(_, rungs)| rungs.len() < causes.len()) {
+        table
+            .notes
+            .push("A cell is empty where its device did not run, or where more threads were no faster.".to_owned());
+    }
     table.notes.extend(cells::prefix_note(analysis));
     let meanings: Vec<_> = causes.iter().map(|&cause| meaning(cause)).collect();
     let introduction = format!(
@@ -54,7 +59,7 @@ fn plot(case: &Case, rungs: &[Rung], palette: &Palette) -> Option<Result<Plot>> 
         interval: None,
         from,
     };
-    let (first, last) = (rungs.first()?.speedup, rungs.last()?.speedup);
+    let first = rungs.first()?.speedup;
     let start = Row {
         label: format!("Start: {}", first.baseline),
         note: numbers::duration(first.baseline_seconds),
@@ -65,7 +70,11 @@ fn plot(case: &Case, rungs: &[Rung], palette: &Palette) -> Option<Result<Plot>> 
         note: format!("{} ({})", numbers::ratio(speedup.ratio.value), speedup.times()),
         marks: vec![mark(speedup.device, speedup.device_seconds, Some(speedup.baseline_seconds))],
     });
-    let whole = format!("{}: {} in all", case.name, numbers::ratio(first.baseline_seconds / last.device_seconds));
+    let whole = format!(
+        "{}: {} in all",
+        case.name,
+        numbers::ratio(rungs.iter().map(|rung| rung.speedup.ratio.value).product())
+    );
     let heading = Heading::new(format!("ladder.{}", case.name), whole, &case.summary);
     let rows = [start].into_iter().chain(steps).collect();
     Rows { heading, axis: Axis::logarithmic("Time after each change", Unit::Seconds), guides: Guides::default(), rows }

@@ -145,5 +145,5 @@ pub fn notices(analysis: &Analysis) -> Vec<String> {
         ));
     }
     notices.extend(analysis.results.run.warnings.iter().map(|warning| numbers::capitalised(warning)));
-    notices
+    notices.into_iter().map(|notice| notice.trim_end().trim_end_matches('.').to_owned() + ".").collect()
 }

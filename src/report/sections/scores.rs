@@ -1,7 +1,7 @@
 //! The workload's scores beside the spread of the seeds, its further measures, and the GPU's readings.
 
 use super::{MOST_ROWS, cells, claims, plots, spread, subtitle, sweeps};
-use crate::analysis::{Analysis, CaseTrials, Estimate, Group, Metric, numbers};
+use crate::analysis::{Analysis, CaseTrials, Estimate, Group, Metric, Sweep, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::{Palette, Style};
@@ -9,8 +9,8 @@ use crate::report::plot::{Axis, Guides, Heading, Mark, Plot, Row, Rows};
 use crate::report::table::{Cell, Table};
 use crate::store::Quantity;
 
-/// With more sweeps than this, one plot of all cases says more than a plot for each.
-const MOST_SWEEPS: usize = 2;
+/// More measures than this would not fit across a page.
+const MOST_COLUMNS: usize = 4;
 
 pub fn scores(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let scores = &analysis.experiment.scores;
@@ -32,25 +32,43 @@ pub fn scores(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     if analysis.groups().any(|group| group.prefix().is_some()) {
         table.notes.push("A device that was timed on part of the work has no score.".to_owned());
     }
+    if let Some(sentence) = constant(analysis, scores) {
+        return Ok(vec![Block::Text(sentence), Block::Table(table.without_empty_columns())]);
+    }
     let introduction = "Devices given the same seed start alike and see the same data in the same order, so they differ only by rounding. \
         That is all that a paired difference measures. Beside it stands how far apart two runs with different seeds typically fall: \
         a published gain of that size may be luck.";
-    let drawn = [delta_plot(analysis, palette, first)]
-        .into_iter()
-        .chain(scores.iter().flat_map(|score| quantity_plots(analysis, palette, score)));
+    let sweeps = analysis.sweeps();
+    let drawn = ([delta_plot(analysis, palette, first), by_case(analysis, palette, first)].into_iter())
+        .chain(scores[1..].iter().map(|score| quantity_plot(analysis, palette, score)))
+        .chain(sweeps.iter().map(|sweep| by_swept_value(sweep, analysis, palette, first)));
     Ok(vec![Block::Text(introduction.to_owned()), plots(drawn)?, Block::Table(table.without_empty_columns())])
 }
 
 pub fn measures(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
-    let measures = &analysis.experiment.measures;
-    let headings: Vec<&str> = measures.iter().map(|measure| measure.label.as_str()).collect();
-    let mut table = Table::new("Every device's measures", &["Case", "Device"], &headings).grouped();
-    for (case, group) in having(analysis, measures) {
-        let values = measures.iter().map(|measure| value(group, &measure.column));
-        table.push([cells::case(case.case), cells::device(&group.device.name, palette)].into_iter().chain(values));
+    let all = &analysis.experiment.measures;
+    let mut blocks = vec![plots(all.iter().map(|measure| quantity_plot(analysis, palette, measure)))?];
+    for (part, measures) in all.chunks(MOST_COLUMNS).enumerate() {
+        let headings: Vec<&str> = measures.iter().map(|measure| measure.label.as_str()).collect();
+        let title = if part == 0 { "Every device's measures" } else { "Every device's measures, continued" };
+        let mut table = Table::new(title, &["Case", "Device"], &headings).grouped();
+        for (case, group) in having(analysis, measures) {
+            let values = measures.iter().map(|measure| value(group, &measure.column));
+            table.push([cells::case(case.case), cells::device(&group.device.name, palette)].into_iter().chain(values));
+        }
+        blocks.push(Block::Table(table.without_empty_columns()));
     }
-    let drawn = measures.iter().flat_map(|measure| quantity_plots(analysis, palette, measure));
-    Ok(vec![plots(drawn)?, Block::Table(table.without_empty_columns())])
+    Ok(blocks)
+}
+
+/// The one value of an experiment whose score depends on nothing, so that its plots would be bare.
+fn constant(analysis: &Analysis, scores: &[Quantity]) -> Option<String> {
+    let [score] = scores else { return None };
+    let values: Vec<f64> = analysis.groups().flat_map(|group| group.values(&score.column)).collect();
+    let [first, _, ..] = values[..] else { return None };
+    (values.iter().all(|&value| value == first)).then(|| {
+        format!("{} is {} in every case, on every device and with every seed.", score.label, numbers::score(first))
+    })
 }
 
 /// The sound groups that have any of the quantities.
@@ -110,16 +128,24 @@ fn delta_plot(analysis: &Analysis, palette: &Palette, score: &Quantity) -> Optio
     Rows { heading, axis: Axis::linear(&metric.label()), guides, rows: rows.collect() }.draw()
 }
 
-fn quantity_plots(analysis: &Analysis, palette: &Palette, quantity: &Quantity) -> Vec<Option<Result<Plot>>> {
-    let Quantity { column, label, higher_is_better } = quantity;
-    let axis = Axis::suiting(label, analysis.groups().filter_map(|group| group.median(column)));
-    let sweeps = analysis.sweeps();
-    if (1..=MOST_SWEEPS).contains(&sweeps.len()) {
-        return sweeps
-            .iter()
-            .map(|sweep| sweeps::by_device(sweep, analysis, palette, column, label, axis.clone()))
-            .collect();
+/// Lines over the swept value if the experiment is mostly one sweep, or else a row for each case.
+fn quantity_plot(analysis: &Analysis, palette: &Palette, quantity: &Quantity) -> Option<Result<Plot>> {
+    match &analysis.sweeps()[..] {
+        [only] if 2 * only.points.len() > analysis.cases.len() => by_swept_value(only, analysis, palette, quantity),
+        _ => by_case(analysis, palette, quantity),
     }
+}
+
+fn axis(analysis: &Analysis, quantity: &Quantity) -> Axis {
+    Axis::suiting(&quantity.label, analysis.groups().filter_map(|group| group.median(&quantity.column)))
+}
+
+fn by_swept_value(sweep: &Sweep, analysis: &Analysis, palette: &Palette, quantity: &Quantity) -> Option<Result<Plot>> {
+    sweeps::by_device(sweep, analysis, palette, &quantity.column, &quantity.label, axis(analysis, quantity))
+}
+
+fn by_case(analysis: &Analysis, palette: &Palette, quantity: &Quantity) -> Option<Result<Plot>> {
+    let Quantity { column, label, higher_is_better } = quantity;
     let rows = spread(&analysis.cases, MOST_ROWS).map(|case| {
         let mark = |group: &Group| {
             Some(cells::mark(&group.device.name, palette.of(&group.device.name), &cells::typical(group, column)?))
@@ -130,5 +156,5 @@ fn quantity_plots(analysis: &Analysis, palette: &Palette, quantity: &Quantity) -
     });
     let better = if *higher_is_better { "Higher is better" } else { "Lower is better" };
     let heading = Heading::new(format!("by-case.{column}"), label, subtitle(better, analysis.cases.len()));
-    vec![Rows { heading, axis, guides: Guides::default(), rows: rows.collect() }.draw()]
+    Rows { heading, axis: axis(analysis, quantity), guides: Guides::default(), rows: rows.collect() }.draw()
 }

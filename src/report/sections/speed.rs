@@ -3,13 +3,13 @@
 use indexmap::IndexSet;
 
 use super::{MOST_ROWS, cells, claims, plots, spread, subtitle};
-use crate::analysis::{Analysis, CaseTrials, Clock, Group, Metric, Speedup, numbers};
+use crate::analysis::{Analysis, CaseTrials, Clock, Group, Metric, Speedup, median, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::Palette;
 use crate::report::plot::{Axis, Guides, Heading, Plot, Row, Rows, Unit};
 use crate::report::table::{Cell, Table};
-use crate::store::{Status, Timing};
+use crate::store::{Claim, Kind, Status, Timing};
 
 pub type Ratio<'a> = fn(&CaseTrials<'a>) -> Option<Speedup<'a>>;
 
@@ -39,11 +39,18 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
-/// The band of the first claimed speed-up that counts transfers, as the plotted ratios do.
+/// The band of the first claim that is about what these plots show: a GPU against a CPU, with transfers.
 pub fn claimed_band(analysis: &Analysis) -> Guides {
-    let mut speedups =
-        analysis.claims.iter().filter(|judged| judged.metric == Metric::Speedup && judged.measured_cases > 0);
-    let claimed = speedups.find(|judged| judged.claim.timing == Timing::Total);
+    let kind = |name: &Option<String>| {
+        analysis.experiment.devices.iter().find(|device| Some(&device.name) == name.as_ref()).map(|device| device.kind)
+    };
+    let fits = |claim: &Claim| {
+        (claim.timing, kind(&claim.device), kind(&claim.baseline)) == (Timing::Total, Some(Kind::Cuda), Some(Kind::Cpu))
+    };
+    let claimed = analysis
+        .claims
+        .iter()
+        .find(|judged| judged.metric == Metric::Speedup && judged.measured_cases > 0 && fits(judged.claim));
     claimed.map_or(Guides { reference: Some(1.0), band: None }, claims::guides)
 }
 
@@ -159,6 +166,7 @@ fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
     }
     let noticeable =
         |seconds: Option<f64>| cells::optional(seconds.filter(|&seconds| seconds >= 1e-6), numbers::duration);
+    let transfers = median(group.timings().map(|timed| timed.seconds - timed.compute_seconds));
     let against = |baseline: Option<&Group>| match baseline {
         Some(baseline) if baseline.device == group.device => "1×".into(),
         _ => (baseline.and_then(|baseline| group.speedup_over(baseline, Clock::WithTransfers)))
@@ -168,7 +176,7 @@ fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
     vec![
         time,
         cells::optional(group.median("step_us"), |step| numbers::duration(step / 1e6)),
-        noticeable(crate::analysis::median(group.timings().map(|timed| timed.seconds - timed.compute_seconds))),
+        noticeable(transfers.filter(|_| group.device.kind != Kind::Cpu)),
         noticeable(group.median("setup_seconds")),
         against(case.paper_baseline()),
         against(case.fair_baseline()),

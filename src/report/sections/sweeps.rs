@@ -37,7 +37,8 @@ pub fn sweeps(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
 
 fn heading(sweep: &Sweep, name: &str, title: &str) -> Heading {
     let name = [name, sweep.key, &sweep.fixed].join(".").replace(", ", ",");
-    Heading::new(name.trim_end_matches('.'), format!("{title} by {}", sweep.short_key()), &sweep.fixed)
+    let fixed = if sweep.fixed.is_empty() { String::new() } else { format!(", in {}", sweep.fixed) };
+    Heading::new(name.trim_end_matches('.'), title, format!("By {}{fixed}", sweep.short_key()))
 }
 
 fn swept_axis(sweep: &Sweep) -> Axis {
