@@ -72,7 +72,8 @@ fn a_row_cut_at_any_byte_is_run_again_and_the_rest_is_kept() {
 
 #[test]
 fn each_kind_of_change_sets_aside_the_trials_that_it_touches() {
-    let changes: [(fn(&mut Run), &str, usize); 6] = [
+    type Change = fn(&mut Run);
+    let changes: [(Change, &str, usize); 6] = [
         (|run| run.experiment.cases[0].settings = 1.into(), "the experiment changed", 1),
         (|run| run.experiment.cases[0].data_hash = "other".into(), "the data changed", 1),
         (|run| run.experiment.seeds = vec![2], "the experiment changed", 1),
