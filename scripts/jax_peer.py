@@ -24,8 +24,8 @@ except ImportError as missing:
 
 # Roughly what a turn of the loop and a call from Python cost on a GPU, in steps of a small network.
 TURN_COST, CALL_COST = 0.5, 4.0
-# On a CPU a block holds about this many samples, so that its inputs stay in cache.
-CPU_BLOCK_SAMPLES = 256
+# On a CPU a block holds at most this many samples: enough to hide the call, and few enough to stay in cache.
+CPU_BLOCK_SAMPLES = 1024
 
 Tensors = list[Array]
 

@@ -6,7 +6,7 @@ use super::palette::Style;
 use crate::analysis::Verdict;
 
 pub const LATEX_HEADER: &str =
-    "% Needs \\usepackage{booktabs,longtable}. For Chinese names, use XeLaTeX with xeCJK.\n\n";
+    "% Needs \\usepackage{array,booktabs,longtable}. For Chinese names, use XeLaTeX with xeCJK.\n\n";
 
 #[derive(Debug, Clone, Default)]
 pub struct Table {
@@ -134,7 +134,10 @@ impl Table {
     pub fn latex(&self) -> String {
         let [header, rows] = self.lines(escape_latex, |cells| format!("{} \\\\\n", cells.join(" & ")));
         // Paragraph columns, since a cell with its small print is too long for one line.
-        let width = format!("p{{\\dimexpr{:.3}\\linewidth-2\\tabcolsep}}", 0.999 / self.columns.len() as f64);
+        let width = format!(
+            ">{{\\raggedright\\arraybackslash}}p{{\\dimexpr{:.3}\\linewidth-2\\tabcolsep}}",
+            0.999 / self.columns.len() as f64
+        );
         let notes: String = self.notes.iter().map(|note| escape_latex(note) + "\\par\n").collect();
         format!(
             "{{\\footnotesize\n\\begin{{longtable}}{{*{{{}}}{{{width}}}}}\n\\caption{{{}}} \\\\\n\\toprule\n\
@@ -178,6 +181,8 @@ fn escape_latex(text: &str) -> String {
         '<' => r"\textless{}".to_owned(),
         '>' => r"\textgreater{}".to_owned(),
         '|' => r"\textbar{}".to_owned(),
+        // A swept case's name has no spaces to break at.
+        '=' => r"=\allowbreak{}".to_owned(),
         '×' => r"$\times$".to_owned(),
         '−' => "$-$".to_owned(),
         'µ' => r"$\mu$".to_owned(),
