@@ -12,7 +12,7 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
-pub use terminal::{Comparison, closing_table, comparison};
+pub use terminal::{closing_table, comparison};
 
 use std::path::Path;
 

@@ -6,7 +6,7 @@ use super::speed::Ratio;
 use crate::analysis::numbers::{self, counted};
 use crate::analysis::{Analysis, CaseTrials, Clock, Speedup};
 use crate::report::page::Headline;
-use crate::store::{Results, Status};
+use crate::store::{Device, Kind, Results, Status};
 
 pub fn title(results: &Results) -> &str {
     let title = &results.run.experiment.title;
@@ -88,17 +88,19 @@ pub fn findings(analysis: &Analysis) -> Vec<String> {
     sentences.extend(
         tuning.map(|ratio| format!("With no GPU at all, the tuned CPU is {ratio} as fast as the textbook one.")),
     );
-    if sentences.is_empty() {
-        sentences = against_the_baseline(analysis);
-    }
+    let nothing_said = sentences.is_empty();
+    sentences.extend(against_the_baseline(analysis, |device| nothing_said || device.kind == Kind::External));
     sentences
 }
 
-/// For experiments whose devices are not our ladder of engines.
-fn against_the_baseline(analysis: &Analysis) -> Vec<String> {
+/// For devices that have no part in the ratios above.
+fn against_the_baseline(analysis: &Analysis, is_wanted: impl Fn(&Device) -> bool) -> Vec<String> {
     let mut by_pair: IndexMap<(&str, &str), Vec<Speedup>> = IndexMap::new();
     for case in &analysis.cases {
-        let speedups = case.sound().filter_map(|group| group.speedup_over(case.fair_baseline()?, Clock::WithTransfers));
+        let speedups = case
+            .sound()
+            .filter(|group| is_wanted(group.device))
+            .filter_map(|group| group.speedup_over(case.fair_baseline()?, Clock::WithTransfers));
         for speedup in speedups.filter(|speedup| speedup.device != speedup.baseline) {
             by_pair.entry((speedup.device, speedup.baseline)).or_default().push(speedup);
         }
