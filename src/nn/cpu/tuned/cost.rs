@@ -8,19 +8,19 @@ use std::time::Duration;
 use crate::cpu::{LINE, Level};
 
 /// Waiting for other threads, with the usual difference between their arrivals.
-pub const WAIT: f64 = 2000.0;
+pub const WAIT: f64 = 2500.0;
 
 /// Waking one more thread from sleep. It must have this much work to be worth it.
 pub const WAKE: f64 = 200_000.0;
 
 /// A cache line, among many, that another core wrote or that is in no core's own cache.
-pub const FAR_LINE: f64 = 16.0;
+pub const FAR_LINE: f64 = 24.0;
 
 /// A line from the core's own second-level cache.
 pub const NEAR_LINE: f64 = 2.5;
 
 /// The floats that a core keeps near.
-const NEAR_FLOATS: usize = 350_000;
+const NEAR_FLOATS: usize = 1 << 18;
 
 /// An activation, or a loss, on a vector.
 pub const ACTIVATION: f64 = 12.0;

@@ -1,6 +1,6 @@
 //! The update of the weights, folded into the product that gives their gradient.
 
-use super::elementwise::add_with;
+use super::elementwise::sum_strips;
 use crate::cpu::products::{Fold, fold_transposed};
 use crate::cpu::{Level, Selection, Simd, View, ViewMut, with_simd};
 use crate::nn::{Sgd, VELOCITY_FLOOR};
@@ -69,15 +69,10 @@ impl Descent {
         velocity: Option<&mut [f32]>,
     ) {
         let sum = &mut sum[..weights.len()];
-        sum.copy_from_slice(gradients.strip(0));
-        with_simd!(level, |s| {
-            for strip in 1..gradients.strips() {
-                add_with(s, gradients.strip(strip), sum);
-            }
-            match velocity {
-                None => fold_flat(s, Plain { rate: self.rate }, sum, weights, &mut []),
-                Some(velocity) => fold_flat(s, self, sum, weights, velocity),
-            }
+        sum_strips(level, gradients, sum);
+        with_simd!(level, |s| match velocity {
+            None => fold_flat(s, Plain { rate: self.rate }, sum, weights, &mut []),
+            Some(velocity) => fold_flat(s, self, sum, weights, velocity),
         });
     }
 }

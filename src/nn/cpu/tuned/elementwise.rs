@@ -76,8 +76,30 @@ pub fn sum_parts(level: Level, parts: View, spacing: usize, mut sums: ViewMut) {
     });
 }
 
+/// Sums, in order, the strips of `parts`.
+pub fn sum_strips(level: Level, parts: View, sums: &mut [f32]) {
+    sums.copy_from_slice(parts.strip(0));
+    with_simd!(level, |s| for strip in 1..parts.strips() {
+        add_with(s, parts.strip(strip), sums);
+    });
+}
+
+/// Copies `part` into `whole`, from column `first` on.
+pub fn place_columns(part: View, first: usize, whole: &mut ViewMut) {
+    let mut column = 0;
+    while column < part.columns() {
+        let (from, to) = (column % LINE, (first + column) % LINE);
+        let run = (LINE - from.max(to)).min(part.columns() - column);
+        let lines = whole.strip((first + column) / LINE).chunks_exact_mut(LINE);
+        for (line, source) in lines.zip(part.strip(column / LINE).chunks_exact(LINE)) {
+            line[to..to + run].copy_from_slice(&source[from..from + run]);
+        }
+        column += run;
+    }
+}
+
 #[inline(always)]
-pub fn add_with<S: Simd>(s: S, terms: &[f32], sums: &mut [f32]) {
+fn add_with<S: Simd>(s: S, terms: &[f32], sums: &mut [f32]) {
     replace!(s, sums, |at, sum| s.add(sum, s.load(&terms[at..])));
 }
 

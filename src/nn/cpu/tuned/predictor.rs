@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::elementwise::{activate_view, sum_parts};
-use super::front::{Front, Planes};
+use super::front::{Front, Planes, Source, arranged};
 use super::pixels::Pixels;
 use super::{cost, front_and_tail, weights};
 use crate::cpu::products::multiply;
@@ -38,7 +38,7 @@ struct Model {
 struct Worker {
     samples: [u32; BLOCK],
     selection: Selection,
-    planes: Planes,
+    planes: Option<Planes>,
     /// The tail's inputs, then each stage's outputs.
     values: Vec<Matrix>,
 }
@@ -47,7 +47,7 @@ impl TunedPredictor {
     pub fn new(level: Level, inference: &Inference, most_threads: usize) -> Result<Self> {
         let Inference { ref network, ref images, batch } = *inference;
         let (front, tail) = front_and_tail(network);
-        let fronts = Front::choices(level, front)?;
+        let fronts = Front::choices(level, &arranged(front)?);
         let front_cycles = |front: &Front, images: usize| images.div_ceil(front.group()) as f64 * front.cycles(false);
         let product = |stage: &Stage| cost::product(level, batch, stage.fan_in(), stage.output.size(), 0.0);
         let cycles = tail.iter().map(product).sum::<f64>()
@@ -61,7 +61,7 @@ impl TunedPredictor {
         let workers = (0..threads).map(|_| Worker {
             samples: [0; BLOCK],
             selection: Selection::new(network.input().size()),
-            planes: front.as_ref().map(|front| Planes::new(front, false)).unwrap_or_default(),
+            planes: front.as_ref().map(|front| Planes::new(front, false)),
             values: widths().map(|width| Matrix::zeros(block, width)).collect(),
         });
         let workers = workers.collect();
@@ -121,12 +121,12 @@ impl Worker {
         let (level, rows) = (model.level, outputs.len() / model.outputs);
         self.samples = std::array::from_fn(|row| (first + row) as u32);
         let (samples, mut inputs) = (&self.samples[..rows], self.values[0].view_mut().top(rows));
-        match &model.front {
+        match model.front.as_ref().zip(self.planes.as_mut()) {
             None => model.pixels.load(samples, model.sparse.then_some(&mut self.selection), inputs),
-            Some(front) => {
+            Some((front, planes)) => {
                 for (row, samples) in (0..).step_by(front.group()).zip(samples.chunks(front.group())) {
                     let features = inputs.reborrow().part(row..row + samples.len(), 0..front.features());
-                    front.forward(&mut self.planes, &model.front_parameters, &model.pixels, samples, features);
+                    front.forward(planes, &model.front_parameters, Source::Images(&model.pixels, samples), features);
                 }
             }
         }

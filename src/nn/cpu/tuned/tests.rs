@@ -51,8 +51,12 @@ fn every_probe_passes_at_every_level_and_thread_count() {
 fn every_design_passes_at_every_level() {
     let cnn = [conv(7, 3, 1, 1), TANH, max_pool(2, 2, false), conv(3, 2, 1, 0), dense(35), TANH, dense(3)];
     let mlp = [dense(83), TANH, dense(35), SIGMOID, dense(19)];
-    for probe in [Probe::new("cnn", Shape::new(2, 6, 7), &cnn, 37), Probe::new("mlp", Shape::flat(70), &mlp, 13).ink(5)]
-    {
+    let probes = [
+        Probe::new("cnn", Shape::new(2, 6, 7), &cnn, 37),
+        Probe::new("cnn, one group", Shape::new(2, 6, 7), &cnn, 3).momentum(),
+        Probe::new("mlp", Shape::flat(70), &mlp, 13).ink(5),
+    ];
+    for probe in probes {
         let prepared = probe.prepare().unwrap();
         for level in Level::testable() {
             let problem = Problem::new(level, &prepared.training).unwrap();
@@ -90,6 +94,15 @@ fn random_probe() -> impl Strategy<Value = Probe> {
 
 proptest! {
     #![proptest_config(seeded(60))]
+
+    #[test]
+    fn random_networks_pass_when_sliced_by_filter(probe in random_probe(), threads in 2..6usize, turn in 0..12usize) {
+        let (prepared, levels) = (probe.prepare().unwrap(), Level::testable());
+        let problem = Problem::new(levels[turn % levels.len()], &prepared.training).unwrap();
+        let design = Design::Filters { threads, tail_threads: 1 };
+        prop_assume!(problem.designs(threads).contains(&design));
+        check_trainer(&prepared, &problem, design, &probe.name);
+    }
 
     #[test]
     fn random_networks_pass(probe in random_probe(), turn in 0..60usize) {

@@ -1,6 +1,41 @@
-//! Moves a dense stage's parameters between PyTorch's `[unit][input]` and the engine's `[input][unit]`.
+//! Moves parameters between the network's flat array and the engine's matrices.
+
+use std::ops::Range;
 
 use crate::cpu::{LINE, Matrix};
+
+/// Which of the network's parameters a matrix holds.
+pub enum Tensor {
+    /// Weights or biases, turned from PyTorch's `[unit][input]` to `[input][unit]`.
+    Dense { matrix: usize, range: Range<usize> },
+    /// The ranges one after another, in one strip.
+    Flat { matrix: usize, ranges: Vec<Range<usize>> },
+}
+
+impl Tensor {
+    pub fn import(&self, parameters: &[f32], matrices: &mut [Matrix]) {
+        match self {
+            Self::Dense { matrix, range } => import(&parameters[range.clone()], &mut matrices[*matrix]),
+            Self::Flat { matrix, ranges } => {
+                for (slot, at) in matrices[*matrix].view_mut().strip(0).iter_mut().zip(ranges.iter().cloned().flatten())
+                {
+                    *slot = parameters[at];
+                }
+            }
+        }
+    }
+
+    pub fn export(&self, matrices: &[Matrix], parameters: &mut [f32]) {
+        match self {
+            Self::Dense { matrix, range } => export(&matrices[*matrix], &mut parameters[range.clone()]),
+            Self::Flat { matrix, ranges } => {
+                for (&value, at) in matrices[*matrix].view().strip(0).iter().zip(ranges.iter().cloned().flatten()) {
+                    parameters[at] = value;
+                }
+            }
+        }
+    }
+}
 
 /// Fills `matrix` from `values`, which hold its columns one after another.
 pub fn import(values: &[f32], matrix: &mut Matrix) {
@@ -15,7 +50,7 @@ pub fn import(values: &[f32], matrix: &mut Matrix) {
     }
 }
 
-pub fn export(matrix: &Matrix, values: &mut [f32]) {
+fn export(matrix: &Matrix, values: &mut [f32]) {
     let inputs = matrix.view().rows();
     for (strip, units) in values.chunks_mut(LINE * inputs).enumerate() {
         for (input, line) in matrix.view().strip(strip).chunks_exact(LINE).enumerate() {

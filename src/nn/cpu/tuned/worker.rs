@@ -1,10 +1,11 @@
 //! Performs the tasks of a plan.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::descent::Descent;
-use super::elementwise::{activate_view, apply_slope_view, sum_parts};
-use super::front::{Front, Planes};
+use super::elementwise::{activate_view, apply_slope_view, place_columns, sum_parts};
+use super::front::{Front, Planes, Source};
 use super::loss;
 use super::pixels::Pixels;
 use super::plan::{Job, Work};
@@ -21,7 +22,6 @@ pub struct Context<'a> {
     pub sgd: Sgd,
     pub steps: Steps<'a>,
     pub pixels: &'a Pixels,
-    pub front: Option<&'a Front>,
 }
 
 /// One thread's own state, on cache lines of its own.
@@ -31,7 +31,7 @@ pub struct Worker {
     pub loss: f64,
     selection: Selection,
     turned: Turned,
-    planes: Planes,
+    fronts: Vec<(Arc<Front>, Planes)>,
     /// The input that a bias multiplies.
     ones: Matrix,
     labels: Vec<u32>,
@@ -56,24 +56,25 @@ impl Context<'_> {
 }
 
 impl Worker {
-    pub fn new(training: &Training, front: Option<&Front>) -> Self {
+    pub fn new(training: &Training, fronts: &[Arc<Front>]) -> Self {
         let (network, batch) = (&training.network, training.sgd.batch);
         let widest = super::front_and_tail(network).1.iter().map(|stage| stage.output.size()).max();
+        let parameters = fronts.iter().map(|front| front.parameters()).max();
         let mut ones = Matrix::zeros(batch, 1);
         ones.view_mut().strip(0).fill(1.0);
         Self {
             loss: 0.0,
             selection: Selection::new(network.input().size()),
             turned: Turned::new(widest.unwrap_or(0)),
-            planes: front.map(|front| Planes::new(front, true)).unwrap_or_default(),
+            fronts: fronts.iter().map(|front| (front.clone(), Planes::new(front, true))).collect(),
             ones,
             labels: Vec::with_capacity(batch + 2 * LINE),
-            front_gradient: Buffer::zeros(front.map_or(0, Front::parameters).next_multiple_of(LINE)),
+            front_gradient: Buffer::zeros(parameters.unwrap_or(0).next_multiple_of(LINE)),
         }
     }
 
     pub fn clear(&mut self) {
-        self.planes.clear();
+        self.fronts.iter_mut().for_each(|(_, planes)| planes.clear());
     }
 
     pub fn perform(&mut self, context: &Context, step: usize, job: &Job, mut operands: Operands) {
@@ -81,18 +82,9 @@ impl Worker {
         let samples = context.samples(step, &job.rows);
         let rows = samples.len();
         let descent = Descent { sgd, rate: context.steps.rates[step] };
-        let front = || context.front.expect("only a plan with a front has its tasks");
         match job.work {
-            Work::FrontBackward { first } => {
-                let mut gradient = operands.write();
-                if first {
-                    gradient.strip(0).fill(0.0);
-                }
-                if rows > 0 {
-                    let (parameters, deltas) = (operands.read().strip(0), operands.read().top(rows));
-                    front().backward(&mut self.planes, parameters, deltas, gradient.strip(0));
-                }
-            }
+            // A short batch may leave a thread no samples, and its gradient must then be zero.
+            Work::FrontBackward { afresh: true, .. } if rows == 0 => operands.write().strip(0).fill(0.0),
             _ if rows == 0 => {}
             Work::Load { sparse } => {
                 context.prefetch(step + 1, &job.rows);
@@ -145,15 +137,31 @@ impl Worker {
                 let factors = (self.ones.view().top(rows), operands.read().top(rows));
                 descent.update_dense(level, factors, None, operands.write(), operands.try_write());
             }
-            Work::FrontForward => {
-                context.prefetch(step + 1, &job.rows);
-                front().forward(
-                    &mut self.planes,
-                    operands.read().strip(0),
-                    pixels,
-                    samples,
-                    operands.write().top(rows),
-                );
+            Work::FrontForward { slot } => {
+                let ((front, planes), parameters) = (&mut self.fronts[slot], operands.read().strip(0));
+                let source = operands.try_read().map(|inputs| Source::Planes(inputs.strip(0))).unwrap_or_else(|| {
+                    context.prefetch(step + 1, &job.rows);
+                    Source::Images(pixels, samples)
+                });
+                let result = if front.gives_planes() { operands.write() } else { operands.write().top(rows) };
+                front.forward(planes, parameters, source, result);
+            }
+            Work::Join => {
+                let (mut features, mut first) = (operands.write().top(rows), 0);
+                while let Some(part) = operands.try_read() {
+                    place_columns(part, first, &mut features);
+                    first += part.columns();
+                }
+            }
+            Work::FrontBackward { slot, afresh, first_feature } => {
+                let ((front, planes), parameters) = (&mut self.fronts[slot], operands.read().strip(0));
+                let deltas = if front.gives_planes() { operands.read() } else { operands.read().top(rows) };
+                let (mut gradient, mut at_inputs) = (operands.write(), operands.try_write());
+                if afresh {
+                    gradient.strip(0).fill(0.0);
+                }
+                front.take_deltas(planes, deltas, first_feature);
+                front.backward(planes, parameters, gradient.strip(0), at_inputs.as_mut().map(|view| view.strip(0)));
             }
             Work::FrontUpdate => {
                 let (mut parameters, mut velocity) = (operands.write(), operands.try_write());

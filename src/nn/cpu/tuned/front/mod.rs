@@ -3,23 +3,23 @@
 mod layout;
 mod passes;
 mod pool;
+mod stages;
 
 use std::ops::Range;
 
 use super::cost;
 use crate::cpu::{Correlation, LINE, Level};
-use crate::error::{Error, Result};
-use crate::nn::{Activation, Op, Pooling, Stage, Window};
-use layout::{Layout, POINT, padded_cells};
-pub use passes::Planes;
+use crate::nn::{Activation, Op, Pooling, Stage};
+use layout::{Layout, POINT};
+pub use passes::{Planes, Source};
 use pool::Pool;
+use stages::window_read_by;
+pub use stages::{Segment, arranged, segments};
 
 /// The samples that a group may hold.
-const GROUPS: [usize; 5] = [1, 2, 4, 8, 16];
+pub const GROUPS: [usize; 5] = [1, 2, 4, 8, 16];
 
-/// The most floats that one sample's padded image may take.
-const MAX_PADDED: usize = 1 << 30;
-
+/// The whole front, or a slice of one of its segments.
 pub struct Front {
     level: Level,
     group: usize,
@@ -29,6 +29,9 @@ pub struct Front {
     /// Where each value that the tail takes lies in the last step's outputs.
     features: Vec<usize>,
     parameters: usize,
+    /// Whether it takes another segment's planes and not images, and whether it gives planes and not features.
+    takes_planes: bool,
+    gives_planes: bool,
 }
 
 struct Step {
@@ -42,29 +45,22 @@ enum Operation {
 }
 
 impl Front {
-    /// The front for each size of group, or none if there are no stages.
-    pub fn choices(level: Level, stages: &[Stage]) -> Result<Vec<Self>> {
-        let too_padded = |stage: &&Stage| {
-            matches!(stage.op, Op::Conv(window)
-                if padded_cells(stage.input, window).saturating_mul(stage.input.channels) > MAX_PADDED)
-        };
-        if let Some(stage) = stages.iter().find(too_padded) {
-            return Err(Error::Unavailable(format!(
-                "layer {} pads its input to more than {MAX_PADDED} values, which the tuned CPU engine cannot hold; \
-                 use less padding, or the textbook engine",
-                stage.layer
-            )));
-        }
-        let stages = rearranged(stages);
-        Ok(GROUPS.iter().filter(|_| !stages.is_empty()).map(|&group| Self::new(level, &stages, group)).collect())
+    /// The front for each size of group, or none if there are no stages. They must be [`arranged`].
+    pub fn choices(level: Level, stages: &[Stage]) -> Vec<Self> {
+        GROUPS.iter().filter(|_| !stages.is_empty()).map(|&group| Self::new(level, stages, None, group)).collect()
     }
 
-    fn new(level: Level, stages: &[Stage], group: usize) -> Self {
+    pub fn slice(level: Level, segment: &Segment, filters: usize, group: usize) -> Self {
+        let slice = Self::new(level, &segment.narrowed(filters), segment.next, group);
+        Self { takes_planes: segment.follows_another, ..slice }
+    }
+
+    fn new(level: Level, stages: &[Stage], next: Option<&Stage>, group: usize) -> Self {
         let mut layouts = vec![Layout::padded(stages[0].input, window_read_by(stages.first()), group)];
         let mut steps = Vec::new();
         for (index, stage) in stages.iter().enumerate() {
             let pool = |pooling, window| {
-                let output = Layout::padded(stage.output, window_read_by(stages.get(index + 1)), group);
+                let output = Layout::padded(stage.output, window_read_by(stages.get(index + 1).or(next)), group);
                 let pool = Pool::new(pooling, window, (stage.input, &layouts[index]), (stage.output, &output));
                 (Operation::Pool(pool), output)
             };
@@ -84,7 +80,7 @@ impl Front {
         let channel = |channel| last.cells.iter().map(move |cell| channel * last.plane + cell * group);
         let features = (0..last.channels).flat_map(channel).collect();
         let parameters = stages.iter().map(|stage| stage.biases.end).max().unwrap_or(0);
-        Self { level, group, steps, layouts, features, parameters }
+        Self { level, group, steps, layouts, features, parameters, takes_planes: false, gives_planes: next.is_some() }
     }
 
     pub fn group(&self) -> usize {
@@ -95,7 +91,15 @@ impl Front {
         self.features.len()
     }
 
-    /// They come first in the network's parameters, and keep their order.
+    pub fn input_floats(&self) -> usize {
+        self.layouts[0].floats()
+    }
+
+    /// The floats of one channel of the outputs.
+    pub fn output_plane(&self) -> usize {
+        self.layouts[self.steps.len()].plane
+    }
+
     pub fn parameters(&self) -> usize {
         self.parameters
     }
@@ -117,11 +121,15 @@ impl Front {
         let mut cycles = (3 * floats / LINE) as f64 * cost::line(floats + passes * self.parameters);
         for (index, (step, output)) in self.steps.iter().zip(&self.layouts[1..]).enumerate() {
             cycles += match &step.operation {
-                Operation::Conv { correlation, weights, .. } => {
-                    let products = passes + usize::from(training && index > self.first_trained());
+                Operation::Conv { correlation, weights, biases } => {
+                    let (multiply_adds, filters) = (correlation.multiply_adds() as f64, biases.len() as f64);
+                    // Each load of an unaligned input, and each addition to its gradient, serves all filters.
+                    let product = multiply_adds * cost::MULTIPLY_ADD.max(1.5 / filters);
+                    let scatter = multiply_adds * (cost::MULTIPLY_ADD + 3.0 / filters);
+                    let goes_back = training && (self.takes_planes || index > self.first_trained());
                     // Each weight's gradient ends with a sum across lanes.
                     let totals = if training { 3 * weights.len() } else { 0 };
-                    (products * correlation.multiply_adds()) as f64 * cost::MULTIPLY_ADD + totals as f64
+                    passes as f64 * product + totals as f64 + if goes_back { scatter } else { 0.0 }
                 }
                 Operation::Pool(pool) => (passes * pool.taps() * self.group.div_ceil(lanes)) as f64 * 1.5,
             };
@@ -129,38 +137,8 @@ impl Front {
                 cycles += (output.floats() / lanes) as f64 * cost::ACTIVATION;
             }
         }
-        let images = &self.layouts[0];
-        cycles + (self.group * (images.channels * images.cells.len() + passes * self.features())) as f64
+        let pixels = if self.takes_planes { 0 } else { self.layouts[0].channels * self.layouts[0].cells.len() };
+        let features = if self.gives_planes { 0 } else { passes * self.features() };
+        cycles + (self.group * (pixels + features)) as f64
     }
-}
-
-/// The window whose padding the stage needs in its input.
-fn window_read_by(stage: Option<&Stage>) -> Window {
-    match stage {
-        Some(&Stage { op: Op::Conv(window), .. }) => window,
-        _ => POINT,
-    }
-}
-
-/// The same function, in stages that suit the layouts.
-fn rearranged(stages: &[Stage]) -> Vec<Stage> {
-    let mut arranged: Vec<Stage> = Vec::new();
-    for mut stage in stages.iter().cloned() {
-        match (arranged.last_mut(), stage.op) {
-            // Every activation rises, so it may as well follow a max pool, where there are fewer values.
-            (Some(last), Op::Pool(Pooling::Max, _)) if stage.activation == Activation::Identity => {
-                std::mem::swap(&mut last.activation, &mut stage.activation);
-            }
-            // A convolution cannot write padded rows, and a sigmoid would turn their zeros into halves.
-            (Some(last), Op::Conv(window))
-                if last.has_parameters() || (window.padding > 0 && last.activation == Activation::Sigmoid) =>
-            {
-                let (op, activation) = (Op::Copy, Activation::Identity);
-                arranged.push(Stage { op, activation, output: stage.input, weights: 0..0, biases: 0..0, ..stage });
-            }
-            _ => {}
-        }
-        arranged.push(stage);
-    }
-    arranged
 }

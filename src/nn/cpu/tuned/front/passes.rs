@@ -1,6 +1,6 @@
 //! One group's way through the front and back.
 
-use super::super::elementwise::{activate, add_totals, apply_slope};
+use super::super::elementwise::{activate, add_totals, apply_slope, sum_strips};
 use super::super::pixels::Pixels;
 use super::{Front, Operation};
 use crate::cpu::{Buffer, LINE, View, ViewMut, with_simd};
@@ -22,8 +22,14 @@ macro_rules! with_group {
     };
 }
 
+/// Where a forward pass takes its inputs from.
+pub enum Source<'a> {
+    /// From one sample to a group of them.
+    Images(&'a Pixels, &'a [u32]),
+    Planes(&'a [f32]),
+}
+
 /// One thread's room for a group.
-#[derive(Default)]
 pub struct Planes {
     /// The images, then each step's outputs.
     values: Vec<Buffer>,
@@ -52,16 +58,17 @@ impl Planes {
 }
 
 impl Front {
-    /// Writes a row of `features` for each sample, of which there are from one to a group.
-    pub fn forward(
-        &self,
-        planes: &mut Planes,
-        parameters: &[f32],
-        pixels: &Pixels,
-        samples: &[u32],
-        mut features: ViewMut,
-    ) {
-        with_group!(self, |G| self.interleave::<G>(pixels, samples, &mut planes.values[0]));
+    pub fn gives_planes(&self) -> bool {
+        self.gives_planes
+    }
+
+    /// Writes a row of features for each sample or, for another segment, one strip of planes.
+    pub fn forward(&self, planes: &mut Planes, parameters: &[f32], source: Source, mut result: ViewMut) {
+        let inputs = &mut *planes.values[0];
+        match source {
+            Source::Images(pixels, samples) => with_group!(self, |G| self.interleave::<G>(pixels, samples, inputs)),
+            Source::Planes(values) => inputs.copy_from_slice(values),
+        }
         for (index, step) in self.steps.iter().enumerate() {
             let (before, after) = planes.values.split_at_mut(index + 1);
             let (inputs, outputs, winners) = (&*before[index], &mut *after[0], &mut *planes.winners[index]);
@@ -74,8 +81,11 @@ impl Front {
             activate(self.level, step.activation, outputs);
         }
         let outputs = &*planes.values[self.steps.len()];
+        if self.gives_planes {
+            return result.strip(0).copy_from_slice(&outputs[..outputs.len() - LINE]);
+        }
         for (strip, places) in self.features.chunks(LINE).enumerate() {
-            for (sample, line) in features.strip(strip).chunks_exact_mut(LINE).enumerate() {
+            for (sample, line) in result.strip(strip).chunks_exact_mut(LINE).enumerate() {
                 for (feature, place) in line.iter_mut().zip(places) {
                     *feature = outputs[place + sample];
                 }
@@ -83,18 +93,36 @@ impl Front {
         }
     }
 
-    /// Adds to `gradient` that of the samples which last went forward, from the gradient at their features.
-    pub fn backward(&self, planes: &mut Planes, parameters: &[f32], features: View, gradient: &mut [f32]) {
-        // Floats that hold no sample's pixel must have no gradient.
+    /// Sets the gradient at the outputs: from a row for each sample, whose features start at column `first`,
+    /// or from the next segment's partial sums, a strip to each.
+    pub fn take_deltas(&self, planes: &mut Planes, from: View, first: usize) {
         let deltas = &mut *planes.deltas[self.steps.len() - 1];
+        if self.gives_planes {
+            return sum_strips(self.level, from, &mut deltas[..from.rows() * LINE]);
+        }
+        // Floats that hold no sample's pixel must have no gradient.
         deltas.fill(0.0);
-        for (strip, places) in self.features.chunks(LINE).enumerate() {
-            for (sample, line) in features.strip(strip).chunks_exact(LINE).enumerate() {
-                for (&delta, place) in line.iter().zip(places) {
+        let (mut places, mut column) = (&self.features[..], first);
+        while !places.is_empty() {
+            let run = places.split_off(..places.len().min(LINE - column % LINE)).unwrap_or_default();
+            for (sample, line) in from.strip(column / LINE).chunks_exact(LINE).enumerate() {
+                for (&delta, place) in line[column % LINE..].iter().zip(run) {
                     deltas[place + sample] = delta;
                 }
             }
+            column += run.len();
         }
+    }
+
+    /// Adds to `gradient` that of the samples which last went forward.
+    /// A slice that takes planes also writes the gradient at those to `at_inputs`.
+    pub fn backward(
+        &self,
+        planes: &mut Planes,
+        parameters: &[f32],
+        gradient: &mut [f32],
+        mut at_inputs: Option<&mut [f32]>,
+    ) {
         let first = self.first_trained();
         for (index, step) in self.steps.iter().enumerate().skip(first).rev() {
             let (before, after) = planes.deltas.split_at_mut(index);
@@ -104,10 +132,8 @@ impl Front {
                 correlation.add_weight_gradient(&planes.values[index], deltas, &mut gradient[weights.clone()]);
                 add_totals(self.level, deltas, correlation.plane(), &mut gradient[biases.clone()]);
             }
-            if index == first {
-                break;
-            }
-            let (back, winners) = (&mut *before[index - 1], &*planes.winners[index]);
+            let back = if index == first { at_inputs.take() } else { Some(&mut *before[index - 1]) };
+            let (Some(back), winners) = (back, &*planes.winners[index]) else { break };
             back.fill(0.0);
             match &step.operation {
                 Operation::Conv { correlation, weights, .. } => {

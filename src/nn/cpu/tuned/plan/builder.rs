@@ -1,24 +1,23 @@
-//! A plan, and the parts from which both designs build theirs.
+//! A plan, and the parts from which the designs build theirs.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::super::front::Front;
+use super::super::weights::Tensor;
 use super::{Job, Problem, Work};
-use crate::cpu::{Matrix, Region, Task};
+use crate::cpu::{LINE, Matrix, Region, Task};
 
 #[derive(Default)]
 pub struct Plan {
     /// The names of its kernels.
     pub kernels: Vec<String>,
-    pub front: Option<Arc<Front>>,
+    /// For each thread, the fronts that its tasks name by slot.
+    pub fronts: Vec<Vec<Arc<Front>>>,
     pub matrices: Vec<Matrix>,
     /// The tasks of a step. Steps take the rounds in turn.
     pub rounds: Vec<Vec<Task<Job>>>,
-    /// The matrix whose one strip holds the front's parameters.
-    pub front_parameters: Option<usize>,
-    /// The matrix of each tensor of the tail, and its place among the network's parameters.
-    pub tensors: Vec<(usize, Range<usize>)>,
+    pub tensors: Vec<Tensor>,
 }
 
 /// Weights or biases, with their velocity if they have one.
@@ -41,25 +40,48 @@ impl Trainable {
     }
 }
 
+/// The columns of a strip.
+pub(super) fn strip(number: usize) -> Range<usize> {
+    number * LINE..(number + 1) * LINE
+}
+
 impl Plan {
+    pub(super) fn of_one_round() -> Self {
+        Self { rounds: vec![Vec::new()], ..Self::default() }
+    }
+
+    /// Returns the slot by which the thread's tasks name the front.
+    pub(super) fn give_front(&mut self, thread: usize, front: Arc<Front>) -> usize {
+        self.fronts.resize(self.fronts.len().max(thread + 1), Vec::new());
+        self.fronts[thread].push(front);
+        self.fronts[thread].len() - 1
+    }
+
     /// Adds a matrix of zeros, and returns the whole of it.
     pub(super) fn matrix(&mut self, rows: usize, columns: usize) -> Region {
         self.matrices.push(Matrix::zeros(rows, columns));
         Region { matrix: self.matrices.len() - 1, rows: 0..rows, columns: 0..columns }
     }
 
-    pub(super) fn trainable(&mut self, problem: &Problem, rows: usize, columns: usize) -> Trainable {
+    fn trainable(&mut self, problem: &Problem, rows: usize, columns: usize) -> Trainable {
         Trainable {
             values: self.matrix(rows, columns),
             velocity: problem.has_velocity.then(|| self.matrix(rows, columns)),
         }
     }
 
+    /// Adds one strip that holds these ranges of the network's parameters, one after another.
+    pub(super) fn flat(&mut self, problem: &Problem, ranges: Vec<Range<usize>>) -> Trainable {
+        let flat = self.trainable(problem, ranges.iter().map(Range::len).sum::<usize>().div_ceil(LINE), LINE);
+        self.tensors.push(Tensor::Flat { matrix: flat.values.matrix, ranges });
+        flat
+    }
+
     /// Adds the parameters of the tail, and returns those of each stage that has any.
     pub(super) fn tail(&mut self, problem: &Problem) -> Vec<Option<Dense>> {
         let mut tensor = |range: &Range<usize>, units: usize| {
             let tensor = self.trainable(problem, range.len() / units, units);
-            self.tensors.push((tensor.values.matrix, range.clone()));
+            self.tensors.push(Tensor::Dense { matrix: tensor.values.matrix, range: range.clone() });
             tensor
         };
         let layers = problem.tail.iter().map(|stage| {

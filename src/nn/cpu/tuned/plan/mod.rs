@@ -1,19 +1,24 @@
 //! Chooses how a training step is shared among threads, and writes it down as a list of tasks.
 
 mod builder;
+mod filters;
+mod grid;
+mod groups;
 mod sliced;
 mod tiled;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::front::Front;
+use super::front::{Front, arranged};
 use super::pixels::Pixels;
 use super::{cost, descent, front_and_tail};
 use crate::cpu::Level;
 use crate::error::Result;
 use crate::nn::{Activation, Stage, Training};
 pub use builder::Plan;
+use filters::Filters;
+use groups::Groups;
 
 /// Each thread must promise to save this share of a step, since the costs are only estimates.
 const LEAST_GAIN: f64 = 0.01;
@@ -44,29 +49,23 @@ pub enum Work {
     Update { sparse: bool },
     /// deltas → biases, (velocity)
     UpdateBiases,
-    /// the front's parameters → features
-    FrontForward,
-    /// the front's parameters, deltas at the features → this thread's gradient, begun anew if `first`
-    FrontBackward { first: bool },
-    /// each thread's gradient → the front's parameters, (velocity)
+    /// a front's parameters, (planes) → features or planes
+    FrontForward { slot: usize },
+    /// blocks of features → all of them, side by side
+    Join,
+    /// a front's parameters, deltas at its outputs → its gradient, added to unless `afresh`, (deltas at its planes)
+    FrontBackward { slot: usize, afresh: bool, first_feature: usize },
+    /// a strip for each gradient → a front's parameters, (velocity)
     FrontUpdate,
 }
 
+/// Each has a module of its name. With a front, the tail is tiled over `tail_threads`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Design {
-    /// Each thread keeps a slice of every layer's units, and takes the whole batch through it.
     Sliced { threads: usize },
-    /// Threads take groups of samples through the front, and tiles of each product in the tail.
-    /// `front` is a place in `Problem::fronts`.
-    Tiled { threads: usize, tail_threads: usize, front: Option<usize> },
-}
-
-impl Design {
-    pub fn threads(self) -> usize {
-        match self {
-            Self::Sliced { threads } | Self::Tiled { threads, .. } => threads,
-        }
-    }
+    Tiled { threads: usize },
+    Groups { threads: usize, tail_threads: usize, front: usize },
+    Filters { threads: usize, tail_threads: usize },
 }
 
 /// A training job, with all that the choice of a design rests on.
@@ -74,7 +73,9 @@ pub struct Problem<'a> {
     pub level: Level,
     pub training: &'a Training,
     pub pixels: Arc<Pixels>,
-    pub fronts: Vec<Arc<Front>>,
+    front: Vec<Stage>,
+    /// The whole front for each size of group.
+    fronts: Vec<Arc<Front>>,
     tail: &'a [Stage],
     batch: usize,
     /// How many inputs a batch typically uses, if the others are to be skipped.
@@ -85,48 +86,56 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(level: Level, training: &'a Training) -> Result<Self> {
         let (front, tail) = front_and_tail(&training.network);
-        let fronts = Front::choices(level, front)?.into_iter().map(Arc::new).collect();
+        let front = arranged(front)?;
+        let fronts = Front::choices(level, &front).into_iter().map(Arc::new).collect();
         let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
         let batch = training.sgd.batch;
         let inputs_in_use = front.is_empty().then(|| pixels.inputs_in_use(batch)).flatten();
         let has_velocity = !descent::is_plain(training.sgd);
-        Ok(Self { level, training, pixels, fronts, tail, batch, inputs_in_use, has_velocity })
+        Ok(Self { level, training, pixels, front, fronts, tail, batch, inputs_in_use, has_velocity })
     }
 
     /// Every design that fits the network, on just this many threads.
     pub fn designs(&self, threads: usize) -> Vec<Design> {
-        let mut designs = Vec::from_iter(sliced::fits(self).then_some(Design::Sliced { threads }));
-        if self.fronts.is_empty() {
-            designs.push(Design::Tiled { threads, tail_threads: threads, front: None });
+        if self.front.is_empty() {
+            let sliced = sliced::fits(self).then_some(Design::Sliced { threads });
+            return sliced.into_iter().chain([Design::Tiled { threads }]).collect();
         }
-        for front in (0..self.fronts.len()).map(Some) {
-            designs.extend((threads > 1).then_some(Design::Tiled { threads, tail_threads: 1, front }));
-            designs.push(Design::Tiled { threads, tail_threads: threads, front });
+        let mut designs = Vec::new();
+        for tail_threads in std::iter::once(1).chain((threads > 1).then_some(threads)) {
+            designs.extend((0..self.fronts.len()).map(|front| Design::Groups { threads, tail_threads, front }));
+            designs.extend(filters::fits(self).then_some(Design::Filters { threads, tail_threads }));
         }
         designs
     }
 
     pub fn best_design(&self, most_threads: usize) -> Design {
-        let designs = (1..=most_threads.max(1)).flat_map(|threads| self.designs(threads));
-        let handicap = |design: Design| 1.0 + LEAST_GAIN * design.threads() as f64;
-        cost::cheapest(designs.map(|design| (design, self.cycles(design) * handicap(design)))).0
+        let costs = (1..=most_threads.max(1)).flat_map(|threads| {
+            let handicap = 1.0 + LEAST_GAIN * threads as f64;
+            self.designs(threads).into_iter().map(move |design| (design, self.cycles(design) * handicap))
+        });
+        cost::cheapest(costs).0
     }
 
     pub fn cycles(&self, design: Design) -> f64 {
         match design {
             Design::Sliced { threads } => sliced::cycles(self, threads),
-            Design::Tiled { threads, tail_threads, front } => {
-                tiled::Tiled::new(self, threads, tail_threads, front).cycles()
+            Design::Tiled { threads } => tiled::cycles(self, threads),
+            Design::Groups { threads, tail_threads, front } => {
+                Groups::new(self, threads, tail_threads, &self.fronts[front]).cycles()
             }
+            Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).cycles(),
         }
     }
 
     pub fn plan(&self, design: Design) -> Plan {
         match design {
             Design::Sliced { threads } => sliced::plan(self, threads),
-            Design::Tiled { threads, tail_threads, front } => {
-                tiled::Tiled::new(self, threads, tail_threads, front).plan()
+            Design::Tiled { threads } => tiled::plan(self, threads),
+            Design::Groups { threads, tail_threads, front } => {
+                Groups::new(self, threads, tail_threads, &self.fronts[front]).plan()
             }
+            Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).plan(),
         }
     }
 

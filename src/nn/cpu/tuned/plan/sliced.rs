@@ -13,7 +13,7 @@ use crate::cpu::{LINE, Region, share};
 use crate::nn::{Activation, Stage};
 
 pub fn fits(problem: &Problem) -> bool {
-    problem.fronts.is_empty() && problem.tail.len() > 1 && problem.tail.iter().all(Stage::has_parameters)
+    problem.tail.len() > 1 && problem.tail.iter().all(Stage::has_parameters)
 }
 
 /// The units of the widest slice, and the fewest threads that need no wider one.
@@ -32,8 +32,12 @@ fn slices(stage: &Stage, threads: usize) -> impl Iterator<Item = (usize, Range<u
 pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     let Problem { level, batch, tail, .. } = *problem;
     let line = problem.weight_line(threads);
-    let read = |inputs, units| cost::product(level, batch, inputs, units, line);
-    let update = |inputs, units| cost::product(level, batch, inputs, units, line * problem.update_factor());
+    // A large batch's inputs do not stay near from one pass to the next.
+    let pass = |inputs, units, line| {
+        cost::product(level, batch, inputs, units, line) + lines(batch, inputs) * cost::line(batch * inputs)
+    };
+    let read = |inputs, units| pass(inputs, units, line);
+    let update = |inputs, units| pass(inputs, units, line * problem.update_factor());
     let exchange = |lines: f64| if threads > 1 { WAIT + lines * FAR_LINE } else { 0.0 };
     // Every thread loads the whole batch.
     let size = tail[0].input.size();
