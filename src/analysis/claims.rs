@@ -95,8 +95,8 @@ pub struct JudgedClaim<'a> {
     pub metric: Metric,
     /// Never empty. Under `over = "best"` it is the best case alone.
     pub judgements: Vec<Judgement<'a>>,
-    /// How many cases gave a measurement, judged or not.
-    pub measured_cases: usize,
+    /// Every case that gave a measurement, whether or not it is the one judged.
+    pub measured: Vec<Judgement<'a>>,
 }
 
 impl<'a> JudgedClaim<'a> {
@@ -111,11 +111,11 @@ impl<'a> JudgedClaim<'a> {
             let reason = claim.not_run.clone().unwrap_or_else(|| "none of its cases was run".to_owned());
             judgements.push(Judgement::unmeasured("", Ground::NotRun(reason)));
         }
-        let measured_cases = judgements.iter().filter(|judgement| judgement.measured.is_some()).count();
+        let measured = judgements.iter().filter(|judgement| judgement.measured.is_some()).cloned().collect();
         if claim.over == Over::Best {
             judgements = vec![judgements.swap_remove(best(&judgements, &metric))];
         }
-        Self { claim, metric, judgements, measured_cases }
+        Self { claim, metric, judgements, measured }
     }
 
     /// How many cases have each verdict.

@@ -146,8 +146,8 @@ impl JudgedClaim<'_> {
         let cases = self.judgements.len();
         let verdict = first.verdict().words();
         let tally = self.tally();
-        let verdicts = if self.claim.over == Over::Best && self.measured_cases > 1 {
-            format!("{verdict} in {}, the best of {}", first.case, counted(self.measured_cases, "case"))
+        let verdicts = if self.claim.over == Over::Best && self.measured.len() > 1 {
+            format!("{verdict} in {}, the best of {}", first.case, counted(self.measured.len(), "case"))
         } else if cases == 1 {
             verdict
         } else if tally.len() == 1 {

@@ -1,4 +1,4 @@
-//! Cases that differ in one swept number, and where along it the GPU overtakes the CPU.
+//! Cases that differ in one swept number, and where along it one device overtakes another.
 
 use indexmap::IndexMap;
 
@@ -46,7 +46,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Where the lead changes hands under the given ratio, in words. `None` below two points.
-    pub fn crossover(&self, ratio: impl Fn(&CaseTrials<'a>) -> Option<Speedup<'a>>) -> Option<String> {
+    pub fn crossover(&self, subject: &str, ratio: impl Fn(&CaseTrials<'a>) -> Option<Speedup<'a>>) -> Option<String> {
         let points: Vec<_> = self.points.iter().filter_map(|&(at, case)| Some((at, ratio(case)?.ratio))).collect();
         let [(first, start), .., (last, _)] = points[..] else { return None };
         let key = self.short_key();
@@ -62,9 +62,9 @@ impl<'a> Sweep<'a> {
             .collect();
         let mut words = if crossings.is_empty() {
             let place = if start.value > 1.0 { "ahead" } else { "behind" };
-            format!("the GPU is {place} throughout, from {key} = {first} to {last}")
+            format!("{subject} is {place} throughout, from {key} = {first} to {last}")
         } else {
-            format!("the GPU {}", crossings.join(", and "))
+            format!("{subject} {}", crossings.join(", and "))
         };
         let unclear: Vec<String> = (points.iter())
             .filter(|(_, ratio)| ratio.interval.is_none_or(|(low, high)| low <= 1.0 && 1.0 <= high))

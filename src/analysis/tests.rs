@@ -158,7 +158,7 @@ fn the_ladder_names_each_cause_of_the_whole_ratio() {
 fn a_sweep_shows_the_crossover_and_the_work_that_repays_start_up() {
     let results = synthetic::results(0.0);
     let analysis = Analysis::new(&results);
-    let crossover = analysis.sweeps()[0].crossover(CaseTrials::fair_ratio).unwrap();
+    let crossover = analysis.sweeps()[0].crossover("the GPU", CaseTrials::fair_ratio).unwrap();
     assert_eq!(crossover, "the GPU overtakes between units = 10 and 100, at about 33");
     let steps: Vec<_> = analysis.cases.iter().map(|case| case.payback().unwrap().steps()).collect();
     assert_eq!(steps, [None, Some(1000.0), Some(76.0)]);

@@ -70,7 +70,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
             Block::Text(judged.summing_up()),
         ];
         blocks.extend(illustrated(words, plot(number, judged, palette))?);
-        if judged.measured_cases > 0 {
+        if !judged.measured.is_empty() {
             let mut table = Table::new(&format!("Claim {number}, case by case"), &["Case", "Verdict", "Why"], &[]);
             for judgement in &judged.judgements {
                 let verdict =
@@ -93,7 +93,7 @@ fn plot(number: usize, judged: &JudgedClaim, palette: &Palette) -> Option<Result
     let device = judged.claim.device.as_deref()?;
     let series =
         judged.claim.baseline.as_ref().map_or(device.to_owned(), |baseline| format!("{device} against {baseline}"));
-    let rows = spread(&judged.judgements, MOST_ROWS).filter_map(|judgement| {
+    let rows = spread(&judged.measured, MOST_ROWS).filter_map(|judgement| {
         let measured = judgement.measured?;
         let context = judgement.context().map(|context| format!(" ({context})")).unwrap_or_default();
         let note = judged.metric.show(measured.value) + &context;
@@ -108,7 +108,7 @@ fn plot(number: usize, judged: &JudgedClaim, palette: &Palette) -> Option<Result
         Metric::Speedup | Metric::Ratio(_) => Axis::logarithmic(&label, Unit::Ratio),
         Metric::Delta(_) | Metric::Itself(_) => Axis::linear(&label),
     };
-    let subtitle = subtitle(&judged.claim.source, judged.judgements.len());
+    let subtitle = subtitle(&judged.claim.source, judged.measured.len());
     let heading = Heading::new(format!("claim-{number}"), "Measured against claimed", subtitle);
     Rows { heading, axis, guides: guides(judged), rows: rows.collect() }.draw()
 }

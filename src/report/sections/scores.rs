@@ -118,7 +118,7 @@ fn delta_plot(analysis: &Analysis, palette: &Palette, score: &Quantity) -> Optio
         Some(Row { label: format!("{}, against {}", case.case.name, baseline.device.name), note, marks })
     });
     let metric = Metric::Delta(score.clone());
-    let claimed = analysis.claims.iter().find(|judged| judged.metric == metric && judged.measured_cases > 0);
+    let claimed = analysis.claims.iter().find(|judged| judged.metric == metric && !judged.measured.is_empty());
     let guides = claimed.map_or(Guides { reference: Some(0.0), band: None }, claims::guides);
     let heading = Heading::new(
         "accuracy-delta",

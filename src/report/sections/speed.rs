@@ -17,11 +17,14 @@ pub fn gpu_ratios<'a>() -> [(&'static str, Ratio<'a>); 2] {
     [("paper-style", CaseTrials::paper_style_ratio), ("fair", CaseTrials::fair_ratio)]
 }
 
+pub fn has_gpu_ratio(case: &CaseTrials) -> bool {
+    gpu_ratios().iter().any(|(_, ratio)| ratio(case).is_some())
+}
+
 pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
-    let has_gpu_ratio = analysis.cases.iter().any(|case| gpu_ratios().iter().any(|(_, ratio)| ratio(case).is_some()));
     let times = every_time(analysis, palette);
     let mut blocks = Vec::new();
-    if has_gpu_ratio {
+    if analysis.cases.iter().any(has_gpu_ratio) {
         let introduction = "The paper-style ratio sets a textbook GPU program against a textbook CPU program, as papers often do. \
             The fair ratio sets our fastest GPU code against our fastest CPU code. Both count transfers and leave out start-up.";
         blocks.extend([
@@ -50,7 +53,7 @@ pub fn claimed_band(analysis: &Analysis) -> Guides {
     let claimed = analysis
         .claims
         .iter()
-        .find(|judged| judged.metric == Metric::Speedup && judged.measured_cases > 0 && fits(judged.claim));
+        .find(|judged| judged.metric == Metric::Speedup && !judged.measured.is_empty() && fits(judged.claim));
     claimed.map_or(Guides { reference: Some(1.0), band: None }, claims::guides)
 }
 
@@ -145,7 +148,7 @@ fn every_time(analysis: &Analysis, palette: &Palette) -> Table {
             }
         }
     }
-    table.notes.push("Times are medians over seeds. The baseline is the best tuned CPU, where one ran. Small print gives 95% intervals.".to_owned());
+    table.notes.push("Times are medians over seeds. The baseline is the best tuned CPU, where one ran. Start-up under 1 ms is left out. Small print gives 95% intervals.".to_owned());
     table.notes.extend(cells::prefix_note(analysis));
     if !outliers.is_empty() {
         table.notes.push(format!("Outlying times, kept in every figure: {}.", outliers.join("; ")));
@@ -164,8 +167,6 @@ fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
     if !group.outliers().is_empty() {
         time = time.with(numbers::counted(group.outliers().len(), "outlier"));
     }
-    let noticeable =
-        |seconds: Option<f64>| cells::optional(seconds.filter(|&seconds| seconds >= 1e-6), numbers::duration);
     let transfers = median(group.timings().map(|timed| timed.seconds - timed.compute_seconds));
     let against = |baseline: Option<&Group>| match baseline {
         Some(baseline) if baseline.device == group.device => "1×".into(),
@@ -176,8 +177,11 @@ fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
     vec![
         time,
         cells::optional(group.median("step_us"), |step| numbers::duration(step / 1e6)),
-        noticeable(transfers.filter(|_| group.device.kind != Kind::Cpu)),
-        noticeable(group.median("setup_seconds")),
+        cells::optional(
+            transfers.filter(|&seconds| seconds > 0.0 && group.device.kind != Kind::Cpu),
+            numbers::duration,
+        ),
+        cells::optional(group.median("setup_seconds").filter(|&seconds| seconds >= 1e-3), numbers::duration),
         against(case.paper_baseline()),
         against(case.fair_baseline()),
     ]

@@ -1,38 +1,62 @@
 //! Times and ratios along each swept key, and the work that repays the GPU's start-up.
 
-use super::speed::{claimed_band, gpu_ratios};
-use super::{cells, plots};
-use crate::analysis::{Analysis, Sweep, numbers};
+use indexmap::IndexSet;
+
+use super::speed::{claimed_band, gpu_ratios, has_gpu_ratio};
+use super::{MOST_PLOTS, cells, plots};
+use crate::analysis::{Analysis, CaseTrials, Clock, Speedup, Sweep, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::Palette;
 use crate::report::plot::{Axis, Guides, Heading, Lines, Plot, Series, Stroke, Unit};
 use crate::report::table::{Cell, Table};
 
+/// One ratio to follow along a sweep.
+struct Contest<'a> {
+    name: String,
+    /// The side whose speed-up it is, as a sentence opens with it.
+    subject: &'a str,
+    ratio: Box<dyn Fn(&CaseTrials<'a>) -> Option<Speedup<'a>> + 'a>,
+}
+
 pub fn sweeps(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
-    let sweeps = analysis.sweeps();
-    let mut crossovers = Table::new("Where the GPU overtakes the CPU", &["Sweep", "Paper-style", "Fair"], &[]);
-    for sweep in &sweeps {
-        let words = gpu_ratios().map(|(_, ratio)| sweep.crossover(ratio));
-        if words.iter().any(Option::is_some) {
-            let words = words.map(|words| {
-                words.map_or(Cell::default().with("not measured"), |words| (numbers::capitalised(&words) + ".").into())
-            });
-            crossovers.push([Cell::from(sweep.short_key()).with(&sweep.fixed)].into_iter().chain(words));
+    let mut crossovers = Table::new("Where one overtakes the other", &["Sweep", "Ratio", "Finding"], &[]);
+    let mut drawn = Vec::new();
+    for sweep in &analysis.sweeps() {
+        let contests = contests(sweep);
+        for Contest { name, subject, ratio } in &contests {
+            if let Some(words) = sweep.crossover(subject, ratio) {
+                crossovers.push([Cell::from(sweep.short_key()).with(&sweep.fixed), name.into(), (words + ".").into()]);
+            }
+        }
+        if drawn.len() < MOST_PLOTS {
+            let time = Axis::logarithmic("Time, with transfers", Unit::Seconds);
+            drawn.push(ratio_plot(sweep, &contests, claimed_band(analysis), palette));
+            drawn.push(by_device(sweep, analysis, palette, "seconds", "Time", time));
         }
     }
-    let drawn = sweeps.iter().flat_map(|sweep| {
-        let time = by_device(
-            sweep,
-            analysis,
-            palette,
-            "seconds",
-            "Time",
-            Axis::logarithmic("Time, with transfers", Unit::Seconds),
-        );
-        [ratio_plot(sweep, analysis, palette), time]
-    });
     Ok(vec![plots(drawn)?, Block::Table(crossovers)])
+}
+
+/// The two GPU ratios, or without them each device against one baseline.
+fn contests<'a>(sweep: &Sweep<'a>) -> Vec<Contest<'a>> {
+    let cases = || sweep.points.iter().map(|&(_, case)| case);
+    if cases().any(has_gpu_ratio) {
+        let contest =
+            |(name, ratio): (&str, _)| Contest { name: name.to_owned(), subject: "The GPU", ratio: Box::new(ratio) };
+        return gpu_ratios().map(contest).into();
+    }
+    let Some(baseline) = cases().find_map(|case| case.paper_baseline().or(case.fair_baseline())) else {
+        return Vec::new();
+    };
+    let baseline = baseline.device.name.as_str();
+    let devices: IndexSet<&str> = cases().flat_map(CaseTrials::sound).map(|group| group.device.name.as_str()).collect();
+    let contests = devices.into_iter().filter(|&device| device != baseline).map(|device| Contest {
+        name: format!("{device} against {baseline}"),
+        subject: device,
+        ratio: Box::new(move |case| case.on(device)?.speedup_over(case.on(baseline)?, Clock::WithTransfers)),
+    });
+    contests.collect()
 }
 
 fn heading(sweep: &Sweep, name: &str, title: &str) -> Heading {
@@ -78,8 +102,13 @@ pub fn by_device(
     .draw()
 }
 
-fn ratio_plot(sweep: &Sweep, analysis: &Analysis, palette: &Palette) -> Option<Result<Plot>> {
-    let series = gpu_ratios().into_iter().filter_map(|(name, ratio)| {
+fn ratio_plot<'a>(
+    sweep: &Sweep<'a>,
+    contests: &[Contest<'a>],
+    guides: Guides,
+    palette: &Palette,
+) -> Option<Result<Plot>> {
+    let series = contests.iter().filter_map(|Contest { name, ratio, .. }| {
         let ratios: Vec<_> = sweep.points.iter().filter_map(|&(value, case)| Some((value, ratio(case)?))).collect();
         let points = ratios.iter().map(|(value, speedup)| cells::point(*value, &speedup.ratio)).collect();
         Some(Series {
@@ -90,14 +119,8 @@ fn ratio_plot(sweep: &Sweep, analysis: &Analysis, palette: &Palette) -> Option<R
         })
     });
     let y = Axis::logarithmic("Speed-up", Unit::Ratio);
-    Lines {
-        heading: heading(sweep, "speedup", "GPU against CPU"),
-        x: swept_axis(sweep),
-        y,
-        guides: claimed_band(analysis),
-        series: series.collect(),
-    }
-    .draw()
+    Lines { heading: heading(sweep, "speedup", "Speed-up"), x: swept_axis(sweep), y, guides, series: series.collect() }
+        .draw()
 }
 
 pub fn payback(analysis: &Analysis, _: &Palette) -> Result<Vec<Block>> {
