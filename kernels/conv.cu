@@ -17,12 +17,15 @@ constexpr int THREADS = 256, DEPTH_STEP = 16;
 // holds ROWS / 16 rows of 4 columns. The next operands wait in registers while these multiply.
 // B_ALONG_DEPTH says that b's neighbours in memory differ in k, and not in the column.
 template <int ROWS, bool B_ALONG_DEPTH, class A, class B, class Store>
-__device__ __forceinline__ void tile_product(int tile, int rows, int columns, int begin, int end, A a, B b, Store store) {
+__device__ __forceinline__ void tile_product(int tile, int rows, int columns, int begin, int end, A a, B b,
+                                             Store store) {
     constexpr int HELD = ROWS / 16, B_LOADS = COLUMNS * DEPTH_STEP / THREADS;
     __shared__ __align__(16) float a_tile[DEPTH_STEP][ROWS + 4], b_tile[DEPTH_STEP][COLUMNS + 4];
     const int top = tile % ceil_div(rows, ROWS) * ROWS, left = tile / ceil_div(rows, ROWS) * COLUMNS;
     const int slow = threadIdx.x / 16, fast = threadIdx.x % 16;
-    const auto b_depth = [&](int i) { return B_ALONG_DEPTH ? fast : int(threadIdx.x / COLUMNS) + i * THREADS / COLUMNS; };
+    const auto b_depth = [&](int i) {
+        return B_ALONG_DEPTH ? fast : int(threadIdx.x / COLUMNS) + i * THREADS / COLUMNS;
+    };
     const auto b_column = [&](int i) { return B_ALONG_DEPTH ? slow + 16 * i : int(threadIdx.x % COLUMNS); };
 
     float a_next[HELD], b_next[B_LOADS], sums[HELD][4] = {};
@@ -93,14 +96,17 @@ extern "C" __global__ __launch_bounds__(THREADS) void backward(int rows, const f
                                                                float* back) {
     tile_product<CHANNEL_ROWS, false>(
         blockIdx.x, S.in.channels, rows * IN_PLANE, 0, S.out.channels * TAPS,
-        [&](int channel, unsigned k) { return __ldg(parameters + S.weights + k / TAPS * FAN_IN + channel * TAPS + k % TAPS); },
+        [&](int channel, unsigned k) {
+            return __ldg(parameters + S.weights + k / TAPS * FAN_IN + channel * TAPS + k % TAPS);
+        },
         [&](unsigned k, unsigned pixel) {
             // A negative offset wraps to a large one, and so fails the range test.
             const unsigned y = pixel / S.in.width % S.in.height + S.padding - k / S.kernel % S.kernel;
             const unsigned x = pixel % S.in.width + S.padding - k % S.kernel;
             const unsigned row = y / S.stride, column = x / S.stride;
             if (y % S.stride || x % S.stride || row >= S.out.height || column >= S.out.width) return 0.0f;
-            return __ldg(deltas + Index(pixel / IN_PLANE) * OUT_SIZE + (k / TAPS * OUT_PLANE + row * S.out.width + column));
+            return __ldg(deltas + Index(pixel / IN_PLANE) * OUT_SIZE +
+                         (k / TAPS * OUT_PLANE + row * S.out.width + column));
         },
         [&](int channel, unsigned pixel, float sum) {
             back[Index(pixel / IN_PLANE) * IN_SIZE + (channel * IN_PLANE + pixel % IN_PLANE)] = sum;

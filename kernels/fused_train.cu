@@ -17,7 +17,9 @@ struct Saved {
 
     __device__ static float* inputs(float* scratch, int row) { return scratch + PLACE.inputs + row * IN; }
     __device__ static float* deltas(float* scratch, int row) { return scratch + PLACE.deltas + row * PITCH; }
-    __device__ static float* gradient(float* scratch, int block) { return scratch + block * CONV_PARAMETERS + PLACE.gradient; }
+    __device__ static float* gradient(float* scratch, int block) {
+        return scratch + block * CONV_PARAMETERS + PLACE.gradient;
+    }
 };
 
 // A warp to a sample. Samples beyond a short batch get no gradient.
@@ -30,42 +32,58 @@ __device__ __forceinline__ void find_losses(const Run& run, const Batch& batch, 
         LOSS, CLASSES, label, present ? __frcp_rn(batch.rows) : 0.0f, [&](int i) { return Out::at(sample, i); },
         [&](int i, float gradient) { Out::turn_back(Out::at(sample, i), gradient); });
     // Each row has one writer, so the order is fixed; unlike +=, this does not wait for a load.
-    if (present && lane_index() == 0) atomicAdd(run.losses + first + sample, double(loss));
+    if (present && lane_index() == 0 && Team<CLUSTER>::rank() == 0)
+        atomicAdd(run.losses + first + sample, double(loss));
+}
+
+// Copies tensor I to the scratch space, at row(sample). A cluster's last block has the least to do.
+template <int I, class Row>
+__device__ __forceinline__ void save(Row row) {
+    if (Team<CLUSTER>::rank() != CLUSTER - 1) return;
+    Tensor<I>::for_each([&](int sample, int i) { row(sample)[i] = Tensor<I>::at(sample, i); });
 }
 
 template <int I>
 __device__ __forceinline__ void backward(const Run& run, float* scratch, int first) {
     constexpr int OP = stage(I).op;
-    __syncthreads();
     if constexpr (OP == CONV) {
-        float* gradient = Saved<I>::gradient(scratch, blockIdx.x);
-        const bool fresh = first == blockIdx.x * SAMPLES;
-        // Each entry has one writer too.
-        Conv<I>::gradient([&](int index, float sum) { fresh ? void(gradient[index] = sum) : void(atomicAdd(gradient + index, sum)); });
+        float* gradient = Saved<I>::gradient(scratch, blockIdx.x / CLUSTER);
+        Conv<I>::gradient([&](int index, float sum) {
+            if (first < TEAMS * SAMPLES) {
+                gradient[index] = sum;
+            } else {
+                // Each entry has one writer too.
+                atomicAdd(gradient + index, sum);
+            }
+        });
     }
-    if constexpr (OP == DENSE) {
-        Tensor<I>::for_each([&](int sample, int i) { Saved<I>::inputs(scratch, first + sample)[i] = Tensor<I>::at(sample, i); });
-        Tensor<I + 1>::for_each([&](int sample, int i) { Saved<I>::deltas(scratch, first + sample)[i] = Tensor<I + 1>::at(sample, i); });
-    }
+    if constexpr (OP == DENSE) save<I + 1>([&](int sample) { return Saved<I>::deltas(scratch, first + sample); });
     if constexpr (I > FIRST_TRAINED) {
-        if constexpr (OP == CONV || OP == DENSE) __syncthreads();
+        if constexpr (OP == CONV) StageTeam<I>::finish_reading();
         if constexpr (OP == CONV) Conv<I>::backward();
         if constexpr (OP == DENSE) Dense<I>::backward(run.parameters);
         if constexpr (OP == MAX_POOL || OP == AVG_POOL) Pool<I>::backward();
         if constexpr (OP == COPY) Copy<I>::backward();
+        StageTeam<I>::sync();
     }
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, 1) void propagate(Run run, int ahead, float* scratch) {
-    const Batch batch(run, BATCH, ahead);
+extern "C" __global__ FUSED_LAUNCH void propagate(Run run, int ahead, float* scratch) {
     load_parameters(run.parameters);
-    for (int first = blockIdx.x * SAMPLES; first < BATCH; first += BLOCKS * SAMPLES) {
+    const Batch batch(run, BATCH, ahead);
+    for (int first = blockIdx.x / CLUSTER * SAMPLES; first < BATCH; first += TEAMS * SAMPLES) {
         const auto sample_of = [&](int sample) { return __ldg(batch.samples + min(first + sample, batch.rows - 1)); };
         const int label = __ldg(run.labels + sample_of(warp_index()));
         load_images([&](int sample) { return run.pixels + Index(sample_of(sample)) * INPUTS; });
-        forward(run.parameters);
+        forward(run.parameters, [&](auto i) {
+            constexpr int I = decltype(i)::value;
+            if constexpr (stage(I).op == DENSE)
+                save<I>([&](int sample) { return Saved<I>::inputs(scratch, first + sample); });
+        });
         find_losses(run, batch, first, label);
-        for_each_constant<LAST, FIRST_TRAINED - 1, -1>([&](auto i) { backward<decltype(i)::value>(run, scratch, first); });
+        __syncthreads();
+        for_each_constant<LAST, FIRST_TRAINED - 1, -1>(
+            [&](auto i) { backward<decltype(i)::value>(run, scratch, first); });
         __syncthreads();
     }
 }
@@ -104,7 +122,8 @@ template <int I>
 __device__ __forceinline__ void descend_dense(const Run& run, float rate, float* scratch, int block, WarpSums& parts) {
     constexpr Stage S = stage(I);
     constexpr int IN = S.in.size(), INPUT_TILES = ceil_div(IN + 1, WARP);
-    const int warp = warp_index(), input = block % INPUT_TILES * WARP + lane_index(), first_unit = block / INPUT_TILES * UNIT_TILE;
+    const int warp = warp_index(), input = block % INPUT_TILES * WARP + lane_index(),
+              first_unit = block / INPUT_TILES * UNIT_TILE;
     Descent descent(run, parameter_index(S, first_unit + warp, input));
     float sums[UNIT_TILE] = {};
 #pragma unroll 4
@@ -114,7 +133,8 @@ __device__ __forceinline__ void descend_dense(const Run& run, float rate, float*
         const float value = round * WARPS + warp >= BATCH ? 0.0f : input < IN ? stored : 1.0f;
 #pragma unroll
         for (int u = 0; u < UNIT_TILE; u += 4) {
-            const float4 deltas = __ldg(reinterpret_cast<const float4*>(Saved<I>::deltas(scratch, row) + first_unit + u));
+            const float4 deltas =
+                __ldg(reinterpret_cast<const float4*>(Saved<I>::deltas(scratch, row) + first_unit + u));
             sums[u] += deltas.x * value, sums[u + 1] += deltas.y * value;
             sums[u + 2] += deltas.z * value, sums[u + 3] += deltas.w * value;
         }
@@ -125,7 +145,7 @@ __device__ __forceinline__ void descend_dense(const Run& run, float rate, float*
     descent.finish(run, rate, &parts[0][warp][lane_index()], UNIT_TILE * WARP);
 }
 
-// A block takes 32 parameters, and its warps share out the blocks of `propagate`.
+// A block takes 32 parameters, and its warps share out the teams of `propagate`.
 template <int I>
 __device__ __forceinline__ void descend_conv(const Run& run, float rate, float* scratch, int block, WarpSums& parts) {
     constexpr int PARAMETERS = Conv<I>::WEIGHTS + Conv<I>::FILTERS;
@@ -133,9 +153,9 @@ __device__ __forceinline__ void descend_conv(const Run& run, float rate, float* 
     Descent descent(run, warp == 0 && index < PARAMETERS ? Conv<I>::S.weights + index : -1);
     float sum = 0;
 #pragma unroll
-    for (int round = 0; round < ceil_div(BLOCKS, WARPS); round++) {
+    for (int round = 0; round < ceil_div(TEAMS, WARPS); round++) {
         const int source = round * WARPS + warp;
-        sum += source < BLOCKS && index < PARAMETERS ? __ldg(Saved<I>::gradient(scratch, source) + index) : 0.0f;
+        sum += source < TEAMS && index < PARAMETERS ? __ldg(Saved<I>::gradient(scratch, source) + index) : 0.0f;
     }
     parts[warp][0][lane_index()] = sum;
     __syncthreads();

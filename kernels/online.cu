@@ -98,7 +98,8 @@ __device__ void train_hidden_weights(const Run& run, int steps, Shared& shared, 
 #pragma unroll
             for (int i = 0; i < QUADS * 4; i++) {
                 const int unit = blockIdx.x * UNITS + first_unit + u;
-                const int index = first_unit + u < UNITS ? parameter_index(stage(0), unit, first_input(i / 4) + i % 4) : -1;
+                const int index =
+                    first_unit + u < UNITS ? parameter_index(stage(0), unit, first_input(i / 4) + i % 4) : -1;
                 visit(weights[u][i / 4][i % 4], velocity[u][i / 4][i % 4], index);
             }
         }

@@ -102,7 +102,8 @@ extern "C" __global__ void conv_gradient(Stage s, int rows, const float* inputs,
     const int filter = blockIdx.x / s.fan_in(), tap = blockIdx.x % s.fan_in();
     const int channel = tap / (s.kernel * s.kernel), r = tap / s.kernel % s.kernel, c = tap % s.kernel;
     sum_over_outputs(s, rows, gradient[s.weights + blockIdx.x], [&](Index sample, int place) {
-        const int y = place / s.out.width * s.stride - s.padding + r, x = place % s.out.width * s.stride - s.padding + c;
+        const int y = place / s.out.width * s.stride - s.padding + r,
+                  x = place % s.out.width * s.stride - s.padding + c;
         if (y < 0 || y >= s.in.height || x < 0 || x >= s.in.width) return 0.0f;
         return deltas[sample * s.out.size() + filter * s.out.plane() + place] *
                inputs[sample * s.in.size() + (channel * s.in.height + y) * s.in.width + x];

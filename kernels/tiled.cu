@@ -58,10 +58,13 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
     for_each_in_block<SHARED_FLOATS, THREADS>([](int i) { shared[i] = 0; });
     __syncthreads();
     for_each_constant<0, STAGES>([&](auto i) {
-        Tile<decltype(i)::value>(mailboxes).copy_parameters(run, [](float& on_chip, float& stored) { on_chip = stored; });
+        Tile<decltype(i)::value>(mailboxes).copy_parameters(run,
+                                                            [](float& on_chip, float& stored) { on_chip = stored; });
     });
 
-    const auto own_sample = [&](int step) { return __ldg(run.order + min(step * BATCH + batch_row(warp_index()), samples - 1)); };
+    const auto own_sample = [&](int step) {
+        return __ldg(run.order + min(step * BATCH + batch_row(warp_index()), samples - 1));
+    };
     unsigned sample = own_sample(0);
     PixelFeed feed;
     if (first.held) {
@@ -112,7 +115,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
     }
 
     for_each_constant<0, STAGES>([&](auto i) {
-        Tile<decltype(i)::value>(mailboxes).copy_parameters(run, [](float& on_chip, float& stored) { stored = on_chip; });
+        Tile<decltype(i)::value>(mailboxes).copy_parameters(run,
+                                                            [](float& on_chip, float& stored) { stored = on_chip; });
     });
     if (lane_index() == 0 && warp_index() < owned_rows()) run.losses[batch_row(warp_index())] = loss;
 }

@@ -16,13 +16,29 @@ __device__ __forceinline__ void cluster_sync() {
     asm volatile("barrier.cluster.arrive.release;\n\tbarrier.cluster.wait.acquire;" ::: "memory");
 }
 
+// A barrier that orders no writes, and so does not wait for those under way.
+__device__ __forceinline__ void cluster_meet() {
+    asm volatile("barrier.cluster.arrive.relaxed;\n\tbarrier.cluster.wait;" ::: "memory");
+}
+
+__device__ __forceinline__ void store_in_block(int block, const float* place, float value) {
+    asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(address_in_block(place, block)), "f"(value) : "memory");
+}
+
+__device__ __forceinline__ void store_quad_in_block(int block, const float* place, const float* quad) {
+    asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address_in_block(place, block)),
+                 "f"(quad[0]), "f"(quad[1]), "f"(quad[2]), "f"(quad[3])
+                 : "memory");
+}
+
 // Counts arriving bytes. A round ends when as many have come as one thread said to expect.
 struct ByteBarrier {
     unsigned long long state;
 
     __device__ void init() {
-        asm volatile("mbarrier.init.shared::cta.b64 [%0], 1;\n\tfence.mbarrier_init.release.cluster;" ::"r"(shared_address(this))
-                     : "memory");
+        asm volatile(
+            "mbarrier.init.shared::cta.b64 [%0], 1;\n\tfence.mbarrier_init.release.cluster;" ::"r"(shared_address(this))
+            : "memory");
     }
 
     __device__ void expect(int bytes) {
@@ -32,19 +48,20 @@ struct ByteBarrier {
 
     __device__ void wait(int round) {
         for (int done = 0; !done;) {
-            asm volatile(
-                "{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
-                : "=r"(done)
-                : "r"(shared_address(this)), "r"(round & 1)
-                : "memory");
+            asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
+                         : "=r"(done)
+                         : "r"(shared_address(this)), "r"(round & 1)
+                         : "memory");
         }
     }
 };
 
 // Writes four floats to `place` in another block, and counts them on its `barrier`.
-__device__ __forceinline__ void send_quad(int block, const float* place, const ByteBarrier& barrier, const float* quad) {
-    asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];"
-                 ::"r"(address_in_block(place, block)), "f"(quad[0]), "f"(quad[1]), "f"(quad[2]), "f"(quad[3]),
-                 "r"(address_in_block(&barrier, block))
-                 : "memory");
+__device__ __forceinline__ void send_quad(int block, const float* place, const ByteBarrier& barrier,
+                                          const float* quad) {
+    asm volatile(
+        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
+            address_in_block(place, block)),
+        "f"(quad[0]), "f"(quad[1]), "f"(quad[2]), "f"(quad[3]), "r"(address_in_block(&barrier, block))
+        : "memory");
 }

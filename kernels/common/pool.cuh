@@ -43,7 +43,8 @@ __device__ __forceinline__ float unpool_at(const Stage& s, unsigned y, unsigned 
             if (r >= s.kernel || c >= s.kernel) continue;
             if (unsigned(row) >= s.out.height || unsigned(column) >= s.out.width) continue;
             if (s.op == AVG_POOL) {
-                const int count = extent(s, row, s.out.height, s.in.height) * extent(s, column, s.out.width, s.in.width);
+                const int count =
+                    extent(s, row, s.out.height, s.in.height) * extent(s, column, s.out.width, s.in.width);
                 gradient += delta(row, column) * __frcp_rn(count);
             } else if (choice(row, column) == r * s.kernel + c) {
                 gradient += delta(row, column);

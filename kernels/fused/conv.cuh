@@ -18,7 +18,7 @@ struct Work {
 };
 
 // The share that is quickest under two limits: four instruction issuers, and shared-memory bandwidth.
-__device__ constexpr Share quickest_share(Work w) {
+__device__ constexpr Share quickest_share(int blocks, Work w) {
     constexpr int REGISTERS = 88, LOAD_LATENCY = 40;
     Share best = {1, 1};
     Index least = 1ll << 60;
@@ -26,7 +26,7 @@ __device__ constexpr Share quickest_share(Work w) {
         const int sums = group * w.sums_per_member;
         if (group > 1 && sums + 4 * (w.quads_loaded + w.quads_per_member) + w.scalars_per_member > REGISTERS) break;
         for (int split = 1; split <= WARP && split < 2 * w.loop; split *= 2) {
-            const int warps = ceil_div(ceil_div(w.members, group) * w.tasks_per_group * split, WARP);
+            const int warps = ceil_div(ceil_div(w.members, group) * w.tasks_per_group * split, WARP * blocks);
             const int rounds = ceil_div(w.loop, split), shuffles = split > 1 ? sums : 0;
             const int quads = w.quads_loaded + group * w.quads_per_member, scalars = group * w.scalars_per_member;
             const int issued = rounds * (group * w.multiply_adds_per_member + quads + scalars + 12) + 4 * shuffles +
@@ -45,6 +45,7 @@ template <int I>
 struct Conv {
     using In = Tensor<I>;
     using Out = Tensor<I + 1>;
+    using Blocks = StageTeam<I>;
     static constexpr Stage S = stage(I);
     static constexpr int K = S.kernel, STRIDE = S.stride, PADDING = S.padding, FAN_IN = S.fan_in();
     static constexpr int CHANNELS = S.in.channels, FILTERS = S.out.channels, WEIGHTS = FILTERS * FAN_IN;
@@ -68,16 +69,17 @@ struct Conv {
     }
 
     __device__ static void load_parameters(const float* parameters) {
-        for_each_in_block<WEIGHTS + FILTERS, THREADS>([&](int i) { shared[KEPT + i] = __ldg(parameters + S.weights + i); });
+        start_keeping<WEIGHTS + FILTERS>(KEPT, parameters + S.weights);
     }
 
     // A task is one output row of a group of filters.
     __device__ static void forward() {
         constexpr int FINISH = S.activation == TANH ? 14 : S.activation == SIGMOID ? 8 : 3;
         constexpr Share SHARE = quickest_share(
+            Blocks::BLOCKS,
             {FILTERS, SAMPLES * Out::HEIGHT, CHANNELS * K, Out::PADDED_WIDTH, K * Out::WIDTH, IN_QUADS, 0, K, FINISH});
         constexpr int GROUP = SHARE.group, SPLIT = SHARE.split, GROUPS = ceil_div(FILTERS, GROUP);
-        for_each_task<GROUPS * SAMPLES * Out::HEIGHT, SPLIT>([&](unsigned task, int part, bool real) {
+        Blocks::template for_each_task<GROUPS * SAMPLES * Out::HEIGHT, SPLIT>([&](unsigned task, int part, bool real) {
             const int y = task % Out::HEIGHT, sample = task / Out::HEIGHT % SAMPLES;
             const int first = task / (Out::HEIGHT * SAMPLES) * GROUP;
             float sums[GROUP * Out::PADDED_WIDTH] = {};
@@ -90,7 +92,9 @@ struct Conv {
 #pragma unroll
                 for (int g = 0; g < GROUP; g++) {
                     const float* weights = taps(member<FILTERS, GROUP>(first, g), line);
-                    for_each_pair([&](int tap, int x, int column) { sums[g * Out::PADDED_WIDTH + x] += weights[tap] * inputs[column]; });
+                    for_each_pair([&](int tap, int x, int column) {
+                        sums[g * Out::PADDED_WIDTH + x] += weights[tap] * inputs[column];
+                    });
                 }
             }
             share_sums<SPLIT / 2, 1, 4>(sums, [&](unsigned index, const float* quad, int copy) {
@@ -99,18 +103,19 @@ struct Conv {
                 const float bias = shared[KEPT + WEIGHTS + filter];
                 float outputs[4];
 #pragma unroll
-                for (int j = 0; j < 4; j++) outputs[j] = x + j < Out::WIDTH ? activate(S.activation, quad[j] + bias) : 0.0f;
-                store_quad(Out::row(sample, filter, y) + x, outputs);
+                for (int j = 0; j < 4; j++)
+                    outputs[j] = x + j < Out::WIDTH ? activate(S.activation, quad[j] + bias) : 0.0f;
+                Blocks::publish_quad(Out::row(sample, filter, y) + x, outputs);
             });
         });
     }
 
     // A task is one input row of a group of channels.
     __device__ static void backward() {
-        constexpr Share SHARE = quickest_share(
-            {CHANNELS, SAMPLES * In::HEIGHT, FILTERS * K, In::PADDED_WIDTH, K * Out::WIDTH, OUT_QUADS, 0, K, 3});
+        constexpr Share SHARE = quickest_share(Blocks::BLOCKS, {CHANNELS, SAMPLES * In::HEIGHT, FILTERS * K,
+                                                                In::PADDED_WIDTH, K * Out::WIDTH, OUT_QUADS, 0, K, 3});
         constexpr int GROUP = SHARE.group, SPLIT = SHARE.split, GROUPS = ceil_div(CHANNELS, GROUP);
-        for_each_task<GROUPS * SAMPLES * In::HEIGHT, SPLIT>([&](unsigned task, int part, bool real) {
+        Blocks::template for_each_task<GROUPS * SAMPLES * In::HEIGHT, SPLIT>([&](unsigned task, int part, bool real) {
             const int y = task % In::HEIGHT, sample = task / In::HEIGHT % SAMPLES;
             const int first = task / (In::HEIGHT * SAMPLES) * GROUP;
             float sums[GROUP * In::PADDED_WIDTH] = {};
@@ -124,7 +129,9 @@ struct Conv {
 #pragma unroll
                 for (int g = 0; g < GROUP; g++) {
                     const float* weights = taps(filter, member<CHANNELS, GROUP>(first, g) * K + tap_y);
-                    for_each_pair([&](int tap, int x, int column) { sums[g * In::PADDED_WIDTH + column] += weights[tap] * deltas[x]; });
+                    for_each_pair([&](int tap, int x, int column) {
+                        sums[g * In::PADDED_WIDTH + column] += weights[tap] * deltas[x];
+                    });
                 }
             }
             share_sums<SPLIT / 2, 1, 4>(sums, [&](unsigned index, const float* quad, int copy) {
@@ -135,24 +142,25 @@ struct Conv {
                 load_quad(values, place);
 #pragma unroll
                 for (int j = 0; j < 4; j++) In::turn_back(values[j], quad[j]);
-                store_quad(place, values);
+                Blocks::publish_quad(place, values);
             });
         });
     }
 
     // Gives store(index, sum) the gradient of each weight and bias over the block's samples.
-    // A task is one row of taps of a group of filters.
+    // A task is one row of taps of a group of filters. It needs no barrier, so the whole cluster shares it.
     template <class Store>
     __device__ static void gradient(Store store) {
         constexpr Share SHARE = quickest_share(
-            {FILTERS, CHANNELS * K, SAMPLES * Out::HEIGHT, K, K * Out::WIDTH, IN_QUADS, OUT_QUADS, 0, 8});
+            CLUSTER, {FILTERS, CHANNELS * K, SAMPLES * Out::HEIGHT, K, K * Out::WIDTH, IN_QUADS, OUT_QUADS, 0, 8});
         constexpr int GROUP = SHARE.group, SPLIT = SHARE.split, GROUPS = ceil_div(FILTERS, GROUP);
-        for_each_task<GROUPS * CHANNELS * K, SPLIT>([&](unsigned task, int part, bool real) {
+        Team<CLUSTER>::for_each_task<GROUPS * CHANNELS * K, SPLIT>([&](unsigned task, int part, bool real) {
             const unsigned line = task % (CHANNELS * K), first = task / (CHANNELS * K) * GROUP;
             float sums[GROUP * K] = {};
 #pragma unroll 1
             for (unsigned row = part; row < SAMPLES * Out::HEIGHT; row += SPLIT) {
-                const unsigned sample = row / Out::HEIGHT, y = row % Out::HEIGHT, input_y = y * STRIDE - PADDING + line % K;
+                const unsigned sample = row / Out::HEIGHT, y = row % Out::HEIGHT,
+                               input_y = y * STRIDE - PADDING + line % K;
                 if (PADDING > 0 && input_y >= In::HEIGHT) continue;
                 float inputs[In::PADDED_WIDTH];
                 In::load_row(inputs, sample, line / K, input_y);
@@ -170,7 +178,8 @@ struct Conv {
         });
 
         // The last warps take the biases, since the first have the most tasks.
-        for (int filter = WARPS - 1 - warp_index(); filter < FILTERS; filter += WARPS) {
+        constexpr int ALL_WARPS = Team<CLUSTER>::ALL_WARPS;
+        for (int filter = ALL_WARPS - 1 - Team<CLUSTER>::warp(); filter < FILTERS; filter += ALL_WARPS) {
             float sum = 0;
             for (unsigned row = lane_index(); row < SAMPLES * Out::HEIGHT; row += WARP) {
                 float deltas[Out::PADDED_WIDTH];

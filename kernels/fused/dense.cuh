@@ -8,6 +8,7 @@ template <int I>
 struct Dense {
     using In = Tensor<I>;
     using Out = Tensor<I + 1>;
+    using Blocks = StageTeam<I>;
     static constexpr Stage S = stage(I);
     static constexpr int IN = In::SIZE, UNITS = Out::SIZE, KEPT = stage_place(I).kept;
     // Inputs that a lane takes at once: four, where both weights and inputs lie in whole quads.
@@ -16,10 +17,10 @@ struct Dense {
 
     // A warp takes a few units, with its lanes along the inputs.
     __device__ static void forward(const float* parameters) {
-        constexpr int GROUP = smaller(ceil_div(UNITS, WARPS), larger(smaller(40 / SAMPLES, 8), 1));
+        constexpr int GROUP = smaller(ceil_div(UNITS, Blocks::ALL_WARPS), larger(smaller(40 / SAMPLES, 8), 1));
         constexpr int ROUNDS = ceil_div(RUNS, WARP), UNROLLED = larger(64 / (GROUP * RUN) / (SAMPLES > 2 ? 2 : 1), 1);
 #pragma unroll 1
-        for (int first = warp_index() * GROUP; first < UNITS; first += WARPS * GROUP) {
+        for (int first = Blocks::warp() * GROUP; first < UNITS; first += Blocks::ALL_WARPS * GROUP) {
             float sums[GROUP * SAMPLES] = {};
 #pragma unroll UNROLLED
             for (int round = 0; round < ROUNDS; round++) {
@@ -40,19 +41,19 @@ struct Dense {
             share_sums<WARP / 2, 1, 1>(sums, [&](unsigned index, const float* sum, int copy) {
                 const int unit = first + index / SAMPLES;
                 if (copy > 0 || unit >= UNITS) return;
-                Out::at(index % SAMPLES, unit) = activate(S.activation, *sum + shared[KEPT + unit]);
+                Blocks::publish(Out::at(index % SAMPLES, unit), activate(S.activation, *sum + shared[KEPT + unit]));
             });
         }
     }
 
     __device__ static void load_parameters(const float* parameters) {
-        for_each_in_block<UNITS, THREADS>([&](int unit) { shared[KEPT + unit] = __ldg(parameters + S.biases + unit); });
+        start_keeping<UNITS>(KEPT, parameters + S.biases);
     }
 
     // A task is a run of inputs, and a few lanes share out the units.
     __device__ static void backward(const float* parameters) {
         constexpr int SPLIT = lanes_per_run(), ROUNDS = ceil_div(UNITS, SPLIT), UNROLLED = SAMPLES > 2 ? 8 : 64 / RUN;
-        for_each_task<RUNS, SPLIT>([&](int run, int part, bool real) {
+        Blocks::template for_each_task<RUNS, SPLIT>([&](int run, int part, bool real) {
             float sums[SAMPLES * RUN] = {};
 #pragma unroll UNROLLED
             for (int round = 0; round < ROUNDS; round++) {
@@ -68,7 +69,8 @@ struct Dense {
                 }
             }
             share_sums<SPLIT / 2, 1, 1>(sums, [&](unsigned index, const float* sum, int copy) {
-                if (real && copy == 0) In::turn_back(In::at(index / RUN, run * RUN + index % RUN), *sum);
+                if (real && copy == 0)
+                    In::template publish_delta<Blocks>(In::at(index / RUN, run * RUN + index % RUN), *sum);
             });
         });
     }
@@ -76,7 +78,7 @@ struct Dense {
   private:
     __device__ static constexpr int lanes_per_run() {
         int lanes = 1;
-        while (2 * lanes * RUNS <= THREADS && lanes < 4 * RUN && lanes < UNITS) lanes *= 2;
+        while (2 * lanes * RUNS <= Blocks::BLOCKS * THREADS && lanes < 4 * RUN && lanes < UNITS) lanes *= 2;
         return lanes;
     }
 

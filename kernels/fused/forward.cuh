@@ -22,19 +22,24 @@ __device__ __forceinline__ void load_images(ImageOf image_of) {
         const unsigned word = load_four_pixels(image_of(sample), first);
 #pragma unroll
         for (int j = 0; j < 4; j++) {
-            if (INPUTS % 4 == 0 || first + j < INPUTS) Tensor<0>::at(sample, first + j) = input_value(byte_value(word, j), first + j);
+            if (INPUTS % 4 == 0 || first + j < INPUTS)
+                Tensor<0>::at(sample, first + j) = input_value(byte_value(word, j), first + j);
         }
     });
 }
 
-__device__ __forceinline__ void forward(const float* parameters) {
+// Calls before(Constant<I>) when stage I's input is ready.
+template <class Before>
+__device__ __forceinline__ void forward(const float* parameters, Before before) {
+    finish_keeping();
+    Team<CLUSTER>::finish_reading();
     for_each_constant<0, STAGES>([&](auto i) {
         constexpr int I = decltype(i)::value, OP = stage(I).op;
-        __syncthreads();
+        before(i);
         if constexpr (OP == CONV) Conv<I>::forward();
         if constexpr (OP == DENSE) Dense<I>::forward(parameters);
         if constexpr (OP == MAX_POOL || OP == AVG_POOL) Pool<I>::forward();
         if constexpr (OP == COPY) Copy<I>::forward();
+        StageTeam<I>::sync();
     });
-    __syncthreads();
 }

@@ -4,14 +4,15 @@
 // In the backward pass a tensor is overwritten by the deltas of the stage that made it.
 #pragma once
 
-#include "common/network.cuh"
-#include "common/warp.cuh"
+#include "fused/team.cuh"
 
 struct TensorPlace {
     int offset, row_pitch, sample_pitch;
 };
 
 struct StagePlace {
+    // The blocks that share out the stage.
+    int team;
     // In shared memory: a convolution's parameters, a dense stage's biases or a max pool's choices.
     int kept;
     // For training, in global memory: a convolution's place in a block's gradient, or a dense
@@ -30,8 +31,6 @@ __device__ constexpr StagePlace stage_place(int index) {
 }
 
 extern __shared__ __align__(16) float shared[];
-
-constexpr int WARPS = THREADS / WARP;
 
 template <int I>
 struct Tensor {
@@ -60,20 +59,37 @@ struct Tensor {
     // Replaces an output by its delta, given the gradient at it.
     __device__ static void turn_back(float& value, float gradient) { value = through(ACTIVATION, value, gradient); }
 
+    template <class Blocks>
+    __device__ static void publish_delta(float& value, float gradient) {
+        Blocks::publish(value, through(ACTIVATION, value, gradient));
+    }
+
     // Calls body(sample, index) for every value.
     template <class Body>
     __device__ static void for_each(Body body) {
-        for_each_in_block<SAMPLES * SIZE, THREADS>([&](unsigned i) { body(SAMPLES == 1 ? 0 : i / SIZE, SAMPLES == 1 ? i : i % SIZE); });
+        for_each_in_block<SAMPLES * SIZE, THREADS>(
+            [&](unsigned i) { body(SAMPLES == 1 ? 0 : i / SIZE, SAMPLES == 1 ? i : i % SIZE); });
     }
 };
 
-// Spreads TASKS over the block, SPLIT neighbouring lanes to each: body(task, part, real).
-// A warp runs whole, so that it can shuffle; lanes left over repeat the last task with `real` false.
-template <int TASKS, int SPLIT, class Body>
-__device__ __forceinline__ void for_each_task(Body body) {
-#pragma unroll 1
-    for (int first = warp_index() * WARP; first < TASKS * SPLIT; first += THREADS) {
-        const unsigned task = (first + lane_index()) / SPLIT;
-        body(min(task, TASKS - 1u), int(threadIdx.x % SPLIT), task < TASKS);
-    }
+template <int I>
+using StageTeam = Team<stage_place(I).team>;
+
+// Starts copying parameters to shared memory, so that all stages' loads are in flight together.
+template <int COUNT>
+__device__ __forceinline__ void start_keeping(int offset, const float* from) {
+    for_each_in_block<COUNT, THREADS>([&](int i) {
+#if __CUDA_ARCH__ >= 800
+        asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared + offset + i)),
+                     "l"(from + i));
+#else
+        shared[offset + i] = from[i];
+#endif
+    });
+}
+
+__device__ __forceinline__ void finish_keeping() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
 }

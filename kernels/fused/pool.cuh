@@ -46,7 +46,9 @@ struct Pool {
                 constexpr Stage S = stage(I);
                 const int channel = index / S.in.plane();
                 const auto delta = [&](int y, int x) { return Out::row(sample, channel, y)[x]; };
-                const auto chosen = [&](int y, int x) { return choice(sample, (channel * Out::HEIGHT + y) * Out::WIDTH + x); };
+                const auto chosen = [&](int y, int x) {
+                    return choice(sample, (channel * Out::HEIGHT + y) * Out::WIDTH + x);
+                };
                 const float gradient = unpool_at(S, index / In::WIDTH % In::HEIGHT, index % In::WIDTH, delta, chosen);
                 In::turn_back(In::at(sample, index), gradient);
             });
@@ -60,7 +62,8 @@ struct Copy {
     using Out = Tensor<I + 1>;
 
     __device__ static void forward() {
-        In::for_each([](int sample, int index) { Out::at(sample, index) = activate(Out::ACTIVATION, In::at(sample, index)); });
+        In::for_each(
+            [](int sample, int index) { Out::at(sample, index) = activate(Out::ACTIVATION, In::at(sample, index)); });
     }
 
     __device__ static void backward() {

@@ -16,7 +16,8 @@ struct Mail {
     __device__ unsigned stamp(float value) const { return (__float_as_uint(value) & ~1u) | tag; }
 
     __device__ void send_pair(float* place, float a, float b) const {
-        asm volatile("st.relaxed.gpu.global.v2.b32 [%0], {%1, %2};" ::"l"(place), "r"(stamp(a)), "r"(stamp(b)) : "memory");
+        asm volatile("st.relaxed.gpu.global.v2.b32 [%0], {%1, %2};" ::"l"(place), "r"(stamp(a)), "r"(stamp(b))
+                     : "memory");
     }
 
     __device__ void send_quad(float* place, const float* quad) const {

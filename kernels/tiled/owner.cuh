@@ -81,7 +81,8 @@ struct Owner {
             });
             loss = present ? loss : 0.0f;
             __syncwarp();
-            for (int first = 4 * lane_index(); first < CLASSES; first += 4 * WARP) send_deltas(mail, sample, first, values + first);
+            for (int first = 4 * lane_index(); first < CLASSES; first += 4 * WARP)
+                send_deltas(mail, sample, first, values + first);
         }
         __syncthreads();
         return loss;
@@ -101,7 +102,8 @@ struct Owner {
                     for (int j = 0; j < 4; j++) quad[j] += weights[j] * Owner<I + 1>::outputs(sample)[unit];
                 }
             } else {
-                const float* backs = mailboxes + Next::T.mail_backs + batch_row(sample) * Next::T.unit_tiles * Next::ALL_INPUTS;
+                const float* backs =
+                    mailboxes + Next::T.mail_backs + batch_row(sample) * Next::T.unit_tiles * Next::ALL_INPUTS;
                 receive_sum<Next::T.unit_tiles>(mail, backs + first, Next::ALL_INPUTS, true, quad);
             }
             load_quad(y, outputs(sample) + first);

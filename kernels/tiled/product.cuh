@@ -19,7 +19,8 @@ struct Fragment {
 
 // sums (16 × 8) += a (16 × 8) · b (8 × 8)
 __device__ __forceinline__ void multiply_add(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
+        "%3};"
         : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
@@ -70,7 +71,8 @@ __device__ __forceinline__ void block_product(A a, B b, Store store) {
                 as[i / 4].set(i % 4, a(top + i / 4 * 16 + i % 2 * 8, k + k_of[i % 4 / 2]), A_EXACT);
             }
 #pragma unroll
-            for (int i = 0; i < 2 * ACROSS; i++) bs[i / 2].set(i % 2, b(k + k_of[i % 2], left + i / 2 * 8 + group), false);
+            for (int i = 0; i < 2 * ACROSS; i++)
+                bs[i / 2].set(i % 2, b(k + k_of[i % 2], left + i / 2 * 8 + group), false);
 #pragma unroll
             for (int i = 0; i < DOWN * ACROSS; i++) {
                 const int m = i / ACROSS, n = i % ACROSS;

@@ -27,7 +27,9 @@ struct Tile {
     __device__ int first_input() const { return input_tile * T.inputs; }
 
     __device__ static float& weight(int unit, int input) { return shared[T.weights + unit * L::INPUT_PITCH + input]; }
-    __device__ static float& velocity(int unit, int input) { return shared[T.velocity + unit * L::INPUT_PITCH + input]; }
+    __device__ static float& velocity(int unit, int input) {
+        return shared[T.velocity + unit * L::INPUT_PITCH + input];
+    }
     __device__ static float& value(int row, int input) { return shared[T.values + row * L::INPUT_PITCH + input]; }
     __device__ static float& delta(int row, int unit) { return shared[T.deltas + row * L::UNIT_PITCH + unit]; }
 
@@ -58,7 +60,8 @@ struct Tile {
     __device__ void send_sums(Mail mail) const {
         float* sums = mailboxes + T.mail_sums + input_tile * L::ALL_UNITS + first_unit();
         block_product<ROWS, T.units, T.inputs, RAW_PIXELS, false>(
-            [](int row, int input) { return value(row, input); }, [](int input, int unit) { return weight(unit, input); },
+            [](int row, int input) { return value(row, input); },
+            [](int input, int unit) { return weight(unit, input); },
             [&](int row, int unit, float a, float b) {
                 if (row < BATCH) mail.send_pair(sums + row * T.input_tiles * L::ALL_UNITS + unit, a * GAIN, b * GAIN);
             });
@@ -129,7 +132,8 @@ struct PixelFeed {
 #pragma unroll
             for (int j = 0; j < 4; j++) {
                 quad[j] = byte_value(word, j);
-                if (!First::RAW_PIXELS) quad[j] = first + j < INPUTS ? input_value(quad[j], first + j) : first + j == INPUTS;
+                if (!First::RAW_PIXELS)
+                    quad[j] = first + j < INPUTS ? input_value(quad[j], first + j) : first + j == INPUTS;
             }
             if (row(i) < BATCH) store_quad(&First::value(row(i), column(i)), quad);
         }

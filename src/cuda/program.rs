@@ -25,6 +25,7 @@ pub(super) const SOURCES: &[(&str, &str)] = embed![
     "fused/forward.cuh",
     "fused/layout.cuh",
     "fused/pool.cuh",
+    "fused/team.cuh",
     "fused_infer.cu",
     "fused_train.cu",
     "layers.cu",

@@ -1,15 +1,17 @@
 //! The launches for `kernels/fused_*.cu`: networks whose samples fit in shared memory whole.
 
+mod block;
 mod plan;
 
 pub use plan::Plan;
 
-use self::plan::THREADS;
 use super::predictor::{InferenceBuffers, Recogniser};
 use super::replay::Replay;
 use super::trainer::{RunBuffers, Schedule};
 use crate::cuda::{Buffer, Gpu, Launch, Module};
 use crate::error::Result;
+
+const THREADS: usize = 512;
 
 pub struct FusedSteps {
     replay: Replay,
@@ -21,7 +23,7 @@ pub struct FusedSteps {
 impl FusedSteps {
     pub fn new(gpu: &Gpu, plan: &Plan, buffers: &RunBuffers) -> Result<Self> {
         let kernels = Module::load(gpu, &plan.program)?;
-        let propagate = kernels.kernel("propagate")?.with_shared(plan.shared_bytes)?.grid(plan.blocks, THREADS);
+        let propagate = plan.launch(kernels.kernel("propagate")?)?;
         let descend = kernels.kernel("descend")?.grid(plan.descent_blocks, THREADS);
         let (run, scratch) = (buffers.argument(), Buffer::zeroed(gpu, plan.scratch_floats)?);
         let replay = Replay::record(gpu, run, |ahead| {
@@ -50,9 +52,8 @@ pub struct FusedRecogniser {
 
 impl FusedRecogniser {
     pub fn new(gpu: &Gpu, plan: &Plan, buffers: &InferenceBuffers) -> Result<Self> {
-        let kernel = Module::load(gpu, &plan.program)?.kernel("recognise")?.with_shared(plan.shared_bytes)?;
-        let launch = kernel
-            .grid(plan.blocks, THREADS)
+        let launch = plan
+            .launch(Module::load(gpu, &plan.program)?.kernel("recognise")?)?
             .arg(buffers.parameters.address())
             .arg(buffers.pixels.address())
             .arg(buffers.outputs.address());
