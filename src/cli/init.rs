@@ -18,6 +18,8 @@ const BUNDLED: &[(&str, &str)] = bundle![
     "experiments/bp.toml",
     "experiments/lenet.toml",
     "experiments/recognition.toml",
+    "experiments/speed.toml",
+    "experiments/speed-infer.toml",
     "scripts/peer_protocol.py",
     "scripts/torch_peer.py",
     "scripts/jax_peer.py"
