@@ -40,20 +40,25 @@ pub struct Rung<'a> {
     pub speedup: Speedup<'a>,
 }
 
-/// What the GPU pays once, and what it then saves by computing faster.
+/// How much work it takes for the GPU to make up for its start-up.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Payback<'a> {
-    /// Start-up and transfers, less the CPU's.
-    pub overhead_seconds: f64,
-    pub computing: Speedup<'a>,
+    /// The GPU's, less the CPU's.
+    pub start_up_seconds: f64,
+    pub fair: Speedup<'a>,
+    computing: Speedup<'a>,
     steps_in_a_trial: f64,
 }
 
 impl Payback<'_> {
-    /// How many trials' worth of work repay the overhead. `None` if no amount does.
+    /// In trials' worth of work, or `None` if no amount is enough. Transfers may be paid once or may grow
+    /// with the work, and stored trials do not say which, so this is the larger of the two answers.
     pub fn trials(&self) -> Option<f64> {
-        let saved = self.computing.baseline_seconds - self.computing.device_seconds;
-        (saved > 0.0).then(|| self.overhead_seconds / saved)
+        let [saved, saved_computing] =
+            [self.fair, self.computing].map(|ratio| ratio.baseline_seconds - ratio.device_seconds);
+        let if_paid_once = (self.start_up_seconds + saved_computing - saved) / saved_computing;
+        (saved > 0.0)
+            .then(|| (self.start_up_seconds / saved).max(if saved_computing > 0.0 { if_paid_once } else { 0.0 }))
     }
 
     pub fn steps(&self) -> Option<f64> {
@@ -98,9 +103,9 @@ impl<'a> CaseTrials<'a> {
     /// For the two sides of the fair ratio.
     pub fn payback(&self) -> Option<Payback<'a>> {
         let (gpu, cpu) = (self.fastest(Kind::Cuda, Engine::Tuned)?, self.fastest(Kind::Cpu, Engine::Tuned)?);
-        let overhead = |group: &Group| Some(group.seconds(Clock::WithStartUp)? - group.seconds(Clock::Compute)?);
         Some(Payback {
-            overhead_seconds: (overhead(gpu)? - overhead(cpu)?).max(0.0),
+            start_up_seconds: (gpu.median("setup_seconds")? - cpu.median("setup_seconds")?).max(0.0),
+            fair: gpu.speedup_over(cpu, Clock::WithTransfers)?,
             computing: gpu.speedup_over(cpu, Clock::Compute)?,
             steps_in_a_trial: median(gpu.timings().map(|timed| timed.steps as f64 / timed.work_fraction))?,
         })

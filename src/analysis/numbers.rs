@@ -32,12 +32,17 @@ pub fn trimmed(value: f64, digits: usize) -> String {
     format!("{mantissa}{exponent}")
 }
 
+/// Two significant digits even of a whole number, for figures that are estimates.
+pub fn roughly(value: f64) -> String {
+    trimmed(format!("{value:.1e}").parse().unwrap_or(value), 2)
+}
+
 pub fn score(value: f64) -> String {
     significant(value, 4)
 }
 
 pub fn ratio(value: f64) -> String {
-    significant(value, 3) + "×"
+    significant(value, if value < 0.1 { 2 } else { 3 }) + "×"
 }
 
 pub fn delta(value: f64) -> String {
@@ -125,6 +130,7 @@ mod tests {
     #[test]
     fn chosen_figures_lose_their_zeros_and_keep_their_size() {
         assert_eq!(trimmed(100.0, 6), "100");
+        assert_eq!(roughly(259_554.0), "260,000");
         assert_eq!(trimmed(4e12, 3), "4e12");
         assert_eq!(trimmed(1_234_567.0, 3), "1,234,567");
         assert_eq!([0.05, 0.0, -0.2].map(delta), ["+0.05", "0", "−0.2"]);

@@ -57,7 +57,7 @@ impl<'a> Sweep<'a> {
                 let share = before.value.ln() / (before.value.ln() - after.value.ln());
                 let at = if from > 0.0 { from * (to / from).powf(share) } else { from + share * (to - from) };
                 let change = if after.value > 1.0 { "overtakes" } else { "falls behind" };
-                format!("{change} between {key} = {from} and {to}, at about {}", numbers::significant(at, 2))
+                format!("{change} between {key} = {from} and {to}, at about {}", numbers::roughly(at))
             })
             .collect();
         let mut words = if crossings.is_empty() {

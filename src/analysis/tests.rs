@@ -165,6 +165,13 @@ fn a_sweep_shows_the_crossover_and_the_work_that_repays_start_up() {
 }
 
 #[test]
+fn transfers_that_outweigh_the_gain_are_never_repaid() {
+    let mut results = synthetic::results(0.0);
+    alter(&mut results, "cuda", |trial| trial.timed.as_mut().unwrap().seconds += 1.0);
+    assert_eq!(Analysis::new(&results).cases[1].payback().unwrap().trials(), None);
+}
+
+#[test]
 fn the_roofline_takes_the_lower_of_the_two_ceilings() {
     let results = synthetic::results(0.0);
     let analysis = Analysis::new(&results);

@@ -1,8 +1,8 @@
 //! What is printed: the closing table of a run, and the comparison of two.
 
-use super::sections::{findings, notices, prefix_note};
+use super::sections::{findings, notices, prefix_note, ratio};
 use super::table::{Cell, Table, one_line};
-use crate::analysis::{Analysis, Change, Clock, Direction, Estimate, changes, numbers};
+use crate::analysis::{Analysis, Change, Clock, Direction, changes, numbers};
 use crate::error::{Error, Result};
 use crate::store::{Results, Status};
 
@@ -59,10 +59,6 @@ pub fn closing_table(results: &Results) -> String {
         verdicts.map(|verdict| verdict + "\n").collect(),
     ];
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-fn ratio(estimate: &Estimate) -> Cell {
-    Cell::from(numbers::ratio(estimate.value)).with(numbers::interval(estimate, |end| numbers::significant(end, 3)))
 }
 
 /// Experiments are matched by name, unless each side has only one.

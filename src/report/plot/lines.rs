@@ -70,6 +70,8 @@ impl Lines {
 
     fn paint(&self, area: &Area, top: i32, x: Scale, y: Scale) -> Drawn {
         let widest_tick = y.ticks().iter().map(|&tick| text_width(&y.label(tick), TEXT_SIZE)).max().unwrap_or(0);
+        // A label that would be cut is left out if the title says the same.
+        let y_label = shortened(&self.y.label, TEXT_SIZE, HEIGHT - 30);
         let (left, right) = (x.low, x.high);
         let mut chart = ChartBuilder::on(area)
             .margin(MARGIN)
@@ -85,7 +87,7 @@ impl Lines {
             .axis_style(MUTED)
             .label_style(canvas::font(TEXT_SIZE, MUTED))
             .x_desc(shortened(&self.x.label, TEXT_SIZE, WIDTH - 100))
-            .y_desc(shortened(&self.y.label, TEXT_SIZE, HEIGHT - 30))
+            .y_desc(if y_label != self.y.label && self.y.label == self.heading.title { "" } else { &y_label })
             .draw()?;
         let pixel = |x: f64, y: f64| chart.backend_coord(&(x, y));
         self.guides.draw(area, |value| [pixel(left, value), pixel(right, value)])?;

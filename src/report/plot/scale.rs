@@ -10,7 +10,7 @@ use crate::analysis::{numbers, round_off};
 /// Beyond this, the arithmetic of a range could overflow.
 const LARGEST: f64 = 1e100;
 const MARGIN: f64 = 0.06;
-const MOST_TICKS: usize = 6;
+const MOST_TICKS: usize = 7;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Unit {
@@ -107,7 +107,9 @@ impl Scale {
                 counts.map(|count| round_off(count as f64 * step)).collect()
             }));
         }
-        candidates.into_iter().map(within).find(|ticks| ticks.len() <= MOST_TICKS).unwrap_or_default()
+        // A logarithmic axis spaces its labels unevenly, so fewer fit.
+        let most = MOST_TICKS - usize::from(self.axis.logarithmic);
+        candidates.into_iter().map(within).find(|ticks| ticks.len() <= most).unwrap_or_default()
     }
 
     pub fn label(&self, value: f64) -> String {

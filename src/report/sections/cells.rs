@@ -19,9 +19,14 @@ pub fn estimate(estimate: &Estimate, show: impl Fn(f64) -> String) -> Cell {
     Cell::from(show(estimate.value)).with(if is_exact { String::new() } else { numbers::interval(estimate, show) })
 }
 
+pub fn ratio(estimate: &Estimate) -> Cell {
+    Cell::from(numbers::ratio(estimate.value))
+        .with(numbers::interval(estimate, |end| numbers::ratio(end).replace('×', "")))
+}
+
 /// A ratio with its interval and the two times behind it.
 pub fn speedup(speedup: &Speedup) -> Cell {
-    estimate(&speedup.ratio, numbers::ratio).with(speedup.times())
+    ratio(&speedup.ratio).with(speedup.times())
 }
 
 pub fn optional(value: Option<f64>, show: impl Fn(f64) -> String) -> Cell {

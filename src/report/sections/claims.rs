@@ -10,6 +10,8 @@ use crate::report::palette::Palette;
 use crate::report::plot::{Axis, Band, Guides, Heading, Plot, Row, Rows, Unit};
 use crate::report::table::{Cell, Table};
 
+const NO_BREAK_SPACE: &str = "\u{a0}";
+
 pub fn scoreboard(analysis: &Analysis) -> Table {
     let mut table = Table::new("Scoreboard", &["Paper", "Claim", "Measured, with 95% interval", "Verdict"], &[]);
     let mut described = HashSet::new();
@@ -44,7 +46,10 @@ fn measured(judged: &JudgedClaim) -> Cell {
         return Cell::default().with(judged.summing_up());
     };
     spread(&cases, 2).fold(span.into(), |cell: Cell, (measured, judgement)| {
-        let context = judgement.context().map(|context| format!(", {context}")).unwrap_or_default();
+        let context = judgement
+            .context()
+            .map(|context| format!(", {}", context.replace(' ', NO_BREAK_SPACE)))
+            .unwrap_or_default();
         cell.with(format!(
             "{}: {} ({}){context}",
             judgement.case,
@@ -57,14 +62,15 @@ fn measured(judged: &JudgedClaim) -> Cell {
 pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     for (number, judged) in (1..).zip(&analysis.claims) {
-        let claim = judged.claim;
+        let (claim, claimed) = (judged.claim, judged.claimed());
         let facts = [
             ("Source", Some(&claim.source)),
+            ("Claimed", Some(&claimed)),
             ("Their hardware", claim.hardware.as_ref()),
             ("Assumptions", claim.assumptions.as_ref()),
         ];
         let words = vec![
-            Block::Heading(format!("{}: {}", judged.subject(), judged.claimed())),
+            Block::Heading(format!("Claim {number}. {}", judged.subject())),
             Block::Quote(claim.quote.clone().unwrap_or_default()),
             Block::Facts(facts.into_iter().filter_map(|(name, fact)| Some((name.to_owned(), fact?.clone()))).collect()),
             Block::Text(judged.summing_up()),

@@ -12,7 +12,7 @@ mod scores;
 mod speed;
 mod sweeps;
 
-pub use cells::prefix_note;
+pub use cells::{prefix_note, ratio};
 pub use opening::{findings, notices, title};
 
 use super::page::{Block, Chapter, Section};

@@ -47,16 +47,14 @@ pub fn headlines<'a>(analysis: &Analysis<'a>) -> Vec<Headline> {
     let mut headlines = kinds.map(|(label, meaning, ratio)| {
         let mut ratios = ratios(analysis, ratio);
         ratios.sort_by(|a, b| a.ratio.value.total_cmp(&b.ratio.value));
+        let baselines: IndexSet<_> = ratios.iter().map(|speedup| speedup.baseline).collect();
+        let meaning = if baselines.len() == 1 { format!("{meaning} ({})", baselines[0]) } else { meaning.to_owned() };
         let times = match &ratios[..] {
             [] => vec![],
             [only] => vec![only.times()],
             [least, .., most] => vec![format!("least: {}", least.times()), format!("most: {}", most.times())],
         };
-        Headline {
-            label,
-            figure: span(&ratios).unwrap_or_default(),
-            details: [vec![meaning.to_owned()], times].concat(),
-        }
+        Headline { label, figure: span(&ratios).unwrap_or_default(), details: [vec![meaning], times].concat() }
     });
     // Neither GPU ratio is ever shown without the other's place beside it.
     if headlines[..2].iter().any(|headline| !headline.figure.is_empty()) {
@@ -83,6 +81,17 @@ pub fn findings(analysis: &Analysis) -> Vec<String> {
             _ => format!(": the CPU wins in {behind} of {} cases", fair.len()),
         };
         sentences.push(format!("With both sides tuned, the GPU is {ratio} as fast as the best CPU{exceptions}."));
+    }
+    let paybacks: Vec<_> = analysis.cases.iter().filter_map(CaseTrials::payback).collect();
+    let too_short = paybacks.iter().filter(|payback| payback.trials().is_some_and(|trials| trials > 1.0));
+    if let Some(start_up) = numbers::span(too_short.clone().map(|payback| payback.start_up_seconds), numbers::duration)
+    {
+        let cases = match too_short.count() {
+            count if count == paybacks.len() => String::new(),
+            count => format!(" in {count} of {} cases", paybacks.len()),
+        };
+        sentences
+            .push(format!("Counting the GPU's start-up of {start_up}, the work is too short for it to win{cases}."));
     }
     let tuning = span(&ratios(analysis, CaseTrials::cpu_tuning_ratio));
     sentences.extend(

@@ -26,9 +26,9 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         });
         table.push(row.into_iter().chain(limit.into_iter().flatten()));
     }
-    let introduction = "No program can rise above its device's line, which memory bandwidth sets on the left and arithmetic on the right. \
+    let introduction = "A line is a device's limit, which memory bandwidth sets on the left and arithmetic on the right. \
         A point far below it is waiting on something else, such as the latency of many small steps. \
-        Operations are counted as the textbook does them, so an engine that skips zeros is credited with those too.";
+        Operations are counted as the textbook does them, so an engine that skips zeros can pass its line.";
     let mut blocks = illustrated(vec![Block::Text(introduction.to_owned())], plot(analysis, palette))?;
     blocks.push(Block::Table(table.without_empty_columns()));
     Ok(blocks)

@@ -61,7 +61,7 @@ fn both_ratios(analysis: &Analysis) -> Table {
     let mut table = Table::new("Paper-style and fair speed-ups", &["Case"], &["Paper-style", "Fair"]);
     for case in &analysis.cases {
         let ratios = gpu_ratios().map(|(_, ratio)| match ratio(case) {
-            Some(speedup) => cells::estimate(&speedup.ratio, numbers::ratio).with(format!(
+            Some(speedup) => cells::ratio(&speedup.ratio).with(format!(
                 "{} → {}: {}",
                 speedup.baseline,
                 speedup.device,
@@ -119,6 +119,8 @@ fn baseline_ratios_plot(analysis: &Analysis, palette: &Palette) -> Option<Result
 }
 
 fn time_plot(analysis: &Analysis, palette: &Palette) -> Option<Result<Plot>> {
+    let any_scaled = cells::prefix_note(analysis).is_some();
+    let hint = if any_scaled { "Some times are scaled up from part of the work" } else { "Further left is faster" };
     let rows = spread(&analysis.cases, MOST_ROWS).map(|case| {
         let mark = |group: &Group| {
             Some(cells::mark(&group.device.name, palette.of(&group.device.name), &cells::typical(group, "seconds")?))
@@ -127,8 +129,7 @@ fn time_plot(analysis: &Analysis, palette: &Palette) -> Option<Result<Plot>> {
         let note = numbers::span(marks.iter().map(|mark| mark.value), numbers::duration).unwrap_or_default();
         Row { label: case.case.name.clone(), note, marks }
     });
-    let heading =
-        Heading::new("time", "Time for the whole work", subtitle("Further left is faster", analysis.cases.len()));
+    let heading = Heading::new("time", "Time for the whole work", subtitle(hint, analysis.cases.len()));
     let axis = Axis::logarithmic("Time, with transfers", Unit::Seconds);
     Rows { heading, axis, guides: Guides::default(), rows: rows.collect() }.draw()
 }
@@ -171,7 +172,7 @@ fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
     let against = |baseline: Option<&Group>| match baseline {
         Some(baseline) if baseline.device == group.device => "1×".into(),
         _ => (baseline.and_then(|baseline| group.speedup_over(baseline, Clock::WithTransfers)))
-            .map(|speedup| cells::estimate(&speedup.ratio, numbers::ratio))
+            .map(|speedup| cells::ratio(&speedup.ratio))
             .unwrap_or_default(),
     };
     vec![
