@@ -11,12 +11,14 @@ use crate::report::palette::Palette;
 use crate::report::plot::{Axis, Guides, Heading, Lines, Plot, Series, Stroke, Unit};
 use crate::report::table::{Cell, Table};
 
+type AnyRatio<'a> = Box<dyn Fn(&CaseTrials<'a>) -> Option<Speedup<'a>> + 'a>;
+
 /// One ratio to follow along a sweep.
 struct Contest<'a> {
     name: String,
     /// The side whose speed-up it is, as a sentence opens with it.
     subject: &'a str,
-    ratio: Box<dyn Fn(&CaseTrials<'a>) -> Option<Speedup<'a>> + 'a>,
+    ratio: AnyRatio<'a>,
 }
 
 pub fn sweeps(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
