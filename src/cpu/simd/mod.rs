@@ -3,6 +3,8 @@
 //! Kernels are written once, over [`Simd`]. Everything between [`with_simd`] and a primitive must be
 //! `#[inline(always)]`: a function or closure left out of line is compiled without the instruction set.
 
+#[cfg(all(test, target_arch = "x86_64"))]
+mod doubled;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -73,10 +75,9 @@ pub trait Simd: Copy {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Level {
-    Portable(Portable<4>),
-    /// AVX-512's lanes and tiles in plain Rust, so that any machine can test them.
-    #[cfg(test)]
-    Wide(Portable<16>),
+    Portable(Portable),
+    #[cfg(all(test, target_arch = "x86_64"))]
+    Doubled(doubled::Doubled),
     #[cfg(target_arch = "x86_64")]
     Avx2(x86::Avx2),
     #[cfg(target_arch = "x86_64")]
@@ -88,8 +89,8 @@ macro_rules! with_simd {
     ($level:expr, |$simd:ident| $body:expr) => {
         match $level {
             $crate::cpu::Level::Portable($simd) => with_simd!(@enter $simd, $body),
-            #[cfg(test)]
-            $crate::cpu::Level::Wide($simd) => with_simd!(@enter $simd, $body),
+            #[cfg(all(test, target_arch = "x86_64"))]
+            $crate::cpu::Level::Doubled($simd) => with_simd!(@enter $simd, $body),
             #[cfg(target_arch = "x86_64")]
             $crate::cpu::Level::Avx2($simd) => with_simd!(@enter $simd, $body),
             #[cfg(target_arch = "x86_64")]
@@ -132,14 +133,17 @@ impl Level {
 
     #[cfg(test)]
     pub fn testable() -> Vec<Self> {
-        [Self::present(), vec![Self::Wide(Portable)]].concat()
+        let levels = Self::present().into_iter();
+        #[cfg(target_arch = "x86_64")]
+        let levels = levels.chain(x86::Avx2::detect().map(|half| Self::Doubled(doubled::Doubled(half))));
+        levels.collect()
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Portable(_) => NAMES[0],
-            #[cfg(test)]
-            Self::Wide(_) => "portable, 16 lanes",
+            #[cfg(all(test, target_arch = "x86_64"))]
+            Self::Doubled(_) => "avx2, doubled",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => NAMES[1],
             #[cfg(target_arch = "x86_64")]

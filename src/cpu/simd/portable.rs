@@ -4,31 +4,29 @@ use std::array::from_fn;
 
 use super::{LINE, Simd, Square};
 
-#[derive(Debug, Clone, Copy)]
-pub struct Portable<const LANES: usize>;
+const LANES: usize = 4;
 
-/// Defines each primitive by what it does to one lane.
+#[derive(Debug, Clone, Copy)]
+pub struct Portable;
+
+/// Defines each primitive by what it does to one lane. A loop would be very slow in a debug build.
 macro_rules! by_lane {
-    ($($name:ident($first:ident $(, $rest:ident)*) => $lane:expr;)*) => {$(
-        // Sixteen lanes serve only the tests, which would take long to build with them inlined.
-        #[cfg_attr(not(test), inline(always))]
-        #[cfg_attr(test, inline)]
-        fn $name(self, $first: [f32; LANES] $(, $rest: [f32; LANES])*) -> [f32; LANES] {
-            let mut result = $first;
-            for (lane, slot) in result.iter_mut().enumerate() {
-                let $first = $first[lane];
-                $(let $rest = $rest[lane];)*
-                *slot = $lane;
+    ($($name:ident($($argument:ident),*) => $lane:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: [f32; LANES]),*) -> [f32; LANES] {
+            #[inline(always)]
+            fn lane($($argument: f32),*) -> f32 {
+                $lane
             }
-            result
+            [lane($($argument[0]),*), lane($($argument[1]),*), lane($($argument[2]),*), lane($($argument[3]),*)]
         }
     )*};
 }
 
-impl<const LANES: usize> Simd for Portable<LANES> {
+impl Simd for Portable {
     type Vector = [f32; LANES];
     const LANES: usize = LANES;
-    const REGISTERS: usize = if LANES == LINE || cfg!(target_arch = "aarch64") { 32 } else { 16 };
+    const REGISTERS: usize = if cfg!(target_arch = "aarch64") { 32 } else { 16 };
 
     #[inline]
     fn enter<R>(self, job: impl FnOnce() -> R) -> R {
@@ -56,7 +54,7 @@ impl<const LANES: usize> Simd for Portable<LANES> {
 
     #[inline]
     fn totals(self, vectors: [[f32; LANES]; 4]) -> [f32; 4] {
-        vectors.map(|vector| vector.iter().sum())
+        vectors.map(|[a, b, c, d]| (a + c) + (b + d))
     }
 
     #[inline]
