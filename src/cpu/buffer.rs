@@ -8,6 +8,9 @@ pub const LINE: usize = 16;
 /// Cores fetch lines in pairs, so buffers of different threads must not share a pair.
 const PAIR: usize = 2 * LINE;
 
+/// Floats in a page of 2 MiB.
+const HUGE_PAGE: usize = 1 << 19;
+
 #[derive(Debug)]
 pub struct Buffer {
     storage: Vec<f32>,
@@ -17,10 +20,26 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn zeros(length: usize) -> Self {
-        let storage = vec![0.0; length + 2 * PAIR];
-        let start = PAIR - storage.as_ptr().addr() / size_of::<f32>() % PAIR;
+        let alignment = if length >= HUGE_PAGE { HUGE_PAGE } else { PAIR };
+        let mut storage = vec![0.0; length + alignment + PAIR];
+        let start = alignment - storage.as_ptr().addr() / size_of::<f32>() % alignment;
+        prefer_huge_pages(&mut storage[start..][..length / HUGE_PAGE * HUGE_PAGE]);
         Self { storage, start, length }
     }
+}
+
+/// A product walks many strips at once, on more small pages than a core keeps the addresses of.
+fn prefer_huge_pages(pages: &mut [f32]) {
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+    if !pages.is_empty() {
+        const MADV_HUGEPAGE: i32 = 14;
+        unsafe extern "C" {
+            fn madvise(address: *mut std::ffi::c_void, bytes: usize, advice: i32) -> i32;
+        }
+        // SAFETY: the pages are ours, and this advice changes no contents. A refusal does no harm.
+        unsafe { madvise(pages.as_mut_ptr().cast(), size_of_val(pages), MADV_HUGEPAGE) };
+    }
+    let _ = pages;
 }
 
 impl Deref for Buffer {

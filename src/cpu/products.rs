@@ -2,6 +2,7 @@
 #![allow(clippy::needless_range_loop)]
 
 use std::array::from_fn;
+use std::ops::Range;
 
 use super::buffer::prefetch_line;
 use super::matrix::Block;
@@ -9,10 +10,14 @@ use super::tile::{Dotted, Tiled, add_outer, cover, cover_dots};
 use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, with_simd};
 
 /// From this many rows on, turning `b` round costs `a·bᵀ` less than summing across lanes does.
-pub const TURNING_ROWS: usize = 12;
+const TURNING_ROWS: usize = 12;
 
 /// The rows of `b` that are turned at a time: the widest panel.
 const TURNED: usize = 4 * LINE;
+
+/// The floats of `a` that are taken at a time, in blocks no shallower than `LEAST_DEPTH`.
+const BLOCK_FLOATS: usize = 1 << 16;
+const LEAST_DEPTH: usize = 256;
 
 /// `result = start + a·b`, where `start` is one row. A selection names the columns of `a` that are not zero.
 pub fn multiply(level: Level, a: View, b: View, start: Option<View>, selection: Option<&Selection>, result: ViewMut) {
@@ -20,18 +25,52 @@ pub fn multiply(level: Level, a: View, b: View, start: Option<View>, selection: 
     assert!(start.is_none_or(|start| start.rows() == 1 && start.columns() == b.columns()));
     assert!(selection.is_none_or(|selection| selection.width() == a.columns()));
     let places = selection.map(Selection::places).filter(|places| places.len() < a.columns());
-    let product = Product { a: a.0, b: b.0, start: start.map(|start| start.0), places, result: result.0 };
-    let vectors = b.columns().div_ceil(level.lanes());
-    // SAFETY: the shapes were checked above, and a view includes the whole of its last strip.
-    with_simd!(level, |s| unsafe { cover(s, &product, a.rows(), vectors) });
+    let start = start.map_or(Start::Zero, |row| Start::Row(row.0));
+    if places.is_some() {
+        return Product { a: a.0, b: b.0, start, places, result: result.0 }.run(level);
+    }
+    for depth in depth_blocks(a, b.columns()) {
+        let start = if depth.start == 0 { start } else { Start::Result };
+        let (a, b) = (a.part(0..a.rows(), depth.clone()).0, b.part(depth, 0..b.columns()).0);
+        Product { a, b, start, places: None, result: result.0 }.run(level);
+    }
 }
 
+/// Cuts the columns of `a` into blocks that stay in cache while each panel of the result reads them.
+fn depth_blocks(a: View, result_columns: usize) -> impl Iterator<Item = Range<usize>> {
+    let depth = a.columns();
+    let whole = result_columns <= TURNED || a.rows() * depth <= BLOCK_FLOATS;
+    let block = if whole { depth } else { (BLOCK_FLOATS / a.rows()).max(LEAST_DEPTH).next_multiple_of(LINE) };
+    std::iter::successors(Some(0..block.min(depth)), move |last| {
+        (last.end < depth).then(|| last.end..depth.min(last.end + block))
+    })
+}
+
+/// What the sums of a product start from.
+#[derive(Clone, Copy)]
+enum Start {
+    Zero,
+    Row(Block),
+    Result,
+}
+
+/// Its blocks are borrowed while it lives, and their shapes fit.
 struct Product<'a> {
     a: Block,
     b: Block,
-    start: Option<Block>,
+    start: Start,
     places: Option<&'a [u32]>,
     result: Block,
+}
+
+impl Product<'_> {
+    fn run(&self, level: Level) {
+        let Self { a, b, result, .. } = self;
+        assert!(a.columns == b.rows && (result.rows, result.columns) == (a.rows, b.columns));
+        let vectors = b.columns.div_ceil(level.lanes());
+        // SAFETY: the shapes fit, and a block includes the whole of its last strip.
+        with_simd!(level, |s| unsafe { cover(s, self, a.rows, vectors) });
+    }
 }
 
 impl Tiled for Product<'_> {
@@ -41,14 +80,19 @@ impl Tiled for Product<'_> {
         let scalars = from_fn(|r| a.at(row + r, 0).cast_const());
         let vectors = from_fn(|v| b.at(0, (vector + v) * S::LANES).cast_const());
         let mut sums = [[s.splat(0.0); V]; R];
-        // SAFETY: the tile is inside the result, whose shape `multiply` matched with the operands',
+        // SAFETY: the tile is inside the result, whose shape `run` matched with the operands',
         // and each place in the depth is below the columns of `a` and the rows of `b`.
         unsafe {
-            if let Some(start) = start {
+            let start = match start {
+                Start::Zero => None,
+                Start::Row(first) => Some((first, 0)),
+                Start::Result => Some((result, 1)),
+            };
+            if let Some((start, step)) = start {
                 for v in 0..V {
-                    let first = s.read(start.at(0, (vector + v) * S::LANES));
+                    let first = start.at(row * step, (vector + v) * S::LANES);
                     for r in 0..R {
-                        sums[r][v] = first;
+                        sums[r][v] = s.read(first.add(r * step * LINE));
                     }
                 }
             }
@@ -158,18 +202,21 @@ impl Turned {
 }
 
 /// `result = a·bᵀ`. The last strip of `a` must hold zeros beyond its columns.
-pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, mut result: ViewMut) {
+pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, result: ViewMut) {
     assert!(a.columns() == b.columns() && (result.0.rows, result.0.columns) == (a.rows(), b.rows()));
     if a.rows() < TURNING_ROWS {
         let mut dots = Dots { a: a.0, b: b.0, result };
         // SAFETY: `Dots` walks the columns that both operands have, to the end of a vector in the last strip.
         return with_simd!(level, |s| unsafe { cover_dots(s, &mut dots, a.rows(), b.rows()) });
     }
-    for first in (0..b.rows()).step_by(TURNED) {
-        let rows = first..b.rows().min(first + TURNED);
-        with_simd!(level, |s| turn(s, b.part(rows.clone(), 0..b.columns()), turned.0.view_mut()));
-        let turned = turned.0.view().part(0..b.columns(), 0..rows.len());
-        multiply(level, a, turned, None, None, result.reborrow().part(0..a.rows(), rows));
+    for depth in depth_blocks(a, b.rows()) {
+        let start = if depth.start == 0 { Start::Zero } else { Start::Result };
+        for first in (0..b.rows()).step_by(TURNED) {
+            let rows = first..b.rows().min(first + TURNED);
+            with_simd!(level, |s| turn(s, b.part(rows.clone(), depth.clone()), turned.0.view_mut()));
+            let (a, b) = (a.part(0..a.rows(), depth.clone()).0, turned.0.view().part(0..depth.len(), 0..rows.len()).0);
+            Product { a, b, start, places: None, result: result.0.part(0..a.rows, rows) }.run(level);
+        }
     }
 }
 

@@ -22,6 +22,9 @@ fn dense_limits() -> Vec<Probe> {
         // A single row takes eight vectors at a time. Zeros are skipped up to 85% of ink.
         Probe::new("7 and 8 lines, ink 80%", over, &[dense(112), TANH, dense(128), TANH, dense(33)], 1).ink(80),
         Probe::new("9 and 5 lines, ink 90%", over, &[dense(129), TANH, dense(80), TANH, dense(2)], 1).ink(90),
+        // A product takes about 65,536 inputs at a time, and at least 256 of each row.
+        Probe::new("one block of inputs", over, &[dense(65), TANH, dense(256), TANH, dense(65)], 256),
+        Probe::new("past a block of inputs", over, &[dense(65), TANH, dense(257), TANH, dense(65)], 256),
         Probe::new("blank images", over, &past_panel, 2).ink(0),
     ]
 }

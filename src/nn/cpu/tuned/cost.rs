@@ -20,7 +20,7 @@ pub const FAR_LINE: f64 = 24.0;
 pub const NEAR_LINE: f64 = 2.5;
 
 /// The floats that a core keeps near.
-const NEAR_FLOATS: usize = 1 << 18;
+const NEAR_FLOATS: usize = 350_000;
 
 /// An activation, or a loss, on a vector.
 pub const ACTIVATION: f64 = 12.0;

@@ -57,34 +57,53 @@ impl Pixels {
 
     /// Writes a row for each sample, and selects the inputs that are not zero in all of them.
     pub fn load(&self, samples: &[u32], selection: Option<&mut Selection>, mut inputs: ViewMut) {
-        /// Rows that are converted together, so that each strip is written in runs.
-        const TOGETHER: usize = 4;
         if let Some(selection) = selection {
             selection.select_nonzero(self.level, samples.iter().map(|&sample| self.image(sample)));
         }
-        let (gains, offsets) = (self.gains.as_chunks::<LINE>().0, self.offsets.as_chunks::<LINE>().0);
-        with_simd!(self.level, |_simd| for (block, samples) in samples.chunks(TOGETHER).enumerate() {
-            let mut images: [&[u8]; TOGETHER] = [&[]; TOGETHER];
-            for (image, &sample) in images.iter_mut().zip(samples) {
-                *image = self.image(sample);
+        let (fours, rest) = samples.as_chunks::<4>();
+        with_simd!(self.level, |_simd| {
+            for (index, samples) in fours.iter().enumerate() {
+                self.convert(samples, 4 * index, &mut inputs);
             }
-            for (strip, (gains, offsets)) in gains.iter().zip(offsets).enumerate() {
-                let lines = &mut inputs.strip(strip).as_chunks_mut::<LINE>().0[block * TOGETHER..];
-                for (line, image) in lines.iter_mut().zip(&images[..samples.len()]) {
-                    let bytes = &image[strip * LINE..];
-                    let bytes = bytes.first_chunk::<LINE>().copied().unwrap_or_else(|| padded(bytes));
-                    let mut converted = [0.0; LINE];
-                    for (lane, input) in converted.iter_mut().enumerate() {
-                        *input = f32::from(bytes[lane]) * gains[lane] + offsets[lane];
-                    }
-                    *line = converted;
-                }
+            for (index, &sample) in rest.iter().enumerate() {
+                self.convert(&[sample], 4 * fours.len() + index, &mut inputs);
             }
         });
     }
+
+    /// Converts several rows together, so that each strip is written in runs.
+    #[inline(always)]
+    fn convert<const ROWS: usize>(&self, samples: &[u32; ROWS], first: usize, inputs: &mut ViewMut) {
+        let whole = self.images.shape().size() / LINE;
+        let (gains, offsets) = (self.gains.as_chunks::<LINE>().0, self.offsets.as_chunks::<LINE>().0);
+        let mut images: [&[[u8; LINE]]; ROWS] = [&[]; ROWS];
+        for (image, &sample) in images.iter_mut().zip(samples) {
+            *image = &self.image(sample).as_chunks().0[..whole];
+        }
+        for strip in 0..whole {
+            let (gains, offsets) = (gains[strip], offsets[strip]);
+            let lines = &mut inputs.strip(strip).as_chunks_mut::<LINE>().0[first..first + ROWS];
+            for (line, image) in lines.iter_mut().zip(&images) {
+                *line = scaled(image[strip], &gains, &offsets);
+            }
+        }
+        if whole < gains.len() {
+            for (line, &sample) in inputs.strip(whole).as_chunks_mut::<LINE>().0[first..].iter_mut().zip(samples) {
+                *line = scaled(padded(&self.image(sample)[whole * LINE..]), &gains[whole], &offsets[whole]);
+            }
+        }
+    }
 }
 
-#[cold]
+#[inline(always)]
+fn scaled(bytes: [u8; LINE], gains: &[f32; LINE], offsets: &[f32; LINE]) -> [f32; LINE] {
+    let mut inputs = [0.0; LINE];
+    for (lane, input) in inputs.iter_mut().enumerate() {
+        *input = f32::from(bytes[lane]) * gains[lane] + offsets[lane];
+    }
+    inputs
+}
+
 fn padded(bytes: &[u8]) -> [u8; LINE] {
     let mut line = [0; LINE];
     line[..bytes.len()].copy_from_slice(bytes);

@@ -32,16 +32,17 @@ fn slices(stage: &Stage, threads: usize) -> impl Iterator<Item = (usize, Range<u
 pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     let Problem { level, batch, tail, .. } = *problem;
     let line = problem.weight_line(threads);
-    // A large batch's inputs do not stay near from one pass to the next.
+    // Each thread goes through the whole batch's inputs, which must share its cache with all else.
+    let input_line = |inputs: usize| cost::line(4 * batch * inputs);
     let pass = |inputs, units, line| {
-        cost::product(level, batch, inputs, units, line) + lines(batch, inputs) * cost::line(batch * inputs)
+        cost::product(level, batch, inputs, units, line) + lines(batch, inputs) * input_line(inputs)
     };
     let read = |inputs, units| pass(inputs, units, line);
     let update = |inputs, units| pass(inputs, units, line * problem.update_factor());
     let exchange = |lines: f64| if threads > 1 { WAIT + lines * FAR_LINE } else { 0.0 };
     // Every thread loads the whole batch.
     let size = tail[0].input.size();
-    let mut cycles = lines(batch, size) * (FAR_LINE / 4.0 + cost::line(batch * size));
+    let mut cycles = lines(batch, size) * (FAR_LINE / 2.0 + input_line(size));
     for (index, stage) in tail.iter().enumerate() {
         let (inputs, units) = (stage.input.size(), slicing(stage, threads).0);
         cycles += if index == 0 {
