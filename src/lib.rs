@@ -4,6 +4,7 @@
 mod analysis;
 #[doc(hidden)]
 pub mod bench;
+mod cache;
 mod cli;
 mod cpu;
 mod cuda;

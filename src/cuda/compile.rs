@@ -5,8 +5,9 @@ use std::ffi::{CStr, CString, c_char};
 use cudarc::nvrtc::result::{self, NvrtcError};
 use cudarc::nvrtc::sys;
 
+use super::libraries;
 use super::program::{Program, SOURCES};
-use super::{cache, libraries};
+use crate::cache;
 use crate::error::{Error, Result};
 
 /// The program's machine code for an architecture such as 90, from the disk cache if it is there.
@@ -14,7 +15,7 @@ pub(super) fn cached_cubin(program: &Program, architecture: usize) -> Result<Vec
     let (version, options) = (libraries::nvrtc()?, options(architecture).join(" "));
     let inputs = [&version, &options, program.file, &program.constants];
     let inputs = inputs.into_iter().chain(SOURCES.iter().map(|&(_, text)| text));
-    cache::get_or_make(cache::folder().as_deref(), inputs, || cubin(program, architecture))
+    cache::get_or_make(cache::folder("kernels").as_deref(), inputs, || cubin(program, architecture))
 }
 
 pub fn cubin(program: &Program, architecture: usize) -> Result<Vec<u8>> {

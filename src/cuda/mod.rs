@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 mod blas;
-mod cache;
 mod ceiling;
 mod compile;
 mod gpu;

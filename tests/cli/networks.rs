@@ -35,7 +35,13 @@ fn infer_scores_saved_weights_as_train_did_and_trains_the_same_ones() {
     assert!((number("images_per_second") * number("seconds") - 50.0).abs() < 1e-9);
     assert!((number("gflops") * number("seconds") * 1e9 - 50.0 * 2.0 * (784.0 * 8.0 + 80.0)).abs() < 1e-3);
 
-    for out in ["trained", "cached"] {
+    for out in ["trained", "cached", "damaged"] {
+        if out == "damaged" {
+            let entry = fs::read_dir(scratch.path("cache/weights")).unwrap().next().unwrap().unwrap().path();
+            let mut content = fs::read(&entry).unwrap();
+            *content.last_mut().unwrap() ^= 1;
+            fs::write(entry, content).unwrap();
+        }
         scratch.repro(&[&infer[..], &["--set", "data.normalise=true", "--save-weights", "--out", out]].concat(), 0);
         assert_eq!(scratch.read(&format!("{out}/test/weights/default.cpu.2.safetensors")), scratch.read(WEIGHTS));
     }

@@ -1,18 +1,15 @@
 //! Weights for recognition when none are given: trained once on the tuned CPU engine, then cached.
 
 use std::cell::OnceCell;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use serde_json::json;
 
 use crate::error::{Error, Result};
 use crate::nn::check::TrainingCheck;
-use crate::nn::{self, Training, weights};
+use crate::nn::{self, Training};
 use crate::target::{Engine, Precision, Target, usable_cores};
 use crate::workloads::neural::{DataSet, Model, Recipe};
-use crate::{cpu, hash};
+use crate::{cache, cpu, hash};
 
 /// Every trial gets the same weights, whatever its own seed.
 const SEED: u64 = 1;
@@ -43,16 +40,9 @@ impl TrainedOnce {
 
     pub fn parameters(&self) -> Result<&[f32]> {
         let fetch = || {
-            let network = &self.model.network;
-            let path = cache_folder().map(|folder| folder.join(format!("{}.safetensors", self.key)));
-            if let Some(cached) = path.as_ref().and_then(|path| weights::decode(&fs::read(path).ok()?, network).ok()) {
-                return Ok(cached.parameters);
-            }
-            let parameters = self.train()?;
-            let file = weights::encode(network, &parameters)?;
-            // A cache that cannot be written only costs time.
-            path.and_then(|path| write_whole(&path, &file).ok());
-            Ok(parameters)
+            let make = || Ok(bytemuck::cast_slice(&self.train()?).to_vec());
+            let bytes = cache::get_or_make(cache::folder("weights").as_deref(), [self.key.as_str()].into_iter(), make)?;
+            Ok(bytes.as_chunks().0.iter().copied().map(f32::from_ne_bytes).collect())
         };
         let parameters = self.parameters.get_or_init(fetch).as_deref();
         parameters.map_err(|error| Error::Failed(format!("the weights could not be trained: {error}")))
@@ -72,17 +62,4 @@ impl TrainedOnce {
         }
         trainer.parameters()
     }
-}
-
-fn cache_folder() -> Option<PathBuf> {
-    let root = env::var_os("REPRO_CACHE").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("repro")))?;
-    Some(root.join("weights"))
-}
-
-fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().ok_or(io::ErrorKind::NotFound)?;
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    Ok(file.persist(path).map(drop)?)
 }

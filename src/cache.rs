@@ -1,4 +1,4 @@
-//! Compiled kernels on disk. An entry starts with its own hash, so a damaged one is rebuilt.
+//! Costly results on disk, such as compiled kernels. An entry starts with its own hash, so a damaged one is rebuilt.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
+use crate::hash;
 
-pub fn folder() -> Option<PathBuf> {
+/// Where entries of one kind are kept.
+pub fn folder(kind: &str) -> Option<PathBuf> {
     let chosen = std::env::var_os("REPRO_CACHE").map(PathBuf::from);
-    Some(chosen.or_else(|| Some(dirs::cache_dir()?.join("repro")))?.join("kernels"))
+    Some(chosen.or_else(|| Some(dirs::cache_dir()?.join("repro")))?.join(kind))
 }
 
 /// `inputs` is everything that the result depends on. A cache that cannot be written only costs time.
@@ -19,8 +21,7 @@ pub fn get_or_make<'a>(
     make: impl FnOnce() -> Result<Vec<u8>>,
 ) -> Result<Vec<u8>> {
     let Some(folder) = folder else { return make() };
-    let key = inputs.fold(Sha256::new(), |hash, input| hash.chain_update(input).chain_update([0])).finalize();
-    let path = folder.join(key.iter().map(|byte| format!("{byte:02x}")).collect::<String>());
+    let path = folder.join(hash::digest(inputs));
     if let Some(content) = read(&path) {
         return Ok(content);
     }
