@@ -189,3 +189,29 @@ proptest! {
         prop_assert!(matches!(draft, Ok(_) | Err(Error::Input(_))));
     }
 }
+
+#[test]
+fn a_case_may_change_the_type_of_schedule() {
+    let more = r#"
+        [training.schedule]
+        type = "step"
+        every_steps = 5
+        factor = 0.5
+        [[case]]
+        name = "flat"
+        training.schedule = { type = "constant" }
+        [[case]]
+        name = "steep"
+        training.schedule.factor = 0.1
+    "#;
+    let expected =
+        json!({ "flat": { "type": "constant" }, "steep": { "type": "step", "every_steps": 5, "factor": 0.1 } });
+    assert_eq!(settings(&with(more, false, &[]), "/training/schedule"), expected);
+}
+
+#[test]
+fn a_parameter_called_type_leaves_the_others_alone() {
+    let text = "workload = 'command'\nparameters.n = 1\ndevice = [{ name = 'a', command = ['a'] }]";
+    let experiment = parse(text, false, &["parameters={ type = 'half' }"]).unwrap();
+    assert_eq!(settings(&experiment, "/parameters"), json!({ "default": { "n": "1", "type": "half" } }));
+}
