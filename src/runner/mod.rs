@@ -107,8 +107,7 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
         tell(&format!("Resuming {name}: {done} of {total} trials are already stored; --fresh runs them again."));
     }
     if done < total {
-        note_busy_hardware(folder.run_mut(), &devices, tell);
-        folder.save()?;
+        note_busy_hardware(&mut folder, &devices, tell);
     }
 
     let context = Context { experiment: &experiment, folder: &home, repeat_seconds, machine, options };
@@ -177,13 +176,13 @@ fn evidence<'a>(experiment: &'a Experiment, case: &Case, folder: &Folder) -> Vec
     experiment.devices.iter().filter_map(of_device).collect()
 }
 
-fn note_busy_hardware(run: &mut Run, devices: &[&Device], tell: &dyn Fn(&str)) {
+fn note_busy_hardware(folder: &mut Folder, devices: &[&Device], tell: &dyn Fn(&str)) {
     let gpus: IndexSet<usize> =
         devices.iter().filter(|device| device.kind == Kind::Cuda).map(|device| device.gpu).collect();
     // The CPU goes first, which gives a GPU time to show as idle after this process's previous experiment.
     for warning in machine::busy_warning().into_iter().chain(gpus.into_iter().filter_map(cuda::monitor::busy_warning)) {
         tell(&format!("Warning: {warning}."));
-        run.warnings.push(warning);
+        folder.warn_of_next_times(warning);
     }
 }
 

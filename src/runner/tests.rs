@@ -123,3 +123,19 @@ fn a_second_run_does_only_what_is_missing_and_draws_on_both() {
     let (_, calls) = run_mock(&out, &devices, &Options { fresh: true, ..Options::default() });
     assert!(calls.starts_with("check a, a 1"), "{calls}");
 }
+
+#[test]
+fn a_busy_machine_is_recorded_only_if_something_is_timed_on_it() {
+    let out = TempDir::new().unwrap();
+    let Results { run, trials, .. } = run_mock(&out, &["absent", "good"], &Options::default()).0.results;
+    let path = out.path().join("again");
+    let keep = Keep { fresh: false, is_chosen: &|_| true, needs_weights: &|_| false };
+    let (mut folder, _) = Folder::resume(&path, run, &keep).unwrap();
+    folder.warn_of_next_times("planted".into());
+    for trial in trials {
+        let is_timed = trial.timed.is_some();
+        folder.add(trial).unwrap();
+        let warnings = store::load(&path).unwrap().run.warnings;
+        assert_eq!(warnings.iter().filter(|warning| *warning == "planted").count(), usize::from(is_timed));
+    }
+}

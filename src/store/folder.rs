@@ -15,6 +15,7 @@ pub struct Folder {
     pub(super) path: PathBuf,
     pub(super) stored: Stored,
     layout: Layout,
+    pending_warnings: Vec<String>,
     _lock: Lock,
 }
 
@@ -22,7 +23,7 @@ impl Folder {
     /// Takes the folder for `stored`. Nothing is written yet.
     pub(super) fn lock(path: &Path, stored: Stored) -> Result<Self> {
         let layout = Layout::new(&stored.run.experiment, &stored.trials);
-        Ok(Self { path: path.into(), stored, layout, _lock: Lock::take(path)? })
+        Ok(Self { path: path.into(), stored, layout, pending_warnings: Vec::new(), _lock: Lock::take(path)? })
     }
 
     pub fn run(&self) -> &Run {
@@ -37,8 +38,17 @@ impl Folder {
         &self.stored.trials
     }
 
+    /// Records a warning with the next timed trial, since it says nothing of those already stored.
+    pub fn warn_of_next_times(&mut self, warning: String) {
+        self.pending_warnings.push(warning);
+    }
+
     /// Stores a trial at once. Its attachments must come first, since this is what makes it count.
     pub fn add(&mut self, trial: Trial) -> Result<()> {
+        if trial.timed.is_some() && !self.pending_warnings.is_empty() {
+            self.stored.run.warnings.append(&mut self.pending_warnings);
+            self.write_json(RUN, &self.stored.run, serde_json::to_vec_pretty)?;
+        }
         let rows = self.layout.holds(&trial).then(|| self.layout.files(std::slice::from_ref(&trial), false));
         self.stored.trials.push(trial);
         match rows {
