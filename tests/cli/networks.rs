@@ -80,3 +80,21 @@ fn an_idx_folder_is_found_beside_the_experiment_file() {
     assert_eq!(column(&scratch.rows("results/test/trials.csv"), "test_accuracy"), ["100", "100"]);
     assert_has(&scratch.repro(&["run", "sub/test.toml", "--data", "sub"], 2), "holds neither train-images");
 }
+
+#[test]
+fn infer_with_given_weights_takes_the_training_batch() {
+    let scratch = experiment(&[TINY, CPU]);
+    scratch.repro(&["run", "test.toml", "--save-weights"], 0);
+    let given = format!("network.weights={WEIGHTS}");
+    let check = ["check", "test.toml", "--set", "workload=infer", "--set", &given];
+    assert_has(&scratch.repro(&check, 0), "batches of 16");
+    assert_has(&scratch.repro(&[&check[..], &["--set", "inference.batch=5"]].concat(), 0), "batches of 5\n");
+
+    fs::write(
+        scratch.path("test.toml"),
+        [&TINY.replace("epochs = 2, batch = 16, learning_rate = 0.2", "batch = 7"), CPU].concat(),
+    )
+    .unwrap();
+    assert_has(&scratch.repro(&check, 0), "batches of 7");
+    assert_has(&scratch.repro(&check[..4], 2), "lacks the key `epochs`");
+}

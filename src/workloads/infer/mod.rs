@@ -50,8 +50,10 @@ impl Workload for Infer {
     fn validate(&self, settings: &Node) -> Result<Columns> {
         DataSettings::read(settings.require("data")?)?;
         let network = settings.require("network")?;
-        let recipe = settings.get("training").map(Recipe::read).transpose()?;
-        if Architecture::read(network)?.weights.is_none() && recipe.is_none() {
+        let has_weights = Architecture::read(network)?.weights.is_some();
+        let is_recipe = |training: &&Node| !has_weights || training.table(&["batch"]).is_err();
+        let recipe = settings.get("training").filter(is_recipe).map(Recipe::read).transpose()?;
+        if !has_weights && recipe.is_none() {
             return Err(network.error("the network has no `weights`; name a file, or add [training] to train it once"));
         }
         batch(settings)?;
@@ -79,9 +81,12 @@ impl Workload for Infer {
     }
 }
 
+/// With given weights nothing is trained, so `training.batch` can only mean the batch of the inference.
 fn batch(settings: &Node) -> Result<Option<usize>> {
-    let Some(inference) = settings.get("inference") else { return Ok(None) };
-    inference.table(&["batch"])?.optional("batch", Node::count)
+    let own = settings.get("inference").map(|inference| inference.table(&["batch"])).transpose()?;
+    let has_weights = settings.require("network")?.get("weights").is_some();
+    let borrowed = settings.get("training").filter(|_| has_weights).and_then(|training| training.get("batch"));
+    own.and_then(|own| own.get("batch")).or(borrowed).map(Node::count).transpose()
 }
 
 impl InferJob {
