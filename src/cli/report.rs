@@ -28,6 +28,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         (None, [only]) => only.clone(),
         (None, _) => DEFAULT_OUT.into(),
     };
+    check_out(&out)?;
     let folders = if arguments.folders.is_empty() { std::slice::from_ref(&out) } else { &arguments.folders };
     let mut parts: IndexMap<String, Vec<PathBuf>> = IndexMap::new();
     for folder in folders {
@@ -45,6 +46,14 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     rebuild(&out, None)?;
     announce(&out);
     Ok(ExitCode::SUCCESS)
+}
+
+/// Results nested in one experiment's folder would be hidden from every later `report` and `compare` of it.
+pub fn check_out(out: &Path) -> Result<()> {
+    if store::is_experiment(out) {
+        return Err(Error::in_file(out, "is one experiment's folder; give --out the folder above it, or a new one"));
+    }
+    Ok(())
 }
 
 /// The experiments under `folder`, or `folder` itself if it is one.

@@ -32,6 +32,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let plans = arguments.experiments.plans()?;
+    super::report::check_out(&arguments.out)?;
     let typed = env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
     let options = Options {
         selection: arguments.experiments.selection(),

@@ -56,7 +56,7 @@ impl Plan {
 
     pub fn parse(path: &Path, text: &str, overrides: &Overrides) -> Result<Self> {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
-        if name.eq_ignore_ascii_case(store::RESERVED_NAME) {
+        if [store::RESERVED_NAME, "report.html"].iter().any(|taken| name.eq_ignore_ascii_case(taken)) {
             return Err(Error::in_file(path, format!("the name `{name}` is reserved; rename the file")));
         }
         let document = Node::parse_file(path, text)?;

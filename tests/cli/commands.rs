@@ -51,8 +51,10 @@ fn a_run_writes_its_files_and_skips_what_the_machine_lacks() {
 fn a_bad_call_gives_status_2_and_runs_nothing() {
     let scratch = experiment(&[TINY, CPU]);
     fs::copy(scratch.path("test.toml"), scratch.path("reference.toml")).unwrap();
+    fs::copy(scratch.path("test.toml"), scratch.path("report.html.toml")).unwrap();
     for (arguments, finding) in [
-        (&["run", "test.toml", "absent.toml"][..], "absent.toml: cannot be read"),
+        (&["run", "report.html.toml"][..], "reserved"),
+        (&["run", "test.toml", "absent.toml"], "absent.toml: cannot be read"),
         (&["run", "test.toml", "test.toml"], "would share the folder"),
         (&["run", "reference.toml"], "reserved"),
         (&["run", "test.toml", "--device", "cpuu"], "did you mean `cpu`?"),
@@ -79,6 +81,10 @@ fn report_rebuilds_and_merges() {
     fs::remove_file(scratch.path("first/test/summary.csv")).unwrap();
     scratch.repro(&["report", "first"], 0);
     assert_eq!(scratch.read("first/test/summary.csv"), summary);
+
+    for command in [["run", "test.toml"], ["report", "second"]] {
+        assert_has(&scratch.repro(&[&command[..], &["--out", "first/test"]].concat(), 2), "one experiment's folder");
+    }
 
     scratch.repro(&["report", "second", "first", "--out", "both"], 0);
     assert_eq!(column(&scratch.rows("both/test/summary.csv"), "case"), ["a,batch=8", "a,batch=16", "b"]);
