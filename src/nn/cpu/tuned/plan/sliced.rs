@@ -33,7 +33,7 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     let Problem { level, batch, tail, .. } = *problem;
     let line = problem.weight_line(threads);
     // Each thread goes through the whole batch's inputs, which must share its cache with all else.
-    let input_line = |inputs: usize| cost::line(4 * batch * inputs);
+    let input_line = |inputs: usize| cost::line(3 * batch * inputs);
     let pass = |inputs, units, line| {
         cost::product(level, batch, inputs, units, line) + lines(batch, inputs) * input_line(inputs)
     };
