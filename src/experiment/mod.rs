@@ -72,6 +72,13 @@ impl Plan {
         for device in &mut experiment.devices {
             device.program_hash = process::program_hash(&device.command, &folder);
         }
+        if let (true, [first, others @ ..]) = (workload.runs_commands(), &mut experiment.devices[..]) {
+            // A trial passed against the first program, so it no longer counts if that one changes.
+            for device in others {
+                let parts = first.command.iter().chain(&first.program_hash).chain(&device.program_hash);
+                device.program_hash = Some(hash::digest(parts));
+            }
+        }
         let mut jobs = Vec::new();
         for variant in variants {
             let job = workload.prepare(&variant.settings, &experiment.devices).map_err(|error| variant.blame(error))?;

@@ -101,7 +101,7 @@ pub struct Device {
     pub command: Vec<String>,
     /// The seconds that the program may take over one request.
     pub time_limit: Option<f64>,
-    /// A hash of the files that `command` names.
+    /// A hash of the files that `command` names, and of the program whose output it must match.
     pub program_hash: Option<String>,
 }
 

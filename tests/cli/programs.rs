@@ -142,3 +142,14 @@ fn a_peer_gets_the_same_work_and_the_same_check() {
         assert_eq!(scratch.rows("results/test/claims.csv")[0]["verdict"], "not_run");
     }
 }
+
+#[test]
+fn a_change_to_the_first_program_reruns_all_and_can_be_compared() {
+    let other = script("other", "echo repro: seconds=1");
+    let scratch = experiment(&[COMMAND, "timing.source = 'reported'\n", &device("first", &["sh", "first.sh"]), &other]);
+    fs::write(scratch.path("first.sh"), "echo repro: seconds=1").unwrap();
+    scratch.repro(&RUN, 0);
+    fs::write(scratch.path("first.sh"), "echo repro: seconds=2").unwrap();
+    assert_has(&scratch.repro(&RUN, 0), "12 earlier trials are set aside");
+    assert_has(&scratch.repro(&["compare", "results/test/set-aside/1", "results/test"], 1), "slower");
+}

@@ -135,12 +135,9 @@ impl Job for CommandJob {
         } else {
             "the programs are timed from start to exit"
         };
-        let mut settings = serde_json::json!(self.settings);
-        // A trial passed against the first program, so it no longer counts if that one changes.
-        settings["reference"] = serde_json::json!((&self.devices[0].command, &self.devices[0].program_hash));
         Description {
             summary: if assignments.is_empty() { "no parameters".into() } else { assignments.join(", ") },
-            settings,
+            settings: serde_json::json!(self.settings),
             details: vec![clock.into(), agreement.to_string()],
             ..Description::default()
         }
