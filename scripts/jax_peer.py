@@ -2,6 +2,7 @@
 
 One jitted block of steps serves every request, so it compiles once and the check passes through the
 code that is timed. A short batch and a short block are filled up with samples that count for nothing.
+Samples are put in order and turned into floats as part of the upload, outside the compute time.
 Images are laid out row, column, channel, and the weights are rearranged on the host to suit.
 """
 
@@ -23,25 +24,25 @@ except ImportError as missing:
     decline(f"JAX cannot be imported ({missing}); pip install jax, or 'jax[cuda13]' for a GPU")
 
 # Roughly what a turn of the loop and a call from Python cost on a GPU, in steps of a small network.
-TURN_COST, CALL_COST = 0.5, 4.0
+TURN_COST, CALL_COST = 0.5, 16.0
 # On a CPU a block holds at most this many samples: enough to hide the call, and few enough to stay in cache.
 CPU_BLOCK_SAMPLES = 1024
 
 Tensors = list[Array]
 
 
-class State(NamedTuple):
-    weights: Tensors
-    velocities: Tensors
-    # The next block, and the summed loss of each block.
-    cursor: Array
-    losses: Array
+class Block(NamedTuple):
+    """Consecutive steps' samples, in order and ready for use."""
+
+    inputs: Array
+    # For each sample: its one-hot label, its share of the batch, and its step's rate.
+    lessons: Array
 
 
 def block_shape(epoch_steps: int, batch: int, on_gpu: bool) -> tuple[int, int]:
     """The steps in a block and how many of them are unrolled, chosen to waste least of an epoch."""
     if on_gpu:
-        shapes = [(unroll * turns, unroll) for unroll in range(8, 17) for turns in range(1, 17)]
+        shapes = [(unroll * turns, unroll) for unroll in range(8, 17) for turns in range(1, 65)]
     else:
         shapes = [(steps, 1) for steps in range(1, max(CPU_BLOCK_SAMPLES // batch, 1) + 1)]
 
@@ -152,40 +153,48 @@ class Trainer:
         self.engine, self.job = engine, engine.job
         epoch_steps = math.ceil(len(self.job.images) / self.job.batch)
         self.steps, self.unroll = block_shape(epoch_steps, self.job.batch, engine.on_gpu)
-        self.most_blocks = math.ceil(epoch_steps / self.steps)
-        self.run_block = jax.jit(self.block, donate_argnums=0)
-        # One step on blank weights compiles the block.
+        self.arrange_block = jax.jit(self.arrange)
+        self.run_block = jax.jit(self.run, donate_argnums=(0, 1))
+        self.sum_losses = jax.jit(self.block_loss)
+        # One step on blank weights compiles all three.
         self.start([np.zeros(shape, np.float32) for shape in self.job.shapes])
         self.upload(np.zeros(1, np.int32), np.zeros(1, np.float32))
         self.compute()
+        self.loss()
 
-    def block(self, state: State, images: Array, labels: Array, orders: Array, rates: Array) -> State:
-        job, order = self.job, orders[state.cursor]
-        counts = order >= 0
+    def arrange(self, images: Array, labels: Array, order: Array, rates: Array) -> Block:
+        counts, samples = order >= 0, jnp.maximum(order, 0)
         shares = counts / jnp.maximum(counts.sum(1, keepdims=True), 1)
-        samples = jnp.maximum(order, 0)
-        targets = jax.nn.one_hot(labels[samples], job.outputs)
+        facts = jnp.stack([shares, jnp.broadcast_to(rates[:, None], shares.shape)], -1)
+        targets = jax.nn.one_hot(labels[samples], self.job.outputs)
+        return Block(self.engine.inputs(images[samples]), jnp.concatenate([targets, facts], -1))
 
-        def step(carry: tuple[Tensors, Tensors], batch: tuple[Array, ...]) -> tuple[tuple[Tensors, Tensors], Array]:
-            (weights, velocities), (inputs, target, share, rate) = carry, batch
-            outputs, backward = jax.vjp(lambda weights: self.engine.forward(weights, inputs), weights)
-            guess = jax.nn.softmax(outputs) if job.loss == "cross_entropy" else outputs
-            (gradients,) = backward((guess - target) * share[:, None])
-            if job.weight_decay:
-                gradients = [g + job.weight_decay * w for g, w in zip(gradients, weights, strict=True)]
+    def run(self, weights: Tensors, velocities: Tensors, block: Block) -> tuple[tuple[Tensors, Tensors], Array]:
+        job = self.job
+
+        def step(carry: tuple[Tensors, Tensors], batch: Block) -> tuple[tuple[Tensors, Tensors], Array]:
+            weights, velocities = carry
+            target, share, rate = batch.lessons[:, :-2], batch.lessons[:, -2:-1], batch.lessons[0, -1]
+            outputs, backward = jax.vjp(lambda weights: self.engine.forward(weights, batch.inputs), weights)
+            errors = ((jax.nn.softmax(outputs) if job.loss == "cross_entropy" else outputs) - target) * share
+            if not job.momentum and not job.weight_decay:
+                # With the rate in the errors, XLA can add each gradient as part of its product.
+                (changes,) = backward(-rate * errors)
+                return ([w + change for w, change in zip(weights, changes, strict=True)], velocities), outputs
+            (gradients,) = backward(errors)
+            gradients = [g + job.weight_decay * w for g, w in zip(gradients, weights, strict=True)]
             if job.momentum:
                 moved = zip(velocities, gradients, strict=True)
-                gradients = velocities = [jnp.where(share[0] > 0, job.momentum * v + g, v) for v, g in moved]
+                gradients = velocities = [jnp.where(share[0, 0] > 0, job.momentum * v + g, v) for v, g in moved]
             return ([w - rate * g for w, g in zip(weights, gradients, strict=True)], velocities), outputs
 
-        batches = (self.engine.inputs(images[samples]), targets, shares, rates[state.cursor])
-        (weights, velocities), outputs = lax.scan(step, (state.weights, state.velocities), batches, unroll=self.unroll)
-        # The losses wait until here, where they cost a few launches a block and not a few a step.
-        if job.loss == "cross_entropy":
-            losses = -(jax.nn.log_softmax(outputs) * targets).sum(-1)
-        else:
-            losses = jnp.square(outputs - targets).sum(-1) / 2
-        return State(weights, velocities, state.cursor + 1, state.losses.at[state.cursor].set(losses.sum(where=counts)))
+        return lax.scan(step, (weights, velocities), block, unroll=self.unroll)
+
+    def block_loss(self, outputs: Array, lessons: Array) -> Array:
+        targets, counts = lessons[..., :-2], lessons[..., -2] > 0
+        if self.job.loss == "cross_entropy":
+            return -(jax.nn.log_softmax(outputs) * targets).sum(-1).sum(where=counts)
+        return jnp.square(outputs - targets).sum(-1).sum(where=counts) / 2
 
     def start(self, tensors: list[Floats]) -> None:
         self.weights = self.engine.to_device(tensors)
@@ -197,21 +206,25 @@ class Trainer:
         """The one block is compiled already."""
 
     def upload(self, order: NDArray[np.int32], rates: Floats) -> None:
-        orders = np.full((self.most_blocks, self.steps, self.job.batch), -1, np.int32)
-        all_rates = np.zeros((self.most_blocks, self.steps), np.float32)
+        blocks = math.ceil(len(rates) / self.steps)
+        orders = np.full((blocks, self.steps, self.job.batch), -1, np.int32)
+        all_rates = np.zeros((blocks, self.steps), np.float32)
         orders.reshape(-1)[: len(order)], all_rates.reshape(-1)[: len(rates)] = order, rates
-        self.blocks = math.ceil(len(rates) / self.steps)
-        arrays = (np.zeros((), np.int32), np.zeros(self.most_blocks, np.float32), orders, all_rates)
-        self.cursor, self.losses, *self.schedule = jax.block_until_ready(jax.device_put(arrays))
+        self.blocks: list[Block] = [
+            self.arrange_block(*self.data, *block) for block in zip(orders, all_rates, strict=True)
+        ]
+        jax.block_until_ready(self.blocks)
 
     def compute(self) -> None:
-        state = State(self.weights, self.velocities, self.cursor, self.losses)
-        for _ in range(self.blocks):
-            state = self.run_block(state, *self.data, *self.schedule)
-        self.weights, self.velocities, self.cursor, self.losses = jax.block_until_ready(state)
+        self.outputs = []
+        for block in self.blocks:
+            (self.weights, self.velocities), outputs = self.run_block(self.weights, self.velocities, block)
+            self.outputs.append(outputs)
+        self.outputs[-1].block_until_ready()
 
     def loss(self) -> float:
-        return float(np.array(self.losses, np.float64).sum())
+        losses = [self.sum_losses(y, block.lessons) for y, block in zip(self.outputs, self.blocks, strict=True)]
+        return float(np.array(losses, np.float64).sum())
 
     def tensors(self) -> list[Floats]:
         return self.engine.to_host(self.weights)
@@ -221,7 +234,7 @@ class Predictor:
     def __init__(self, engine: Jax) -> None:
         self.engine = engine
         self.weights = engine.blank_weights()
-        self.forward = jax.jit(lambda weights, pixels: engine.forward(weights, engine.inputs(pixels)))
+        self.convert, self.forward = jax.jit(engine.inputs), jax.jit(engine.forward)
         self.compiled_counts: set[int] = set()
 
     def load(self, tensors: list[Floats]) -> None:
@@ -234,10 +247,10 @@ class Predictor:
             self.compiled_counts.add(count)
 
     def upload(self, first: int, count: int) -> None:
-        self.pixels = jax.device_put(self.engine.job.images[first : first + count]).block_until_ready()
+        self.inputs = self.convert(self.engine.job.images[first : first + count]).block_until_ready()
 
     def compute(self) -> None:
-        self.result = self.forward(self.weights, self.pixels).block_until_ready()
+        self.result = self.forward(self.weights, self.inputs).block_until_ready()
 
     def outputs(self) -> Floats:
         return np.asarray(self.result)

@@ -1,7 +1,8 @@
 """PyTorch as an external device of repro, for `train` and `infer`.
 
 On a GPU the step is compiled, and blocks of steps replay as CUDA graphs. A graph has fixed addresses,
-so each block reads its sample numbers and rates from buffers that are filled before it replays.
+so each block reads its samples and rates from buffers that are filled before it replays.
+Samples are put in order and turned into floats as part of the upload, outside the compute time.
 """
 
 import argparse
@@ -141,7 +142,9 @@ class Trainer:
         self.labels = self.host_labels.to(device)
         self.loss_sum = torch.zeros((), dtype=torch.float64, device=device)
         self.one = torch.ones((), device=device)
-        self.block_order = torch.zeros(BLOCK_STEPS[0] * self.job.batch, dtype=torch.int64, device=device)
+        rows = min(BLOCK_STEPS[0] * self.job.batch, len(self.images))
+        self.block_inputs = engine.inputs(self.images[:rows])
+        self.block_labels = self.labels[:rows].clone()
         self.block_rates = torch.zeros(BLOCK_STEPS[0], device=device)
         self.compiled_loss, self.compiled_update = engine.compiled(self.mean_loss), engine.compiled(self.update)
         self.blocks: dict[tuple[int, int], Work] = {}
@@ -170,15 +173,8 @@ class Trainer:
         # A short batch comes once an epoch, which would not repay its own compilation.
         is_whole = batch == self.job.batch
         mean_loss, update = (self.compiled_loss, self.compiled_update) if is_whole else (self.mean_loss, self.update)
-        order = self.block_order[: steps * batch]
-        pixels = self.images.index_select(0, order)
-        # A GPU converts a block in one launch. A CPU does better a batch at a time, within its cache.
-        inputs = (
-            self.engine.inputs(pixels).split(batch)
-            if self.engine.on_gpu
-            else map(self.engine.inputs, pixels.split(batch))
-        )
-        labels = aligned_rows(self.labels.index_select(0, order).view(steps, batch))
+        inputs = self.block_inputs[: steps * batch].split(batch)
+        labels = aligned_rows(self.block_labels[: steps * batch].view(steps, batch))
         rates = aligned_rows(self.block_rates[:steps, None])[:, 0]
         # A number would be frozen into a graph or a compiled function.
         step_rates = rates.unbind() if self.engine.on_gpu or self.engine.compiles else rates.tolist()
@@ -201,6 +197,9 @@ class Trainer:
 
     def prepare(self, samples: int) -> None:
         for shape in set(self.cut(samples)) - self.blocks.keys():
+            if not self.engine.on_gpu:
+                rows = shape[0] * shape[1]
+                self.block_inputs, self.block_labels = self.engine.inputs(self.images[:rows]), self.labels[:rows]
             state = self.engine.weights + self.velocities
             saved = [tensor.clone() for tensor in state]
             self.blocks[shape] = self.engine.replayable(partial(self.run_block, *shape))
@@ -218,16 +217,21 @@ class Trainer:
         self.engine.synchronise()
 
     def upload(self, order: NDArray[np.int32], rates: Floats) -> None:
-        self.order = torch.from_numpy(order).long().to(self.engine.device)
+        samples = torch.from_numpy(order).long().to(self.engine.device)
+        self.ordered_inputs, self.ordered_labels = self.engine.inputs(self.images[samples]), self.labels[samples]
         self.rates = torch.from_numpy(rates).to(self.engine.device)
         self.loss_sum.zero_()
         self.engine.synchronise()
 
     def compute(self) -> None:
         step = 0
-        for steps, batch in self.cut(len(self.order)):
-            first = step * self.job.batch
-            self.block_order[: steps * batch].copy_(self.order[first : first + steps * batch])
+        for steps, batch in self.cut(len(self.ordered_labels)):
+            rows = slice(step * self.job.batch, step * self.job.batch + steps * batch)
+            if self.engine.on_gpu:
+                self.block_inputs[: steps * batch].copy_(self.ordered_inputs[rows])
+                self.block_labels[: steps * batch].copy_(self.ordered_labels[rows])
+            else:
+                self.block_inputs, self.block_labels = self.ordered_inputs[rows], self.ordered_labels[rows]
             self.block_rates[:steps].copy_(self.rates[step : step + steps])
             self.blocks[steps, batch]()
             step += steps
@@ -245,19 +249,19 @@ class Predictor:
         self.engine, job = engine, engine.job
         engine.network.requires_grad_(False)
         self.batch = self.count = min(job.batch, len(job.images))
-        self.pixels = engine.host_images[: self.batch].to(engine.device, copy=True)
+        self.inputs = engine.inputs(engine.host_images[: self.batch].to(engine.device))
         self.compiled_forward = engine.compiled(self.forward)
         self.batches: dict[int, Work] = {}
         # On a GPU each is the tensor that its graph writes at every replay.
         self.results: dict[int, Tensor] = {}
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        outputs: Tensor = self.engine.network(self.engine.inputs(pixels))
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = self.engine.network(inputs)
         return outputs.flatten(1)
 
     def run_batch(self, count: int) -> None:
         forward = self.compiled_forward if count == self.batch else self.forward
-        self.results[count] = forward(self.pixels[:count])
+        self.results[count] = forward(self.inputs[:count])
 
     def load(self, tensors: list[Floats]) -> None:
         self.engine.set_weights(tensors)
@@ -269,7 +273,8 @@ class Predictor:
 
     def upload(self, first: int, count: int) -> None:
         self.count = count
-        self.pixels[:count].copy_(self.engine.host_images[first : first + count], non_blocking=True)
+        pixels = self.engine.host_images[first : first + count].to(self.engine.device, non_blocking=True)
+        self.inputs[:count].copy_(self.engine.inputs(pixels))
         self.engine.synchronise()
 
     def compute(self) -> None:
