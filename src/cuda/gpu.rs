@@ -1,8 +1,9 @@
 //! The cards in this machine, and an open handle on one.
 
+use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{CudaContext, CudaStream, result};
@@ -48,7 +49,7 @@ pub struct Inventory {
 
 /// Lists the cards without opening one. The error says why CUDA is unusable, and the remedy.
 pub fn inventory() -> Result<Inventory> {
-    let cuda = libraries::driver()?;
+    let cuda = libraries::driver()?.version;
     let versions = [
         ("driver", monitor::driver_version()),
         ("CUDA", Some(cuda)),
@@ -94,8 +95,7 @@ fn find(index: usize) -> Result<sys::CUdevice> {
 /// A card's context and a stream of this handle's own. Clones share the stream.
 #[derive(Clone)]
 pub struct Gpu {
-    // `Rc` keeps the handle on the thread to which its context is bound.
-    stream: Rc<Arc<CudaStream>>,
+    stream: Arc<CudaStream>,
     card: Card,
 }
 
@@ -109,7 +109,18 @@ impl Gpu {
             )));
         }
         libraries::nvrtc()?;
-        Ok(Self { stream: Rc::new(CudaContext::new(index)?.new_stream()?), card })
+        Ok(Self { stream: CudaContext::new(index)?.new_stream()?, card })
+    }
+
+    /// Opens the card, and says what starting the driver and its context cost this process at first.
+    /// Later handles find them ready, but a program of their own would not.
+    pub fn open_with_start_up(index: usize) -> Result<(Self, Duration)> {
+        static FIRST: Mutex<BTreeMap<usize, Duration>> = Mutex::new(BTreeMap::new());
+        let driver = libraries::driver()?.start_up;
+        let clock = Instant::now();
+        let gpu = Self::open(index)?;
+        let context = *FIRST.lock().unwrap_or_else(PoisonError::into_inner).entry(index).or_insert(clock.elapsed());
+        Ok((gpu, driver + context))
     }
 
     pub fn card(&self) -> Card {

@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use cudarc::{cublaslt, driver, nvrtc};
 
@@ -12,10 +13,18 @@ use crate::error::{Error, Result};
 /// The oldest driver that has every entry point in use: CUDA 12.0.
 const OLDEST_DRIVER: i32 = 12_000;
 
-/// Starts the driver, and returns the CUDA version that it supports.
-pub fn driver() -> Result<String> {
-    static FOUND: OnceLock<Result<String>> = OnceLock::new();
+#[derive(Clone)]
+pub struct Driver {
+    /// The newest CUDA that it supports.
+    pub version: String,
+    pub start_up: Duration,
+}
+
+/// Starts the driver, once.
+pub fn driver() -> Result<Driver> {
+    static FOUND: OnceLock<Result<Driver>> = OnceLock::new();
     let start = || {
+        let clock = Instant::now();
         // SAFETY: this loads NVIDIA's own library, whose initialisers have no preconditions.
         if !unsafe { driver::sys::is_culib_present() } {
             return Err(
@@ -35,7 +44,7 @@ pub fn driver() -> Result<String> {
                 describe(error)
             )
         })?;
-        Ok(version)
+        Ok(Driver { version, start_up: clock.elapsed() })
     };
     FOUND.get_or_init(|| start().map_err(Error::Unavailable)).clone()
 }

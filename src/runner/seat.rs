@@ -1,8 +1,9 @@
 //! One device's part in one case: set up and checked once, then timed for each seed.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Context, repeats};
+use crate::cuda::Gpu;
 use crate::cuda::monitor::Monitor;
 use crate::error::{Error, Result, catch_panic};
 use crate::store::{Case, Device, Kind, Sample, Status, Timed, Trial, median};
@@ -68,10 +69,13 @@ impl<'a> Seat<'a> {
     fn open(&mut self) -> Result<Box<dyn Session + 'a>> {
         self.admit()?;
         let prefix_items = self.device.prefix_in(&self.case.name);
+        let uses_cuda = self.device.kind == Kind::Cuda && self.device.command.is_empty();
+        let started = uses_cuda.then(|| Gpu::open_with_start_up(self.device.gpu)).transpose()?;
+        let start_up = started.as_ref().map_or(Duration::ZERO, |(_, start_up)| *start_up);
         let clock = Instant::now();
         let mut session =
             self.job.open(Placement { device: self.device, prefix_items, folder: self.context.folder })?;
-        self.setup_seconds = clock.elapsed().as_secs_f64();
+        self.setup_seconds = (start_up + clock.elapsed()).as_secs_f64();
         self.path = session.path();
         session.check(self.context.experiment.seeds[0])?;
         Ok(session)
