@@ -1,5 +1,4 @@
 //! Reruns published GPU speed-up claims and says whether they hold, against which baseline, and why.
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
 #[doc(hidden)]

@@ -19,7 +19,7 @@ pub use blas::{Blas, Epilogue, Matrix, Product};
 pub use ceiling::ceiling;
 #[cfg(test)]
 pub use compile::cubin;
-pub use gpu::{Card, Gpu, Inventory, inventory};
+pub use gpu::{Card, Gpu, inventory};
 pub use graph::Graph;
 pub use launch::{Kernel, Launch, Module};
 pub use memory::{Address, Buffer, Pinned};

@@ -14,7 +14,7 @@ pub mod weights;
 
 pub use engine::{Inference, Predictor, Sgd, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
 pub use layer::{Activation, Layer, Loss, Pooling, Window};
-pub use network::{Network, Normalisation, Op, ShapeError, Stage, Tensor};
+pub use network::{Network, Normalisation, Op, Stage};
 
 use crate::error::Result;
 use crate::target::{Engine, Target};
