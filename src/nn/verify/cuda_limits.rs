@@ -43,8 +43,6 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("too many dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(513)], 2), "general"),
         (Probe::new("a sample that fills shared memory", Shape::new(3, 23, 23), &large, 2).normalised(), "fused"),
         (Probe::new("a sample beyond shared memory", Shape::new(3, 39, 37), &large, 2).normalised(), "general"),
-        (Probe::new("LeNet-5, the most clusters of 8", DIGIT, &LENET5, 13), "fused"),
-        (Probe::new("LeNet-5, clusters of 4", DIGIT, &LENET5, 14).momentum(), "fused"),
         (Probe::new("LeNet-5, too many for clusters", DIGIT, &LENET5, 65), "fused"),
         (Probe::new("LeNet-5, several rounds a block", DIGIT, &LENET5, 701), "fused"),
     ]

@@ -18,8 +18,12 @@ const MOST_STAGES: usize = 16;
 /// A dense stage keeps sums for all of a block's samples in registers.
 const MOST_SAMPLES: usize = 8;
 
-/// The largest cluster that every sm_90 card can place.
-const LARGEST_CLUSTER: usize = 8;
+/// Clusters of 4 or 8 are quicker at the smallest batches, but compute-sanitizer's racecheck does
+/// not get through them, so they cannot be shown free of races.
+const CLUSTER: usize = 2;
+
+/// Clusters cannot span the card's groups of multiprocessors, which may leave this many unused.
+const UNPAIRED: usize = 4;
 
 /// A stage repays the barriers of being shared out from this many multiply-adds. A dense stage
 /// does so sooner, since it waits for each weight.
@@ -49,13 +53,10 @@ fn is_large(stage: &Stage) -> bool {
     stage.multiply_adds() >= if is_conv(stage) { SHARED_CONV } else { SHARED_DENSE }
 }
 
-/// The most blocks that can join in on each sample. Clusters cannot span the card's groups of
-/// multiprocessors, so larger ones leave more of it unused.
+/// The blocks that join in on each sample.
 fn cluster_size(network: &Network, batch: usize, card: Card) -> usize {
-    let worthwhile = card.architecture >= 90 && network.stages().iter().any(is_large);
-    let sizes = std::iter::successors(Some(2), |size| Some(2 * size)).take_while(|&size| size <= LARGEST_CLUSTER);
-    let fitting = sizes.filter(|size| worthwhile && batch * size + 4 * (size - 1) <= card.multiprocessors);
-    fitting.last().unwrap_or(1)
+    let has_room = card.architecture >= 90 && batch * CLUSTER + UNPAIRED <= card.multiprocessors;
+    if has_room && network.stages().iter().any(is_large) { CLUSTER } else { 1 }
 }
 
 /// A block's samples and shared memory.
