@@ -25,6 +25,8 @@ pub struct Change<'a> {
     /// Old time over new.
     pub speedup: Option<Estimate>,
     pub direction: Direction,
+    /// It ran in the old run and fails in the new one.
+    pub broke: bool,
 }
 
 /// One for each case and device that either run tried.
@@ -55,6 +57,7 @@ fn change<'a>(named: &Group<'a>, old: Option<&Group<'a>>, new: Option<&Group<'a>
         new_seconds: seconds(new),
         speedup: speedup.ok(),
         direction,
+        broke: (old.map(Group::status), new.map(Group::status)) == (Some(Status::Ok), Some(Status::Failed)),
     }
 }
 

@@ -26,7 +26,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     let comparison = report::comparison(&old, &new)?;
     show(comparison.text.trim_end());
-    Ok(status(!comparison.any_slower))
+    Ok(status(!comparison.any_worse))
 }
 
 fn load(folder: &Path) -> Result<Vec<Results>> {

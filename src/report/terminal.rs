@@ -8,7 +8,8 @@ use crate::store::{Results, Status};
 
 pub struct Comparison {
     pub text: String,
-    pub any_slower: bool,
+    /// Something is slower, or has begun to fail.
+    pub any_worse: bool,
 }
 
 pub fn closing_table(results: &Results) -> String {
@@ -69,11 +70,12 @@ pub fn comparison(old: &[Results], new: &[Results]) -> Result<Comparison> {
     };
     let mut text = String::new();
     let mut directions = Vec::new();
-    let mut any_in_common = false;
+    let (mut any_in_common, mut any_broke) = (false, false);
     for (old, new) in &pairs {
         let (before, after) = (Analysis::new(old), Analysis::new(new));
         any_in_common |= after.groups().any(|group| before.counterpart(group).is_some());
         let changes = changes(&before, &after);
+        any_broke |= changes.iter().any(|change| change.broke);
         directions.extend(changes.iter().map(|change| change.direction));
         text += &format!("{}\n{}\n", one_line(&new.name), change_table(&changes).plain());
     }
@@ -94,7 +96,7 @@ pub fn comparison(old: &[Results], new: &[Results]) -> Result<Comparison> {
     let counts: Vec<_> =
         counts.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")).collect();
     text += &format!("{}.\n", counts.join(", "));
-    Ok(Comparison { text, any_slower: slower > 0 })
+    Ok(Comparison { text, any_worse: slower > 0 || any_broke })
 }
 
 fn change_table(changes: &[Change]) -> Table {

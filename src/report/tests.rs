@@ -152,14 +152,16 @@ fn hostile_names_stay_text_in_every_file() {
 }
 
 #[test]
-fn a_comparison_tells_whether_anything_is_slower() {
+fn a_comparison_tells_whether_anything_is_worse() {
     let old = [synthetic::results(0.02)];
     let mut new = old.clone();
-    assert!(!comparison(&old, &new).unwrap().any_slower);
+    assert!(!comparison(&old, &new).unwrap().any_worse);
     alter(&mut new[0], "cpu", |trial| slow_down(trial, 2.0));
     let (worse, better) = (comparison(&old, &new).unwrap(), comparison(&new, &old).unwrap());
-    assert!(worse.any_slower && worse.text.ends_with("3 slower, 15 unclear.\n"));
-    assert!(!better.any_slower && better.text.ends_with("3 faster, 15 unclear.\n"));
+    assert!(worse.any_worse && worse.text.ends_with("3 slower, 15 unclear.\n"));
+    assert!(!better.any_worse && better.text.ends_with("3 faster, 15 unclear.\n"));
+    alter(&mut new[0], "cpu", |trial| (trial.status, trial.timed) = (Status::Failed, None));
+    assert!(comparison(&old, &new).unwrap().any_worse && !comparison(&new, &old).unwrap().any_worse);
     assert!(matches!(comparison(&old, &[hostile()]), Err(Error::Input(_))));
 }
 
