@@ -129,7 +129,8 @@ class PyTorch:
         # The first replay uploads the graph.
         graph.replay()
         self.synchronise()
-        return graph.replay
+        replay: Work = graph.replay
+        return replay
 
 
 class Trainer:
@@ -282,7 +283,8 @@ class Predictor:
         self.engine.synchronise()
 
     def outputs(self) -> Floats:
-        return self.results[self.count].cpu().numpy()
+        outputs: Floats = self.results[self.count].cpu().numpy()
+        return outputs
 
 
 def main() -> None:
