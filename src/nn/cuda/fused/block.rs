@@ -18,8 +18,8 @@ const MOST_STAGES: usize = 16;
 /// A dense stage keeps sums for all of a block's samples in registers.
 const MOST_SAMPLES: usize = 8;
 
-/// Clusters of 4 or 8 are quicker at the smallest batches, but compute-sanitizer's racecheck does
-/// not get through them, so they cannot be shown free of races.
+/// Clusters of 4 or 8 are quicker at the smallest batches, but have not been shown clean under
+/// compute-sanitizer's racecheck, which is very slow on them.
 const CLUSTER: usize = 2;
 
 /// Clusters cannot span the card's groups of multiprocessors, which may leave this many unused.
