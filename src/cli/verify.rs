@@ -3,17 +3,20 @@
 use std::process::ExitCode;
 
 use super::{show, status};
+use crate::cuda;
 use crate::error::{Error, Result, catch_panic};
-use crate::nn::verify::{Prepared, probes};
 use crate::settings::suggest;
 use crate::target::{Engine, Precision, Target, usable_cores};
-use crate::{cuda, nn};
+use crate::workloads::{self, Probe};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Only this engine: cpu-textbook-1, cpu-textbook, cpu-1, cpu, cuda-textbook, cuda or cuda-tf32; may be repeated
     #[arg(long = "device", value_name = "NAME")]
     devices: Vec<String>,
+    /// Only the probes of this workload; may be repeated
+    #[arg(long = "workload", value_name = "NAME")]
+    workloads: Vec<String>,
     /// Only the probes with this text in their names; may be repeated
     #[arg(long = "probe", value_name = "TEXT")]
     probes: Vec<String>,
@@ -25,59 +28,61 @@ pub struct Arguments {
     strict: bool,
 }
 
-/// Runs one kind of engine on a probe, and returns its path and its error as a share of what is allowed.
-type Check = fn(&Prepared, Target, &mut String) -> Result<f64>;
-
-const CHECKS: [(&str, Check); 2] = [
-    ("train", |probe, target, path| {
-        let mut trainer = nn::trainer(target, &probe.training)?;
-        *path = trainer.path();
-        probe.check_trainer(trainer.as_mut(), target.precision())
-    }),
-    ("infer", |probe, target, path| {
-        let mut predictor = nn::predictor(target, &probe.inference)?;
-        *path = predictor.path();
-        probe.check_predictor(predictor.as_mut(), target.precision())
-    }),
-];
-
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let mut engines = chosen_engines(arguments)?;
-    let mut probes = probes::probes();
-    let names: Vec<String> = probes.iter().map(|probe| probe.name.clone()).collect();
-    let matches = |name: &str, text: &String| name.to_lowercase().contains(&text.to_lowercase());
-    if let Some(text) = arguments.probes.iter().find(|text| !names.iter().any(|name| matches(name, text))) {
-        return Err(Error::Input(format!("--probe {text}: no probe has that in its name; {}", suggest(text, &names))));
-    }
-    probes
-        .retain(|probe| arguments.probes.is_empty() || arguments.probes.iter().any(|text| matches(&probe.name, text)));
+    let (mut engines, probes) = (chosen_engines(arguments)?, chosen_probes(arguments)?);
+    let suits = |probe: &Probe, target: Target| probe.has_tf32 || target.precision() != Precision::Tf32;
 
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     let is_cuda = |(_, target): &(&str, Target)| matches!(target, Target::Cuda { .. });
     if engines.iter().any(is_cuda)
         && let Err(reason) = cuda::inventory()
     {
-        for (name, _) in engines.extract_if(.., |engine| is_cuda(engine)) {
+        for (name, target) in engines.extract_if(.., |engine| is_cuda(engine)) {
             show(format!("skipped {name:<14} {reason}"));
-            skipped += CHECKS.len() * probes.len();
+            skipped += probes.iter().filter(|(_, probe)| suits(probe, target)).count();
         }
     }
-    let width = probes.iter().map(|probe| probe.name.chars().count()).max().unwrap_or(0);
-    for probe in probes.iter().filter(|_| !engines.is_empty()) {
-        let prepared = probe.prepare()?;
-        for (&(name, target), (work, check)) in engines.iter().flat_map(|engine| CHECKS.map(|check| (engine, check))) {
+    let label = |(workload, probe): &(&str, Probe)| format!("{workload} {}", probe.name);
+    let width = probes.iter().map(|probe| label(probe).chars().count()).max().unwrap_or(0);
+    for entry @ (_, probe) in probes.iter().filter(|_| !engines.is_empty()) {
+        let check = (probe.prepare)()?;
+        for &(name, target) in engines.iter().filter(|&&(_, target)| suits(probe, target)) {
             let mut path = String::new();
-            let (verdict, count, finding) = match catch_panic(|| check(&prepared, target, &mut path)) {
+            let (verdict, count, finding) = match catch_panic(|| check(target, &mut path)) {
                 Ok(share) => ("ok", &mut passed, format!("{:5.1}% of the bound", 100.0 * share)),
                 Err(Error::Unavailable(reason)) => ("skipped", &mut skipped, reason),
                 Err(fault) => ("FAILED", &mut failed, fault.to_string()),
             };
             *count += 1;
-            show(format!("{verdict:<7} {name:<14} {work} {:<width$} {finding}  {path}", probe.name));
+            show(format!("{verdict:<7} {name:<14} {:<width$} {finding}  {path}", label(entry)));
         }
     }
     show(format!("{passed} checks passed, {failed} failed, {skipped} skipped"));
     Ok(status(failed == 0 && !(arguments.strict && skipped > 0)))
+}
+
+/// Each with the name of its workload.
+fn chosen_probes(arguments: &Arguments) -> Result<Vec<(&'static str, Probe)>> {
+    let of_workloads = workloads::ALL.iter().map(|&(workload, create)| (workload, create().probes()));
+    let mut probes: Vec<_> =
+        of_workloads.flat_map(|(workload, probes)| probes.into_iter().map(move |probe| (workload, probe))).collect();
+    let mut known: Vec<&str> = probes.iter().map(|&(workload, _)| workload).collect();
+    known.dedup();
+    if let Some(name) = arguments.workloads.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(Error::Input(format!("--workload {name}: it has no probes; {}", suggest(name, &known))));
+    }
+    probes
+        .retain(|(name, _)| arguments.workloads.is_empty() || arguments.workloads.iter().any(|chosen| chosen == name));
+
+    let names: Vec<&str> = probes.iter().map(|(_, probe)| probe.name.as_str()).collect();
+    let matches = |name: &str, text: &String| name.to_lowercase().contains(&text.to_lowercase());
+    if let Some(text) = arguments.probes.iter().find(|text| !names.iter().any(|name| matches(name, text))) {
+        return Err(Error::Input(format!("--probe {text}: no probe has that in its name; {}", suggest(text, &names))));
+    }
+    probes.retain(|(_, probe)| {
+        arguments.probes.is_empty() || arguments.probes.iter().any(|text| matches(&probe.name, text))
+    });
+    Ok(probes)
 }
 
 fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> {

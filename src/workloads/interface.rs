@@ -4,6 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
+use super::Probe;
 use crate::error::Result;
 use crate::settings::Node;
 use crate::store::{Device, Epoch, Figure, Quantity, Sample};
@@ -28,6 +29,11 @@ pub trait Workload {
 
     /// Loads a case's files and checks the settings against them. Anything slow waits for [`Job::open`].
     fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>>;
+
+    /// What `repro verify` runs on each engine.
+    fn probes(&self) -> Vec<Probe> {
+        Vec::new()
+    }
 }
 
 #[derive(Debug, Default)]

@@ -4,9 +4,11 @@ mod command;
 mod infer;
 mod interface;
 mod neural;
+mod probe;
 mod train;
 
 pub use interface::{Columns, Description, Evidence, Job, Outcome, Placement, Session, Workload};
+pub use probe::Probe;
 
 type Create = fn() -> Box<dyn Workload>;
 

@@ -65,6 +65,7 @@ fn a_bad_call_gives_status_2_and_runs_nothing() {
         (&["report"], "results: cannot be read"),
         (&["compare", ".", "."], "holds no results"),
         (&["verify", "--device", "tpu"], "--device tpu"),
+        (&["verify", "--workload", "trian"], "did you mean `train`?"),
     ] {
         assert_has(&scratch.repro(arguments, 2), finding);
     }

@@ -4,6 +4,7 @@ mod cpu_limits;
 pub mod cuda_limits;
 pub mod probes;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::check::{InferenceCheck, TrainingCheck};
@@ -27,12 +28,13 @@ pub struct Probe {
     ink: usize,
 }
 
-/// A probe with its images drawn and its float64 results at hand.
+/// A probe with its images drawn. Its float64 results are made when first needed.
 pub struct Prepared {
     pub training: Training,
     pub inference: Inference,
-    training_check: TrainingCheck,
-    inference_check: InferenceCheck,
+    start: Vec<f32>,
+    training_check: OnceCell<TrainingCheck>,
+    inference_check: OnceCell<Result<InferenceCheck>>,
 }
 
 impl Probe {
@@ -82,10 +84,8 @@ impl Probe {
         let training = self.training()?;
         let Training { network, images, sgd } = training.clone();
         let start = start_parameters(&network, 2, |_| Init::Uniform);
-        let training_check = TrainingCheck::new(&training, &start, &shuffled(images.count(), 3, 0), RATE);
         let inference = Inference { network, images, batch: sgd.batch };
-        let inference_check = InferenceCheck::new(&inference, &start)?;
-        Ok(Prepared { training, inference, training_check, inference_check })
+        Ok(Prepared { training, inference, start, training_check: OnceCell::new(), inference_check: OnceCell::new() })
     }
 }
 
@@ -93,9 +93,11 @@ impl Prepared {
     /// Checks the trainer twice, since a run must also repeat bit for bit.
     /// Returns the worst error as a share of what is allowed.
     pub fn check_trainer(&self, trainer: &mut dyn Trainer, precision: Precision) -> Result<f64> {
-        let share = self.training_check.run(trainer, precision)?;
+        let order = shuffled(self.training.images.count(), 3, 0);
+        let check = self.training_check.get_or_init(|| TrainingCheck::new(&self.training, &self.start, &order, RATE));
+        let share = check.run(trainer, precision)?;
         let first = trainer.parameters()?;
-        self.training_check.run(trainer, precision)?;
+        check.run(trainer, precision)?;
         if first != trainer.parameters()? {
             return Err(Error::Failed("two runs from the same start ended at different weights".into()));
         }
@@ -103,7 +105,8 @@ impl Prepared {
     }
 
     pub fn check_predictor(&self, predictor: &mut dyn Predictor, precision: Precision) -> Result<f64> {
-        self.inference_check.run(predictor, precision)
+        let check = self.inference_check.get_or_init(|| InferenceCheck::new(&self.inference, &self.start));
+        check.as_ref().map_err(Error::clone)?.run(predictor, precision)
     }
 }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 use self::session::InferSession;
 use self::trained::TrainedOnce;
 use super::neural::{Architecture, DataSettings, Model, Recipe, Shelf, accuracy_column, engines, figures};
-use super::{Columns, Description, Evidence, Job, Placement, Session, Workload};
+use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
 use crate::data::Split;
 use crate::error::Result;
 use crate::hash;
@@ -78,6 +78,10 @@ impl Workload for Infer {
         let batch = batch(settings)?.unwrap_or(usize::MAX).min(test.images.count());
         let inference = Inference { network: model.network.clone(), images: test.images.clone(), batch };
         Ok(Box::new(InferJob { data, data_hash, model, weights, inference, check: OnceCell::new() }))
+    }
+
+    fn probes(&self) -> Vec<Probe> {
+        engines::inference_probes()
     }
 }
 

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use self::session::TrainSession;
 use super::neural::{Architecture, DataSettings, Model, Recipe, Scorer, Shelf, accuracy_column, engines, figures};
-use super::{Columns, Description, Evidence, Job, Placement, Session, Workload};
+use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
 use crate::data::{Images, Split};
 use crate::error::Result;
 use crate::hash;
@@ -56,6 +56,10 @@ impl Workload for Train {
 
     fn prepare(&mut self, settings: &Node, _: &[Device]) -> Result<Box<dyn Job>> {
         Ok(Box::new(TrainJob::new(settings, &mut self.shelf)?))
+    }
+
+    fn probes(&self) -> Vec<Probe> {
+        engines::training_probes()
     }
 }
 
