@@ -113,7 +113,6 @@ class Session:
         self.files = {name: Path(path) for name, path in request["files"].items()}
         self.offsets: list[int] = [tensor["offset"] for tensor in request["tensors"]]
         framework = open_framework(self.job)
-        self.path = framework.path()
         # Compiling here makes it count as start-up.
         if request["workload"] == "train":
             self.trainer = framework.trainer()
@@ -121,6 +120,7 @@ class Session:
         else:
             self.predictor = framework.predictor()
             self.predictor.prepare(min(self.job.batch, len(self.job.images)))
+        self.path = framework.path()
 
     def answer(self, request: Message) -> Message:
         match request["op"]:

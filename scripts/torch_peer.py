@@ -8,6 +8,7 @@ Samples are put in order and turned into floats as part of the upload, outside t
 import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
+from timeit import repeat
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -24,6 +25,9 @@ except ImportError as missing:
 # The lengths of block that a request is cut into, longest first.
 BLOCK_STEPS = (64, 8, 1)
 WARM_UP_RUNS = 2
+# Small steps can be quicker on fewer threads, so these counts are tried too.
+FEWER_THREADS = (8, 4, 1)
+TUNING_SAMPLES = 1024
 PLAIN_LAYERS: dict[str, type[nn.Module]] = {
     "flatten": nn.Flatten,
     "sigmoid": nn.Sigmoid,
@@ -89,8 +93,8 @@ class PyTorch:
             self.stream = torch.cuda.Stream()
 
     def path(self) -> str:
-        manner = ["compiled" if self.compiles else "eager", *["CUDA graph"] * self.on_gpu]
-        return ", ".join([f"torch {torch.__version__}", *manner])
+        manner = "CUDA graph" if self.on_gpu else f"threads: {torch.get_num_threads()}"
+        return f"torch {torch.__version__}, {'compiled' if self.compiles else 'eager'}, {manner}"
 
     def trainer(self) -> "Trainer":
         return Trainer(self)
@@ -111,6 +115,16 @@ class PyTorch:
 
     def compiled(self, function: Function) -> Function:
         return cast(Function, torch.compile(function, dynamic=False)) if self.compiles else function
+
+    def choose_threads(self, work: Work) -> None:
+        """Keeps the count at which `work` is quickest. It stops at one that is far slower."""
+        seconds: dict[int, float] = {}
+        for threads in (self.job.threads, *(count for count in FEWER_THREADS if count < self.job.threads)):
+            torch.set_num_threads(threads)
+            seconds[threads] = min(repeat(work, repeat=3, number=1))
+            if seconds[threads] > 1.3 * min(seconds.values()):
+                break
+        torch.set_num_threads(min(seconds, key=seconds.__getitem__))
 
     def replayable(self, work: Work) -> Work:
         """Runs `work` to compile and tune it, and on a GPU records it as a graph."""
@@ -149,6 +163,9 @@ class Trainer:
         self.block_rates = torch.zeros(BLOCK_STEPS[0], device=device)
         self.compiled_loss, self.compiled_update = engine.compiled(self.mean_loss), engine.compiled(self.update)
         self.blocks: dict[tuple[int, int], Work] = {}
+        if not engine.on_gpu:
+            steps = max(1, min(rows, TUNING_SAMPLES) // self.job.batch)
+            engine.choose_threads(partial(self.run_block, steps, self.job.batch))
 
     def mean_loss(self, inputs: Tensor, labels: Tensor) -> Tensor:
         outputs: Tensor = self.engine.network(inputs).flatten(1)
@@ -255,6 +272,8 @@ class Predictor:
         self.batches: dict[int, Work] = {}
         # On a GPU each is the tensor that its graph writes at every replay.
         self.results: dict[int, Tensor] = {}
+        if not engine.on_gpu:
+            engine.choose_threads(partial(self.run_batch, self.batch))
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = self.engine.network(inputs)
