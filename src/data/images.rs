@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// The size of one sample, laid out as channel, row, column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub channels: usize,
     pub height: usize,

@@ -7,23 +7,33 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::data::{Images, Split, idx_folder, mnist};
+use crate::data::{Images, Shape, Split, idx_folder, mnist, synthetic};
 use crate::error::Result;
 use crate::hash;
 use crate::nn::Normalisation;
 use crate::settings::{Node, Value};
+
+/// A synthetic set is made in memory, so a slip in its size must not fill that.
+const MOST_SYNTHETIC_BYTES: usize = 1 << 32;
 
 #[derive(Debug, Clone, Serialize)]
 pub struct DataSettings {
     /// The built-in set's name, or the folder as it was written.
     source: String,
     #[serde(skip)]
-    folder: Option<PathBuf>,
+    origin: Origin,
     train_limit: Option<usize>,
     test_limit: Option<usize>,
     /// The model records the figures that this comes to.
     #[serde(skip)]
     pub(super) normalise: Option<Normalise>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+enum Origin {
+    Mnist,
+    Synthetic(Shape),
+    Folder(PathBuf),
 }
 
 /// What is not given is measured on the training images.
@@ -41,36 +51,61 @@ pub struct DataSet {
 
 /// The sets loaded so far, which the cases of an experiment share.
 #[derive(Default)]
-pub struct Shelf(HashMap<(Option<PathBuf>, Split, Option<usize>), Rc<DataSet>>);
+pub struct Shelf(HashMap<(Origin, Split, Option<usize>), Rc<DataSet>>);
 
 impl DataSettings {
     pub fn read(node: &Node) -> Result<Self> {
-        let table = node.table(&["name", "path", "train_limit", "test_limit", "normalise"])?;
-        let source = match (table.get("path"), table.get("name")) {
-            (Some(path), _) => path.label()?,
-            (None, Some(name)) => name.choice(&[("mnist", "mnist")])?.into(),
+        let table = node.table(&["name", "path", "shape", "train_limit", "test_limit", "normalise"])?;
+        let (train_limit, test_limit) =
+            (table.optional("train_limit", Node::count)?, table.optional("test_limit", Node::count)?);
+        let (source, origin) = match (table.get("path"), table.get("name")) {
+            (Some(path), _) => (path.label()?, Origin::Folder(path.path()?)),
+            (None, Some(name)) if name.choice(&[("mnist", true), ("synthetic", false)])? => {
+                if let Some(shape) = table.get("shape") {
+                    return Err(shape.error("MNIST has its own shape; remove `shape`, or use `name = \"synthetic\"`"));
+                }
+                (name.text()?, Origin::Mnist)
+            }
+            (None, Some(name)) => {
+                let most = synthetic::count(Split::Train, train_limit).max(synthetic::count(Split::Test, test_limit));
+                (name.text()?, Origin::Synthetic(synthetic_shape(table.require("shape")?, most)?))
+            }
             (None, None) => return Err(node.error("`data` needs `name = \"mnist\"` or a `path`; add one")),
         };
         Ok(Self {
             source,
-            folder: table.optional("path", Node::path)?,
-            train_limit: table.optional("train_limit", Node::count)?,
-            test_limit: table.optional("test_limit", Node::count)?,
+            origin,
+            train_limit,
+            test_limit,
             normalise: table.optional("normalise", Normalise::read)?.flatten(),
         })
     }
 }
 
+fn synthetic_shape(node: &Node, images: usize) -> Result<Shape> {
+    let sides = node.list()?.iter().map(Node::count).collect::<Result<Vec<_>>>()?;
+    let &[channels, height, width] = &sides[..] else {
+        return Err(node.expected("three numbers: channels, height and width"));
+    };
+    if sides.iter().fold(images, |bytes, &side| bytes.saturating_mul(side)) > MOST_SYNTHETIC_BYTES {
+        return Err(
+            node.error(format!("{images} images of this shape take over 4 GiB; lower `train_limit` and `test_limit`"))
+        );
+    }
+    Ok(Shape::new(channels, height, width))
+}
+
 impl Shelf {
     pub fn load(&mut self, data: &DataSettings, split: Split) -> Result<Rc<DataSet>> {
         let limit = if split == Split::Train { data.train_limit } else { data.test_limit };
-        let key = (data.folder.clone(), split, limit);
+        let key = (data.origin.clone(), split, limit);
         if let Some(set) = self.0.get(&key) {
             return Ok(set.clone());
         }
-        let images = match &data.folder {
-            Some(folder) => idx_folder::load(folder, split, limit)?,
-            None => mnist::load(split, limit)?,
+        let images = match &data.origin {
+            Origin::Mnist => mnist::load(split, limit)?,
+            Origin::Synthetic(shape) => synthetic::images(*shape, split, limit),
+            Origin::Folder(folder) => idx_folder::load(folder, split, limit)?,
         };
         let shape = images.shape().to_string();
         let hash = hash::digest([shape.as_bytes(), images.pixels(), bytemuck::cast_slice(images.labels())]);
@@ -139,7 +174,6 @@ fn measure(images: &Images) -> Normalisation {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::Shape;
 
     #[test]
     fn each_channel_is_measured_apart() {
