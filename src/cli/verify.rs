@@ -20,6 +20,9 @@ pub struct Arguments {
     /// Only the probes with this text in their names; may be repeated
     #[arg(long = "probe", value_name = "TEXT")]
     probes: Vec<String>,
+    /// Take only this many steps, once: for compute-sanitizer's racecheck, which is slow at each launch
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=13))]
+    steps: Option<u8>,
     /// The index of the card for the CUDA engines
     #[arg(long, default_value_t = 0)]
     gpu: usize,
@@ -63,7 +66,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 /// Each with the name of its workload.
 fn chosen_probes(arguments: &Arguments) -> Result<Vec<(&'static str, Probe)>> {
-    let of_workloads = workloads::ALL.iter().map(|&(workload, create)| (workload, create().probes()));
+    let of_workloads = workloads::ALL.iter().map(|&(workload, create)| match arguments.steps {
+        Some(steps) => (workload, create().short_probes(steps.into())),
+        None => (workload, create().probes()),
+    });
     let mut probes: Vec<_> =
         of_workloads.flat_map(|(workload, probes)| probes.into_iter().map(move |probe| (workload, probe))).collect();
     let mut known: Vec<&str> = probes.iter().map(|&(workload, _)| workload).collect();

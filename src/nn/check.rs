@@ -67,8 +67,12 @@ struct Outcome {
 impl TrainingCheck {
     /// `order` is the first epoch's and `rate` the first step's.
     pub fn new(training: &Training, start: &[f32], order: &[u32], rate: f32) -> Self {
+        Self::of_steps((256 / training.sgd.batch).clamp(2, 12) + 1, training, start, order, rate)
+    }
+
+    /// There must be at least two steps.
+    pub fn of_steps(steps: usize, training: &Training, start: &[f32], order: &[u32], rate: f32) -> Self {
         let batch = training.sgd.batch;
-        let steps = (256 / batch).clamp(2, 12) + 1;
         // The last batch is short, as an epoch's may be.
         let samples = (steps - 1) * batch + batch.div_ceil(3);
         let kinked = training
@@ -212,6 +216,11 @@ impl InferenceCheck {
             ExpectedBatch { rows: rows.collect(), images }
         });
         Ok(Self { parameters: parameters.to_vec(), classes: network.outputs(), batches: batches.collect() })
+    }
+
+    pub fn of_last_batch(mut self) -> Self {
+        self.batches.drain(..self.batches.len() - 1);
+        self
     }
 
     /// Returns the worst error as a share of what is allowed, which is at most 1.

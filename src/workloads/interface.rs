@@ -34,6 +34,11 @@ pub trait Workload {
     fn probes(&self) -> Vec<Probe> {
         Vec::new()
     }
+
+    /// The same probes with fewer launches, if they have many.
+    fn short_probes(&self, _steps: usize) -> Vec<Probe> {
+        self.probes()
+    }
 }
 
 #[derive(Debug, Default)]

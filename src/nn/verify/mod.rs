@@ -33,6 +33,8 @@ pub struct Prepared {
     pub training: Training,
     pub inference: Inference,
     start: Vec<f32>,
+    /// Shortens the checks, for tools that are slow at each launch: this many steps, once, and one batch recognised.
+    only_steps: Option<usize>,
     training_check: OnceCell<TrainingCheck>,
     inference_check: OnceCell<Result<InferenceCheck>>,
 }
@@ -80,12 +82,13 @@ impl Probe {
         Ok(Training { network, images: Arc::new(Images::new(self.input, pixels, labels)), sgd: self.sgd })
     }
 
-    pub fn prepare(&self) -> Result<Prepared> {
+    pub fn prepare(&self, only_steps: Option<usize>) -> Result<Prepared> {
         let training = self.training()?;
         let Training { network, images, sgd } = training.clone();
         let start = start_parameters(&network, 2, |_| Init::Uniform);
         let inference = Inference { network, images, batch: sgd.batch };
-        Ok(Prepared { training, inference, start, training_check: OnceCell::new(), inference_check: OnceCell::new() })
+        let (training_check, inference_check) = Default::default();
+        Ok(Prepared { training, inference, start, only_steps, training_check, inference_check })
     }
 }
 
@@ -94,8 +97,14 @@ impl Prepared {
     /// Returns the worst error as a share of what is allowed.
     pub fn check_trainer(&self, trainer: &mut dyn Trainer, precision: Precision) -> Result<f64> {
         let order = shuffled(self.training.images.count(), 3, 0);
-        let check = self.training_check.get_or_init(|| TrainingCheck::new(&self.training, &self.start, &order, RATE));
+        let check = self.training_check.get_or_init(|| match self.only_steps {
+            Some(steps) => TrainingCheck::of_steps(steps, &self.training, &self.start, &order, RATE),
+            None => TrainingCheck::new(&self.training, &self.start, &order, RATE),
+        });
         let share = check.run(trainer, precision)?;
+        if self.only_steps.is_some() {
+            return Ok(share);
+        }
         let first = trainer.parameters()?;
         check.run(trainer, precision)?;
         if first != trainer.parameters()? {
@@ -105,7 +114,10 @@ impl Prepared {
     }
 
     pub fn check_predictor(&self, predictor: &mut dyn Predictor, precision: Precision) -> Result<f64> {
-        let check = self.inference_check.get_or_init(|| InferenceCheck::new(&self.inference, &self.start));
+        let check = self.inference_check.get_or_init(|| {
+            let check = InferenceCheck::new(&self.inference, &self.start)?;
+            Ok(if self.only_steps.is_some() { check.of_last_batch() } else { check })
+        });
         check.as_ref().map_err(Error::clone)?.run(predictor, precision)
     }
 }
@@ -118,7 +130,7 @@ mod tests {
 
     fn passes_every_probe(target: Target) {
         for probe in probes::probes() {
-            let prepared = probe.prepare().unwrap();
+            let prepared = probe.prepare(None).unwrap();
             let mut trainer = nn::trainer(target, &prepared.training).unwrap();
             let trained = prepared.check_trainer(trainer.as_mut(), target.precision());
             assert!(trained.is_ok(), "{}: {trained:?}", probe.name);

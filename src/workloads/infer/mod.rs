@@ -81,7 +81,11 @@ impl Workload for Infer {
     }
 
     fn probes(&self) -> Vec<Probe> {
-        engines::inference_probes()
+        engines::inference_probes(None)
+    }
+
+    fn short_probes(&self, steps: usize) -> Vec<Probe> {
+        engines::inference_probes(Some(steps))
     }
 }
 

@@ -22,25 +22,25 @@ pub fn predictor(placement: Placement, model: &Model, inference: &Inference) -> 
     }
 }
 
-pub fn training_probes() -> Vec<Probe> {
-    network_probes(|probe, target, path| {
+pub fn training_probes(steps: Option<usize>) -> Vec<Probe> {
+    network_probes(steps, |probe, target, path| {
         let mut trainer = nn::trainer(target, &probe.training)?;
         *path = trainer.path();
         probe.check_trainer(trainer.as_mut(), target.precision())
     })
 }
 
-pub fn inference_probes() -> Vec<Probe> {
-    network_probes(|probe, target, path| {
+pub fn inference_probes(steps: Option<usize>) -> Vec<Probe> {
+    network_probes(steps, |probe, target, path| {
         let mut predictor = nn::predictor(target, &probe.inference)?;
         *path = predictor.path();
         probe.check_predictor(predictor.as_mut(), target.precision())
     })
 }
 
-fn network_probes(check: fn(&Prepared, Target, &mut String) -> Result<f64>) -> Vec<Probe> {
+fn network_probes(steps: Option<usize>, check: fn(&Prepared, Target, &mut String) -> Result<f64>) -> Vec<Probe> {
     let probes = probes::probes().into_iter();
     probes
-        .map(|probe| Probe { has_tf32: true, ..Probe::new(probe.name.clone(), move || probe.prepare(), check) })
+        .map(|probe| Probe { has_tf32: true, ..Probe::new(probe.name.clone(), move || probe.prepare(steps), check) })
         .collect()
 }

@@ -59,7 +59,11 @@ impl Workload for Train {
     }
 
     fn probes(&self) -> Vec<Probe> {
-        engines::training_probes()
+        engines::training_probes(None)
+    }
+
+    fn short_probes(&self, steps: usize) -> Vec<Probe> {
+        engines::training_probes(Some(steps))
     }
 }
 

@@ -30,7 +30,7 @@ fn check_predictor(prepared: &Prepared, level: Level, threads: usize, name: &str
 
 /// Runs every level and every thread count. Their pairing and the design vary with `turn`.
 fn check_in_turn(probe: &Probe, turn: usize) {
-    let (prepared, levels) = (probe.prepare().unwrap(), Level::testable());
+    let (prepared, levels) = (probe.prepare(None).unwrap(), Level::testable());
     for run in 0..levels.len().max(THREADS.len()) {
         let (level, threads) = (levels[(run + turn) % levels.len()], THREADS[run % THREADS.len()]);
         let problem = Problem::new(level, &prepared.training).unwrap();
@@ -57,7 +57,7 @@ fn every_design_passes_at_every_level() {
         Probe::new("mlp", Shape::flat(70), &mlp, 13).ink(5),
     ];
     for probe in probes {
-        let prepared = probe.prepare().unwrap();
+        let prepared = probe.prepare(None).unwrap();
         for level in Level::testable() {
             let problem = Problem::new(level, &prepared.training).unwrap();
             for design in THREADS.into_iter().flat_map(|threads| problem.designs(threads)) {
@@ -97,7 +97,7 @@ proptest! {
 
     #[test]
     fn random_networks_pass_when_sliced_by_filter(probe in random_probe(), threads in 2..6usize, turn in 0..12usize) {
-        let (prepared, levels) = (probe.prepare().unwrap(), Level::testable());
+        let (prepared, levels) = (probe.prepare(None).unwrap(), Level::testable());
         let problem = Problem::new(levels[turn % levels.len()], &prepared.training).unwrap();
         let design = Design::Filters { threads, tail_threads: 1 };
         prop_assume!(problem.designs(threads).contains(&design));
@@ -113,7 +113,7 @@ proptest! {
 #[test]
 fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
     let layers = [conv(3, 3, 1, 1), RELU, max_pool(2, 2, false), dense(5), SIGMOID, dense(3)];
-    let prepared = Probe::new("poisoned", Shape::new(1, 5, 5), &layers, 3).momentum().prepare().unwrap();
+    let prepared = Probe::new("poisoned", Shape::new(1, 5, 5), &layers, 3).momentum().prepare(None).unwrap();
     let mut poisoned = start_parameters(&prepared.training.network, 1, |_| Init::Uniform);
     poisoned[0] = f32::NAN;
     let mut trainer = trainer(&prepared.training, 2).unwrap();
