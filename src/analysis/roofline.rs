@@ -26,7 +26,9 @@ impl Group<'_> {
     }
 
     pub fn roofline(&self) -> Option<RooflinePoint> {
-        let ceiling = self.machine.and_then(|machine| machine.ceilings.get(&self.device.name)).copied();
+        // Times pooled from several machines stand under no one machine's ceiling.
+        let machine = self.machine.filter(|machine| self.finished().all(|trial| trial.machine == machine.id));
+        let ceiling = machine.and_then(|machine| machine.ceilings.get(&self.device.name)).copied();
         Some(RooflinePoint {
             operations_per_byte: self.case.operations? / self.case.bytes.filter(|&bytes| bytes > 0.0)?,
             gflops: self.gflops()?,

@@ -21,11 +21,15 @@ fn show_plan(plan: &Plan, selection: &Selection) {
     let experiment = &plan.experiment;
     show(format!("{}: {} ({})", plan.name, experiment.title, experiment.workload));
     let mut cases = 0;
-    for (case, job) in experiment.cases.iter().zip(&plan.jobs).filter(|(case, _)| selection.has_case(case)) {
+    let chosen = experiment.cases.iter().zip(&plan.jobs).zip(selection.seeds(experiment));
+    for ((case, job), seeds) in chosen.filter(|(_, seeds)| !seeds.is_empty()) {
         cases += 1;
         let description = job.describe();
         show(format!("\nCase {}: {}", case.name, case.summary));
         description.details.iter().for_each(|line| show(format!("  {line}")));
+        if seeds != experiment.seeds {
+            show(format!("  this shard has the seeds {seeds:?}"));
+        }
         if let Some(operations) = description.operations {
             show(format!("  {:.2} GFLOP a trial", operations / 1e9));
         }
@@ -34,7 +38,7 @@ fn show_plan(plan: &Plan, selection: &Selection) {
         }
     }
     show("");
-    let devices: Vec<&Device> = experiment.devices.iter().filter(|device| selection.has_device(device)).collect();
+    let devices = selection.devices(experiment);
     devices.iter().for_each(|device| show(format!("Device {}: {}", device.name, describe(device))));
     show(format!(
         "\nCases: {cases}, devices: {}, seeds: {}, trials: {}, claims: {}\n",

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::experiment::{Override, Overrides, Plan};
 use crate::runner::Selection;
 use crate::settings::suggest;
+use crate::store::Shard;
 
 #[derive(clap::Args)]
 #[group(id = "experiments")]
@@ -30,11 +31,14 @@ pub struct Arguments {
     /// Lay the file's [full] table over it, for a larger run
     #[arg(long)]
     full: bool,
+    /// Only the share I of N, from 0; `repro report` merges the shares
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
 }
 
 impl Arguments {
     pub fn selection(&self) -> Selection {
-        Selection { cases: self.cases.clone(), devices: self.devices.clone() }
+        Selection { cases: self.cases.clone(), devices: self.devices.clone(), shard: self.shard }
     }
 
     /// The plans that have something to run. Every file is validated before this returns.
@@ -59,8 +63,10 @@ impl Arguments {
         let devices = experiments().flat_map(|experiment| &experiment.devices);
         check_names("device", &self.devices, devices.map(|device| &device.name).collect())?;
 
+        // A shard with nothing to do still leaves its folder, so that a script can merge them all.
+        let unsharded = Selection { shard: None, ..self.selection() };
         plans.retain(|plan| {
-            let has_trials = self.selection().count_trials(&plan.experiment) > 0;
+            let has_trials = unsharded.count_trials(&plan.experiment) > 0;
             if !has_trials {
                 super::tell(format!("{} is left out: it has no trial of the chosen cases and devices.", plan.name));
             }

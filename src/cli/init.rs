@@ -20,6 +20,7 @@ const BUNDLED: &[(&str, &str)] = bundle![
     "experiments/recognition.toml",
     "experiments/speed.toml",
     "experiments/speed-infer.toml",
+    "scripts/shards.sbatch",
     "scripts/peer_protocol.py",
     "scripts/torch_peer.py",
     "scripts/jax_peer.py"

@@ -50,7 +50,7 @@ enum Command {
     Devices,
     /// Say for each case and device whether NEW is faster than OLD, slower or unclear
     Compare(compare::Arguments),
-    /// Write the bundled experiments to DIR/experiments, and the peers' runners to DIR/scripts
+    /// Write the bundled experiments to DIR/experiments, and their scripts to DIR/scripts
     Init(init::Arguments),
 }
 

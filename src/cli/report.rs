@@ -32,9 +32,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let folders = if arguments.folders.is_empty() { std::slice::from_ref(&out) } else { &arguments.folders };
     let mut parts: IndexMap<String, Vec<PathBuf>> = IndexMap::new();
     for folder in folders {
-        for part in experiments_in(folder)? {
-            parts.entry(store::name_of(&part)).or_default().push(part);
+        match experiments_in(folder) {
+            Ok(found) => found.into_iter().for_each(|part| parts.entry(store::name_of(&part)).or_default().push(part)),
+            // A shard that was stopped as it began leaves such a folder.
+            Err(fault) if folders.len() > 1 && folder.is_dir() => tell(format!("Warning: {fault}.")),
+            Err(fault) => return Err(fault),
         }
+    }
+    if parts.is_empty() {
+        return Err(Error::Input("none of the folders holds results".into()));
     }
     for (name, sources) in &parts {
         let destination = out.join(name);

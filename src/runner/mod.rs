@@ -3,16 +3,18 @@
 mod ceilings;
 mod repeats;
 mod seat;
+mod selection;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use indexmap::IndexSet;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use self::seat::{Finished, Seat};
+pub use self::selection::Selection;
 use crate::error::Result;
 use crate::experiment::Plan;
 use crate::store::{
@@ -20,14 +22,6 @@ use crate::store::{
 };
 use crate::workloads::{Evidence, Job};
 use crate::{cuda, hash, machine};
-
-/// The cases and devices to run. An empty list chooses all.
-#[derive(Debug, Clone, Default)]
-pub struct Selection {
-    /// Names of cases, or of the families that they were swept from.
-    pub cases: Vec<String>,
-    pub devices: Vec<String>,
-}
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -55,37 +49,26 @@ struct Context<'a> {
     options: &'a Options,
 }
 
-impl Selection {
-    pub fn has_case(&self, case: &Case) -> bool {
-        self.cases.is_empty() || self.cases.iter().any(|name| *name == case.name || *name == case.family)
-    }
-
-    pub fn has_device(&self, device: &Device) -> bool {
-        self.devices.is_empty() || self.devices.contains(&device.name)
-    }
-
-    pub fn count_trials(&self, experiment: &Experiment) -> usize {
-        let cases = experiment.cases.iter().filter(|case| self.has_case(case)).count();
-        cases * experiment.devices.iter().filter(|device| self.has_device(device)).count() * experiment.seeds.len()
-    }
-}
-
 /// `tell` receives what the user should know at once, such as that the run is being resumed.
 pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &dyn Fn(&str)) -> Result<Summary> {
     let data_hash = plan.data_hash();
     let Plan { name, folder: home, experiment, repeat_seconds, jobs } = plan;
     let selection = &options.selection;
-    let cases: Vec<(&Case, Box<dyn Job>)> =
-        experiment.cases.iter().zip(jobs).filter(|(case, _)| selection.has_case(case)).collect();
-    let devices: Vec<&Device> = experiment.devices.iter().filter(|device| selection.has_device(device)).collect();
-    let chosen_cases: HashSet<&String> = cases.iter().map(|(case, _)| &case.name).collect();
+    let devices = selection.devices(&experiment);
+    let mut cases: Vec<((&Case, Box<dyn Job>), Vec<u64>)> =
+        experiment.cases.iter().zip(jobs).zip(selection.seeds(&experiment)).collect();
+    cases.retain(|(_, seeds)| !seeds.is_empty());
+    let chosen_seeds: HashMap<&String, HashSet<u64>> =
+        cases.iter().map(|((case, _), seeds)| (&case.name, seeds.iter().copied().collect())).collect();
     let with_weights: HashSet<&String> = cases
         .iter()
-        .filter(|(_, job)| options.save_weights && job.describe().has_weights)
-        .map(|(case, _)| &case.name)
+        .filter(|((_, job), _)| options.save_weights && job.describe().has_weights)
+        .map(|((case, _), _)| &case.name)
         .collect();
-    let is_chosen =
-        |trial: &Trial| chosen_cases.contains(&trial.case) && devices.iter().any(|device| device.name == trial.device);
+    let is_chosen = |trial: &Trial| {
+        chosen_seeds.get(&trial.case).is_some_and(|seeds| seeds.contains(&trial.seed))
+            && devices.iter().any(|device| device.name == trial.device)
+    };
     let needs_weights =
         |trial: &Trial| is_chosen(trial) && with_weights.contains(&trial.case) && !trial.scores.is_empty();
 
@@ -97,13 +80,16 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
         data_hash,
         machines: vec![machine.clone()],
         warnings: Vec::new(),
+        shardings: selection.sharding(&experiment).into_iter().collect(),
     };
     let keep = Keep { fresh: options.fresh, is_chosen: &is_chosen, needs_weights: &needs_weights };
     let (mut folder, note) = Folder::resume(&out.join(&name), run, &keep)?;
     note.iter().for_each(|note| tell(note));
     let (total, done) =
         (selection.count_trials(&experiment), folder.trials().iter().filter(|trial| is_chosen(trial)).count());
-    if done > 0 {
+    if total == 0 {
+        tell(&format!("This shard has no trial of {name}, which has fewer cases and seeds than shards."));
+    } else if done > 0 {
         tell(&format!("Resuming {name}: {done} of {total} trials are already stored; --fresh runs them again."));
     }
     if done < total {
@@ -113,8 +99,8 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
     let context = Context { experiment: &experiment, folder: &home, repeat_seconds, machine, options };
     let progress = progress_bar(&name, total, done);
     // Each job is dropped after its case, and with it that case's buffers and threads.
-    for (case, job) in cases {
-        run_case(&context, case, job.as_ref(), &devices, &mut folder, &progress)?;
+    for ((case, job), seeds) in cases {
+        run_case(&context, case, job.as_ref(), &devices, &seeds, &mut folder, &progress)?;
     }
     progress.set_message("measuring the machine's ceilings");
     ceilings::measure(&mut folder);
@@ -131,13 +117,14 @@ fn run_case(
     case: &Case,
     job: &dyn Job,
     devices: &[&Device],
+    seeds: &[u64],
     folder: &mut Folder,
     progress: &ProgressBar,
 ) -> Result<()> {
     let of_case = folder.trials().iter().filter(|trial| trial.case == case.name);
     let done: HashSet<(String, u64)> = of_case.map(|trial| (trial.device.clone(), trial.seed)).collect();
     let mut seats: Vec<Seat> = devices.iter().map(|device| Seat::new(context, case, job, device)).collect();
-    for (round, &seed) in context.experiment.seeds.iter().enumerate() {
+    for &seed in seeds {
         // Devices take turns, so that drift falls on all alike.
         for seat in &mut seats {
             if done.contains(&(seat.device.name.clone(), seed)) {
@@ -148,7 +135,7 @@ fn run_case(
             if let Some(weights) = weights.filter(|_| context.options.save_weights) {
                 folder.attach(Attachment::Weights, &trial, &weights)?;
             }
-            if let Some(evidence) = evidence.filter(|_| round == 0) {
+            if let Some(evidence) = evidence.filter(|_| seed == context.experiment.seeds[0]) {
                 folder.attach(Attachment::Evidence, &trial, evidence.to_string().as_bytes())?;
             }
             folder.add(trial)?;

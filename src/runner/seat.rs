@@ -69,8 +69,7 @@ impl<'a> Seat<'a> {
     fn open(&mut self) -> Result<Box<dyn Session + 'a>> {
         self.admit()?;
         let prefix_items = self.device.prefix_in(&self.case.name);
-        let uses_cuda = self.device.kind == Kind::Cuda && self.device.command.is_empty();
-        let started = uses_cuda.then(|| Gpu::open_with_start_up(self.device.gpu)).transpose()?;
+        let started = self.device.is_own_cuda().then(|| Gpu::open_with_start_up(self.device.gpu)).transpose()?;
         let start_up = started.as_ref().map_or(Duration::ZERO, |(_, start_up)| *start_up);
         let clock = Instant::now();
         let mut session =
@@ -96,9 +95,7 @@ impl<'a> Seat<'a> {
                 machine.cores
             )));
         }
-        if let Some(reason) =
-            machine.cuda_unusable.clone().filter(|_| device.kind == Kind::Cuda && device.command.is_empty())
-        {
+        if let Some(reason) = machine.cuda_unusable.clone().filter(|_| device.is_own_cuda()) {
             return Err(Error::Unavailable(reason));
         }
         match self.job.describe().memory_bytes.zip(machine::memory_bytes()) {

@@ -77,6 +77,7 @@ impl Stored {
         if present.len() < planned {
             run.warnings.push(format!("only {} of the experiment's {planned} trials have been run", present.len()));
         }
+        run.warnings.extend(run.shardings.iter().flat_map(|sharding| sharding.gaps(&trials)));
         let tried: HashSet<&String> = trials.iter().map(|trial| &trial.case).collect();
         cases.retain(|case| tried.contains(&case.name));
         devices.retain(|device| trials.iter().any(|trial| trial.device == device.name));

@@ -28,7 +28,13 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
                 )
             })?;
         }
-        merged.figures.extend(part.figures);
+        for (case, figures) in part.figures {
+            // Only the part that ran a case's first seed has all its figures.
+            let known = merged.figures.entry(case).or_default();
+            if figures.len() > known.len() {
+                *known = figures;
+            }
+        }
         let mut repeated = 0;
         for trial in part.trials {
             match trials.entry((trial.case.clone(), trial.device.clone(), trial.seed, trial.machine.clone())) {
@@ -91,11 +97,28 @@ fn join(run: &mut Run, other: Run) -> Result<(), String> {
         }
     }
     add_missing(&mut run.warnings, other.warnings);
+    add_missing(&mut run.shardings, other.shardings);
+    if !run.shardings.is_empty() && run.command != other.command {
+        run.command = unsharded(&run.command);
+    }
     if run.build != other.build && !run.build.split(", ").any(|build| build == other.build) {
         run.build = format!("{}, {}", run.build, other.build);
         add_missing(&mut run.warnings, vec!["these trials were run by different builds of repro".into()]);
     }
     Ok(())
+}
+
+/// The command that runs all the shards at once.
+fn unsharded(command: &[String]) -> Vec<String> {
+    let (mut words, mut kept) = (command.iter(), Vec::new());
+    while let Some(word) = words.next() {
+        match word.split_once('=').map_or(word.as_str(), |(option, _)| option) {
+            "--shard" | "--out" if word.contains('=') => {}
+            "--shard" | "--out" => drop(words.next()),
+            _ => kept.push(word.clone()),
+        }
+    }
+    kept
 }
 
 /// Adds the items with new names. The error is a name that stands for two different items.

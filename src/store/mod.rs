@@ -9,6 +9,7 @@ mod merge;
 mod read;
 mod records;
 mod resume;
+mod shard;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -21,6 +22,7 @@ pub use load::{experiment_folders, is_experiment, load, name_of};
 pub use merge::merge;
 pub use records::*;
 pub use resume::Keep;
+pub use shard::{Shard, Sharding};
 pub use write::is_fixed_column;
 
 /// Changes when an older program could no longer read the files.

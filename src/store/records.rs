@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Figure};
+use super::{Claim, Figure, Sharding};
 use crate::target::{Engine, Precision, Target, usable_cores};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -30,6 +30,9 @@ pub struct Run {
     pub machines: Vec<Machine>,
     /// What a reader should know, such as that the machine was busy.
     pub warnings: Vec<String>,
+    /// How `--shard` cut the trials. Merged folders may have been cut in several ways.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shardings: Vec<Sharding>,
 }
 
 /// The experiment with every overlay, sweep and default resolved.
@@ -114,6 +117,11 @@ impl Device {
             Kind::Cuda => Some(Target::Cuda { engine, precision, gpu }),
             Kind::External => None,
         }
+    }
+
+    /// Whether our own CUDA engines run it, and not another program.
+    pub fn is_own_cuda(&self) -> bool {
+        self.kind == Kind::Cuda && self.command.is_empty()
     }
 
     pub fn patience(&self) -> Duration {

@@ -7,6 +7,7 @@ mod commands;
 mod networks;
 #[cfg(unix)]
 mod programs;
+mod shards;
 
 use std::fs;
 
