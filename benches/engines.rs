@@ -25,12 +25,18 @@ fn steps(criterion: &mut Criterion) {
     }
 }
 
+fn searches(criterion: &mut Criterion) {
+    for search in bench::humming::searches() {
+        measure(criterion, search.name, search.cases());
+    }
+}
+
 criterion_group! {
     name = engines;
     config = Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_millis(500))
         .measurement_time(Duration::from_secs(3));
-    targets = kernels, steps
+    targets = kernels, steps, searches
 }
 criterion_main!(engines);

@@ -1,5 +1,7 @@
 //! What `benches/` measures. It is no part of the library's interface, and panics on any fault.
 
+pub mod humming;
+
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -130,30 +132,32 @@ pub fn workloads() -> Vec<Workload> {
     ]
 }
 
+/// A case on each engine that this machine can run. The others are named on standard error.
+fn on_each_engine(group: &str, case: impl Fn(&str, Target) -> Result<Case>) -> impl Iterator<Item = Case> {
+    let cpu = |engine| Target::Cpu { engine, threads: usable_cores() };
+    let cuda = |engine| Target::Cuda { engine, precision: Precision::Fp32, gpu: 0 };
+    let engines = [
+        ("cpu", cpu(Engine::Tuned)),
+        ("cpu-textbook", cpu(Engine::Textbook)),
+        ("cuda", cuda(Engine::Tuned)),
+        ("cuda-textbook", cuda(Engine::Textbook)),
+    ];
+    engines.into_iter().filter_map(move |(name, target)| match case(name, target) {
+        Ok(case) => Some(case),
+        Err(Error::Unavailable(reason)) => {
+            eprintln!("{group}/{name} is left out: {reason}");
+            None
+        }
+        Err(error) => panic!("{group}/{name}: {error}"),
+    })
+}
+
 impl Workload {
-    /// A step on each engine that this machine can run. The others are named on standard error.
+    /// A step on each engine.
     pub fn cases(&self) -> impl Iterator<Item = Case> {
-        let cpu = |engine| Target::Cpu { engine, threads: usable_cores() };
-        let cuda = |engine| Target::Cuda { engine, precision: Precision::Fp32, gpu: 0 };
-        let engines = [
-            ("cpu", cpu(Engine::Tuned)),
-            ("cpu-textbook", cpu(Engine::Textbook)),
-            ("cuda", cuda(Engine::Tuned)),
-            ("cuda-textbook", cuda(Engine::Textbook)),
-        ];
-        engines.into_iter().filter_map(|(name, target)| {
-            let case = match self.rate {
-                Some(rate) => self.training(name, target, rate),
-                None => self.recognition(name, target),
-            };
-            match case {
-                Ok(case) => Some(case),
-                Err(Error::Unavailable(reason)) => {
-                    eprintln!("{}/{name} is left out: {reason}", self.name);
-                    None
-                }
-                Err(error) => panic!("{}/{name}: {error}", self.name),
-            }
+        on_each_engine(self.name, |name, target| match self.rate {
+            Some(rate) => self.training(name, target, rate),
+            None => self.recognition(name, target),
         })
     }
 

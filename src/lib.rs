@@ -11,6 +11,7 @@ mod data;
 mod error;
 mod experiment;
 mod hash;
+mod humming;
 mod machine;
 mod nn;
 mod process;

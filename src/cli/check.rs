@@ -30,6 +30,7 @@ fn show_plan(plan: &Plan, selection: &Selection) {
         if seeds != experiment.seeds {
             show(format!("  this shard has the seeds {seeds:?}"));
         }
+        description.warnings.iter().for_each(|warning| show(format!("  Warning: {warning}.")));
         if let Some(operations) = description.operations {
             show(format!("  {:.2} GFLOP a trial", operations / 1e9));
         }

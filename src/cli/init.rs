@@ -16,6 +16,7 @@ macro_rules! bundle {
 /// Each file's path and content.
 const BUNDLED: &[(&str, &str)] = bundle![
     "experiments/bp.toml",
+    "experiments/humming.toml",
     "experiments/lenet.toml",
     "experiments/recognition.toml",
     "experiments/speed.toml",

@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod devices;
 mod experiments;
+mod hum;
 mod init;
 mod report;
 mod run;
@@ -52,6 +53,8 @@ enum Command {
     Compare(compare::Arguments),
     /// Write the bundled experiments to DIR/experiments, and their scripts to DIR/scripts
     Init(init::Arguments),
+    /// Print the songs that best match a hummed tune
+    Hum(hum::Arguments),
 }
 
 /// Runs the program on this process's arguments.
@@ -64,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Devices => Ok(devices::run()),
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Init(arguments) => init::run(&arguments),
+        Command::Hum(arguments) => hum::run(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         tell(format!("error: {error}"));

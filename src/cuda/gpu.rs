@@ -127,6 +127,11 @@ impl Gpu {
         self.card
     }
 
+    pub fn free_bytes(&self) -> Result<usize> {
+        self.bind()?;
+        Ok(result::mem_get_info()?.0)
+    }
+
     /// Waits until everything on the stream is done.
     pub fn wait(&self) -> Result<()> {
         Ok(self.stream.synchronize()?)

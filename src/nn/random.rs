@@ -36,15 +36,15 @@ impl Stream {
         ((u128::from(self.0.next_u64()) * bound as u128) >> 64) as usize
     }
 
-    fn unit(&mut self) -> f64 {
+    pub fn unit(&mut self) -> f64 {
         (self.0.next_u64() >> 11) as f64 / (1u64 << 53) as f64
     }
 
-    fn symmetric(&mut self, bound: f64) -> f64 {
+    pub fn symmetric(&mut self, bound: f64) -> f64 {
         (2.0 * self.unit() - 1.0) * bound
     }
 
-    fn normal(&mut self, deviation: f64) -> f64 {
+    pub fn normal(&mut self, deviation: f64) -> f64 {
         let radius = (-2.0 * (1.0 - self.unit()).ln()).sqrt();
         deviation * radius * (std::f64::consts::TAU * self.unit()).cos()
     }

@@ -72,6 +72,8 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
     let needs_weights =
         |trial: &Trial| is_chosen(trial) && with_weights.contains(&trial.case) && !trial.scores.is_empty();
 
+    let warnings: IndexSet<String> = cases.iter().flat_map(|((_, job), _)| job.describe().warnings).collect();
+    warnings.iter().for_each(|warning| tell(&format!("Warning: {warning}.")));
     let run = Run {
         format_version: FORMAT_VERSION,
         build: hash::BUILD.into(),
@@ -79,7 +81,7 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
         experiment: experiment.clone(),
         data_hash,
         machines: vec![machine.clone()],
-        warnings: Vec::new(),
+        warnings: warnings.into_iter().collect(),
         shardings: selection.sharding(&experiment).into_iter().collect(),
     };
     let keep = Keep { fresh: options.fresh, is_chosen: &is_chosen, needs_weights: &needs_weights };

@@ -70,6 +70,8 @@ pub struct Description {
     pub bytes: Option<f64>,
     /// The lines that `repro check` prints.
     pub details: Vec<String>,
+    /// What is amiss in the data without stopping the run, such as a file that is left out.
+    pub warnings: Vec<String>,
     /// An estimate of the host memory that one device and its check need.
     pub memory_bytes: Option<f64>,
     /// Whether a finished trial has weights to save.

@@ -1,6 +1,7 @@
 //! The kinds of work that can be timed. Each is a folder here and a line in [`ALL`].
 
 mod command;
+mod humming;
 mod infer;
 mod interface;
 mod neural;
@@ -16,5 +17,6 @@ type Create = fn() -> Box<dyn Workload>;
 pub const ALL: &[(&str, Create)] = &[
     ("train", || Box::<train::Train>::default()),
     ("infer", || Box::<infer::Infer>::default()),
+    ("humming", || Box::<humming::Humming>::default()),
     ("command", || Box::new(command::Command)),
 ];

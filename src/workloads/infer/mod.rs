@@ -128,6 +128,7 @@ impl Job for InferJob {
             details,
             memory_bytes: Some(pixels + 4.0 * (9.0 * parameters + outputs + 2.0 * self.model.activations(*batch))),
             has_weights: true,
+            ..Description::default()
         }
     }
 

@@ -119,6 +119,7 @@ impl Job for TrainJob {
             details,
             memory_bytes: Some(pixels + self.test.pixels().len() as f64 + working),
             has_weights: true,
+            ..Description::default()
         }
     }
 

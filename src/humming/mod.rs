@@ -1,0 +1,21 @@
+//! Query by humming: from recordings and MIDI files to contours of pitch, and the engines that match them.
+
+pub mod alignment;
+pub mod check;
+mod contours;
+mod cpu;
+mod cuda;
+mod engine;
+pub mod files;
+mod framing;
+mod matching;
+pub mod pitch;
+pub mod probes;
+pub mod synthetic;
+#[cfg(test)]
+mod tests;
+
+pub use contours::Contours;
+pub use engine::{Found, Hit, Matcher, Ranking, Search, Wanted, matcher};
+pub use framing::Query;
+pub use matching::{Anchor, Matching, Method, Steps};
