@@ -21,6 +21,7 @@ const BUNDLED: &[(&str, &str)] = bundle![
     "experiments/recognition.toml",
     "experiments/speed.toml",
     "experiments/speed-infer.toml",
+    "scripts/download_data.py",
     "scripts/shards.sbatch",
     "scripts/peer_protocol.py",
     "scripts/torch_peer.py",
