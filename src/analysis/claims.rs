@@ -97,6 +97,8 @@ pub struct JudgedClaim<'a> {
     pub judgements: Vec<Judgement<'a>>,
     /// Every case that gave a measurement, whether or not it is the one judged.
     pub measured: Vec<Judgement<'a>>,
+    /// The cases that failed, were skipped or could not be measured.
+    pub unmeasured: Vec<&'a str>,
 }
 
 impl<'a> JudgedClaim<'a> {
@@ -112,10 +114,15 @@ impl<'a> JudgedClaim<'a> {
             judgements.push(Judgement::unmeasured("", Ground::NotRun(reason)));
         }
         let measured = judgements.iter().filter(|judgement| judgement.measured.is_some()).cloned().collect();
+        let unmeasured = judgements
+            .iter()
+            .filter(|judgement| judgement.measured.is_none())
+            .map(|judgement| judgement.case)
+            .collect();
         if claim.over == Over::Best {
             judgements = vec![judgements.swap_remove(best(&judgements, &metric))];
         }
-        Self { claim, metric, judgements, measured }
+        Self { claim, metric, judgements, measured, unmeasured }
     }
 
     /// How many cases have each verdict.

@@ -157,6 +157,18 @@ impl JudgedClaim<'_> {
                 tally.iter().map(|(verdict, count)| format!("{} in {count}", verdict.words())).collect();
             format!("{} of {cases} cases", numbers::list(&counts))
         };
-        format!("{}: measured {measured}, claimed {}.", capitalised(&verdicts), self.claimed())
+        format!("{}: measured {measured}, claimed {}.{}", capitalised(&verdicts), self.claimed(), self.blind_spot())
+    }
+
+    /// Only the best case is shown, so the others' absence would go unnoticed.
+    fn blind_spot(&self) -> String {
+        const NAMED: usize = 3;
+        let cases = match &self.unmeasured[..] {
+            [] => return String::new(),
+            _ if self.claim.over != Over::Best => return String::new(),
+            few if few.len() <= NAMED => numbers::list(few),
+            many => counted(many.len(), "case"),
+        };
+        format!(" The best may lie in {cases}, which failed or gave no measurement.")
     }
 }

@@ -56,6 +56,15 @@ fn only_the_best_case_is_judged_for_up_to() {
 }
 
 #[test]
+fn the_best_case_owns_up_to_a_failed_one() {
+    let mut results = claiming(Claim { over: Over::Best, ..claim("speedup", "cuda", Some("cpu"), 25.0, 35.0) });
+    assert!(!Analysis::new(&results).claims[0].summing_up().contains("failed"));
+    let trial = results.trials.iter_mut().find(|trial| trial.case == "units=1000" && trial.device == "cuda");
+    trial.unwrap().status = Status::Failed;
+    assert!(Analysis::new(&results).claims[0].summing_up().contains("may lie in units=1000, which failed"));
+}
+
+#[test]
 fn each_kind_of_metric_measures_its_own_thing() {
     let value = |claim| measured(&claiming(claim)).value;
     assert_eq!(value(claim("speedup", "cuda", Some("cpu"), 1.0, 2.0)), 3.0);

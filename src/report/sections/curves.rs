@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{MOST_PLOTS, plots, spread};
+use super::{MOST_PLOTS, cases_plotted, plots, spread};
 use crate::analysis::{Analysis, CaseTrials, Group, median};
 use crate::error::Result;
 use crate::report::page::Block;
@@ -29,7 +29,8 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let introduction = "Medians over seeds. By epoch the devices should coincide, since they do the same arithmetic; \
         by wall time the faster ones lie to the left.";
     let drawn = spread(&cases, MOST_PLOTS / 2).flat_map(|case| both_plots(case, score, palette));
-    Ok(vec![Block::Text(introduction.to_owned()), plots(drawn)?])
+    let introduction = Block::Text(introduction.to_owned() + &cases_plotted(cases.len(), MOST_PLOTS / 2));
+    Ok([introduction].into_iter().chain(plots(drawn)?).collect())
 }
 
 fn curve(group: &Group, score: &Quantity) -> Vec<Stage> {

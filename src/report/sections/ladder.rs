@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{MOST_PLOTS, cells, plots, spread};
+use super::{MOST_PLOTS, cases_plotted, cells, plots, spread};
 use crate::analysis::{Analysis, Cause, Rung, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
@@ -36,7 +36,8 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         meanings.join("; ")
     );
     let drawn = spread(&ladders, MOST_PLOTS).map(|(case, rungs)| plot(case, rungs, palette));
-    Ok(vec![Block::Text(introduction), plots(drawn)?, Block::Table(table)])
+    let introduction = Block::Text(introduction + &cases_plotted(ladders.len(), MOST_PLOTS));
+    Ok([introduction].into_iter().chain(plots(drawn)?).chain([Block::Table(table)]).collect())
 }
 
 fn meaning(cause: Cause) -> &'static str {

@@ -62,9 +62,19 @@ pub fn chapter(analysis: &Analysis, palette: &Palette) -> Result<Chapter> {
     })
 }
 
-/// The plots that had something to show.
-fn plots(drawn: impl IntoIterator<Item = Option<Result<Plot>>>) -> Result<Block> {
-    drawn.into_iter().flatten().take(MOST_PLOTS).collect::<Result<_>>().map(Block::Plots)
+/// The plots that had something to show, and a note if there are more than a section takes.
+fn plots(drawn: impl IntoIterator<Item = Option<Result<Plot>>>) -> Result<Vec<Block>> {
+    let mut drawn = drawn.into_iter().flatten();
+    let shown = drawn.by_ref().take(MOST_PLOTS).collect::<Result<_>>()?;
+    let note = drawn
+        .next()
+        .map(|_| format!("Only the first {MOST_PLOTS} plots are drawn. The tables and summary.csv have every case."));
+    Ok([Block::Plots(shown)].into_iter().chain(note.map(Block::Text)).collect())
+}
+
+/// A sentence to add, if only `most` of the cases are plotted.
+fn cases_plotted(cases: usize, most: usize) -> String {
+    if cases > most { format!(" The plots are of {most} of the {cases} cases, evenly spaced.") } else { String::new() }
 }
 
 /// The words beside their plot, or alone if it had nothing to show.

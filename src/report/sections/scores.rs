@@ -42,12 +42,13 @@ pub fn scores(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let drawn = ([delta_plot(analysis, palette, first), by_case(analysis, palette, first)].into_iter())
         .chain(scores[1..].iter().map(|score| quantity_plot(analysis, palette, score)))
         .chain(sweeps.iter().map(|sweep| by_swept_value(sweep, analysis, palette, first)));
-    Ok(vec![Block::Text(introduction.to_owned()), plots(drawn)?, Block::Table(table.without_empty_columns())])
+    let table = Block::Table(table.without_empty_columns());
+    Ok([Block::Text(introduction.to_owned())].into_iter().chain(plots(drawn)?).chain([table]).collect())
 }
 
 pub fn measures(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let all = &analysis.experiment.measures;
-    let mut blocks = vec![plots(all.iter().map(|measure| quantity_plot(analysis, palette, measure)))?];
+    let mut blocks = plots(all.iter().map(|measure| quantity_plot(analysis, palette, measure)))?;
     for (part, measures) in all.chunks(MOST_COLUMNS).enumerate() {
         let headings: Vec<&str> = measures.iter().map(|measure| measure.label.as_str()).collect();
         let title = if part == 0 { "Every device's measures" } else { "Every device's measures, continued" };

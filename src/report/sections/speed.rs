@@ -27,18 +27,13 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     if analysis.cases.iter().any(has_gpu_ratio) {
         let introduction = "The paper-style ratio sets a textbook GPU program against a textbook CPU program, as papers often do. \
             The fair ratio sets our fastest GPU code against our fastest CPU code. Both count transfers and leave out start-up.";
-        blocks.extend([
-            Block::Text(introduction.to_owned()),
-            plots([both_ratios_plot(analysis, palette), time_plot(analysis, palette)])?,
-            Block::Table(both_ratios(analysis)),
-            Block::Table(times),
-        ]);
+        blocks.push(Block::Text(introduction.to_owned()));
+        blocks.extend(plots([both_ratios_plot(analysis, palette), time_plot(analysis, palette)])?);
+        blocks.push(Block::Table(both_ratios(analysis)));
     } else {
-        blocks.extend([
-            plots([baseline_ratios_plot(analysis, palette), time_plot(analysis, palette)])?,
-            Block::Table(times),
-        ]);
+        blocks.extend(plots([baseline_ratios_plot(analysis, palette), time_plot(analysis, palette)])?);
     }
+    blocks.push(Block::Table(times));
     Ok(blocks)
 }
 

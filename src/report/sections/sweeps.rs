@@ -37,7 +37,7 @@ pub fn sweeps(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
             drawn.push(by_device(sweep, analysis, palette, "seconds", "Time", time));
         }
     }
-    Ok(vec![plots(drawn)?, Block::Table(crossovers)])
+    Ok(plots(drawn)?.into_iter().chain([Block::Table(crossovers)]).collect())
 }
 
 /// The two GPU ratios, or without them each device against one baseline.
