@@ -17,6 +17,7 @@ mod nn;
 mod process;
 mod report;
 mod runner;
+mod scratch;
 mod settings;
 mod store;
 mod target;

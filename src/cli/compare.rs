@@ -10,7 +10,6 @@ use crate::report;
 use crate::store::{self, Results};
 
 #[derive(clap::Args)]
-#[command(after_help = "Exit status: 1 if anything is slower, else 0.")]
 pub struct Arguments {
     /// The earlier results: an --out folder, or one experiment's folder in it
     old: PathBuf,

@@ -2,7 +2,9 @@
 
 mod check;
 mod compare;
+mod completions;
 mod devices;
+mod examples;
 mod experiments;
 mod hum;
 mod init;
@@ -14,24 +16,16 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::Error;
 use crate::hash::BUILD;
 
 const DEFAULT_OUT: &str = "results";
 
-const EXAMPLES: &str = "\
-Examples:
-  repro init                      write the bundled experiments here
-  repro run experiments/bp.toml   rerun a paper, and write results/report.html
-  repro run experiments/bp.toml --case mlp-b64 --device cuda --set training.epochs=2
-
-Exit status: 0 done; 1 a trial or a check failed; 2 a bad call, experiment or data file.";
-
 /// Reruns published GPU speed-up claims and says whether they hold, against which baseline, and why.
 #[derive(Parser)]
-#[command(name = "repro", version = BUILD, after_help = EXAMPLES)]
+#[command(name = "repro", version = BUILD, after_help = examples::OVERALL)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -40,21 +34,29 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run experiments, or go on with them, and write the report
+    #[command(after_help = examples::RUN)]
     Run(run::Arguments),
     /// Rebuild summaries, plots and report.html from stored trials; merge folders
+    #[command(after_help = examples::REPORT)]
     Report(report::Arguments),
     /// Validate experiments, and print their plans
+    #[command(after_help = examples::CHECK)]
     Check(experiments::Arguments),
     /// Check every engine that this machine can run against float64
+    #[command(after_help = examples::VERIFY)]
     Verify(verify::Arguments),
     /// Show the CPU and GPUs found, and why CUDA is unusable if it is
     Devices,
     /// Say for each case and device whether NEW is faster than OLD, slower or unclear
+    #[command(after_help = examples::COMPARE)]
     Compare(compare::Arguments),
     /// Write the bundled experiments to DIR/experiments, and their scripts to DIR/scripts
     Init(init::Arguments),
     /// Print the songs that best match a hummed tune
     Hum(hum::Arguments),
+    /// Print the script that lets a shell complete commands and options
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(completions::Arguments),
 }
 
 /// Runs the program on this process's arguments.
@@ -68,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Init(arguments) => init::run(&arguments),
         Command::Hum(arguments) => hum::run(&arguments),
+        Command::Completions(arguments) => Ok(completions::run(&arguments, Arguments::command())),
     };
     outcome.unwrap_or_else(|error| {
         tell(format!("error: {error}"));

@@ -153,3 +153,19 @@ fn a_change_to_the_first_program_reruns_all_and_can_be_compared() {
     assert_has(&scratch.repro(&RUN, 0), "12 earlier trials are set aside");
     assert_has(&scratch.repro(&["compare", "results/test/set-aside/1", "results/test"], 1), "slower");
 }
+
+#[test]
+fn an_interrupted_peer_leaves_no_temporary_folder() {
+    use std::os::unix::process::ExitStatusExt;
+
+    for (name, number) in [("INT", 2), ("TERM", 15)] {
+        // The peer sends the signal itself, once its files are there, and then waits for its input to close.
+        let peer = script("peer", &format!("read setup; ls $TMPDIR > seen; kill -{name} $PPID; read more"));
+        let scratch = experiment(&[TINY, &peer]);
+        fs::create_dir(scratch.path("temporary")).unwrap();
+        let status = scratch.command(&RUN).env("TMPDIR", scratch.path("temporary")).output().unwrap().status;
+        assert_eq!(status.signal(), Some(number));
+        assert!(scratch.read("seen").starts_with(b"repro-peer-"));
+        assert_eq!(fs::read_dir(scratch.path("temporary")).unwrap().count(), 0);
+    }
+}

@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use self::channel::Channel;
 use super::Model;
 use crate::data::Images;
 use crate::error::{Error, Result};
 use crate::nn::{Inference, Layer, Predictor, Steps, Trained, Trainer, Training};
+use crate::scratch::ScratchFolder;
 use crate::target::usable_cores;
 use crate::workloads::Placement;
 
@@ -32,7 +32,7 @@ pub struct Peer {
     overhead: Duration,
 }
 
-struct Files(TempDir);
+struct Files(ScratchFolder);
 
 #[derive(Deserialize)]
 struct Ready {
@@ -166,7 +166,7 @@ impl Predictor for Peer {
 
 impl Files {
     fn new() -> Result<Self> {
-        TempDir::with_prefix("repro-peer-").map(Self).map_err(no_room)
+        ScratchFolder::new("repro-peer-").map(Self).map_err(no_room)
     }
 
     fn write(&self, name: &str, content: &[u8]) -> Result<()> {
