@@ -53,6 +53,9 @@ impl Arguments {
                 let fault = format!("would share the folder `{}` with an earlier file; rename one", plan.name);
                 return Err(Error::in_file(file, fault));
             }
+            if self.full && !plan.has_full_table {
+                super::tell(format!("Warning: {} has no [full] table, so --full makes it no larger.", file.display()));
+            }
             plans.push(plan);
         }
 

@@ -49,12 +49,40 @@ pub struct Images {
     shape: Shape,
     pixels: Vec<u8>,
     labels: Vec<u32>,
+    /// By label. A class beyond them goes by its number.
+    class_names: Vec<String>,
 }
 
 impl Images {
     pub fn new(shape: Shape, pixels: Vec<u8>, labels: Vec<u32>) -> Self {
         assert_eq!(pixels.len(), labels.len() * shape.size(), "a label to an image");
-        Self { shape, pixels, labels }
+        Self { shape, pixels, labels, class_names: Vec::new() }
+    }
+
+    pub fn named(self, class_names: Vec<String>) -> Self {
+        Self { class_names, ..self }
+    }
+
+    /// With rows and columns swapped.
+    pub(super) fn transposed(mut self) -> Self {
+        let Shape { channels, height, width } = self.shape;
+        let mut old = vec![0; self.shape.plane()];
+        for plane in self.pixels.chunks_mut(old.len()) {
+            old.copy_from_slice(plane);
+            for (column, line) in plane.chunks_mut(height).enumerate() {
+                line.iter_mut().zip(old[column..].iter().step_by(width)).for_each(|(to, &from)| *to = from);
+            }
+        }
+        Self { shape: Shape::new(channels, width, height), ..self }
+    }
+
+    /// For labels that count from 1. `None` if one is 0.
+    pub(super) fn numbered_from_zero(self) -> Option<Self> {
+        Some(Self { labels: self.labels.iter().map(|label| label.checked_sub(1)).collect::<Option<_>>()?, ..self })
+    }
+
+    pub fn class_name(&self, label: u32) -> String {
+        self.class_names.get(label as usize).cloned().unwrap_or_else(|| label.to_string())
     }
 
     pub fn shape(&self) -> Shape {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::idx::{Source, read_pair};
+use super::idx::{Rest, Source, read_pair};
 use super::{Images, Split};
 use crate::error::Result;
 
@@ -18,7 +18,7 @@ pub fn load(split: Split, limit: Option<usize>) -> Result<Images> {
         Split::Test => (TEST_IMAGES, TEST_LABELS),
     };
     let source = |content| Source { name: Path::new("built-in MNIST"), content };
-    read_pair(source(images), source(labels), limit)
+    read_pair(source(images), source(labels), limit, Rest::Trusted)
 }
 
 #[cfg(test)]

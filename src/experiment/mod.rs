@@ -17,7 +17,7 @@ use self::cases::Variant;
 use crate::error::{Error, Result};
 use crate::settings::{Node, Table};
 use crate::store::{self, Case, Experiment, Quantity};
-use crate::workloads::{self, Job, Workload};
+use crate::workloads::{self, Absent, Job, Workload};
 use crate::{hash, process, text};
 
 const KEYS: [&str; 10] =
@@ -38,6 +38,7 @@ pub struct Plan {
     pub repeat_seconds: f64,
     /// One for each of the experiment's cases.
     pub jobs: Vec<Box<dyn Job>>,
+    pub has_full_table: bool,
 }
 
 /// An experiment that is valid as far as can be told without opening its data.
@@ -62,7 +63,8 @@ impl Plan {
         let document = Node::parse_file(path, text)?;
         let Draft { mut workload, mut experiment, repeat_seconds, variants } =
             Draft::read(&document, &name, overrides.full, &overrides.values)?;
-        if !overrides.full && document.get("full").is_some() {
+        let has_full_table = document.get("full").is_some();
+        if !overrides.full && has_full_table {
             // A mistake in [full] should not wait for the long run. The overrides need not fit it.
             Draft::read(&document, &name, true, &overrides.values)
                 .or_else(|_| Draft::read(&document, &name, true, &[]))?;
@@ -81,17 +83,31 @@ impl Plan {
         }
         let mut jobs = Vec::new();
         for variant in variants {
-            let job = workload.prepare(&variant.settings, &experiment.devices).map_err(|error| variant.blame(error))?;
+            let (job, absence): (Box<dyn Job>, _) = match workload.prepare(&variant.settings, &experiment.devices) {
+                Err(Error::Unavailable(reason)) => (Box::new(Absent { reason: reason.clone() }), Some(reason)),
+                prepared => (prepared.map_err(|error| variant.blame(error))?, None),
+            };
             let workloads::Description { summary, settings, data_hash, operations, bytes, .. } = job.describe();
             let Variant { name, family, swept, .. } = variant;
-            experiment.cases.push(Case { name, family, swept, summary, settings, data_hash, operations, bytes });
+            experiment.cases.push(Case {
+                name,
+                family,
+                swept,
+                summary,
+                settings,
+                data_hash,
+                operations,
+                bytes,
+                absence,
+            });
             jobs.push(job);
         }
-        Ok(Self { name: text::file_name(&name), folder, experiment, repeat_seconds, jobs })
+        Ok(Self { name: text::file_name(&name), folder, experiment, repeat_seconds, jobs, has_full_table })
     }
 
     pub fn data_hash(&self) -> String {
-        let hashes: IndexSet<&String> = self.experiment.cases.iter().map(|case| &case.data_hash).collect();
+        let hashes: IndexSet<&String> =
+            self.experiment.cases.iter().filter(|case| case.absence.is_none()).map(|case| &case.data_hash).collect();
         if hashes.len() == 1 { hashes[0].clone() } else { hash::digest(hashes) }
     }
 }

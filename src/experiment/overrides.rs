@@ -35,6 +35,11 @@ impl Override {
                         return Ok(Self::new(path, Node::parse_argument(argument[at + 1..].trim(), &place)?));
                     }
                 }
+                '[' if !quoted => {
+                    let (key, value) = argument.split_once('=').unwrap_or((argument, "VALUE"));
+                    let dotted = key.replace(".[", "[").replace('[', ".").replace(']', "");
+                    return Err(place.error(format!("a list's item follows a dot, without brackets: {dotted}={value}")));
+                }
                 _ => part.push(character),
             }
         }

@@ -52,7 +52,7 @@ struct Context<'a> {
 /// `tell` receives what the user should know at once, such as that the run is being resumed.
 pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &dyn Fn(&str)) -> Result<Summary> {
     let data_hash = plan.data_hash();
-    let Plan { name, folder: home, experiment, repeat_seconds, jobs } = plan;
+    let Plan { name, folder: home, experiment, repeat_seconds, jobs, .. } = plan;
     let selection = &options.selection;
     let devices = selection.devices(&experiment);
     let mut cases: Vec<((&Case, Box<dyn Job>), Vec<u64>)> =

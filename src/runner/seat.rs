@@ -83,6 +83,9 @@ impl<'a> Seat<'a> {
     /// Refuses what this machine cannot, or may not, do.
     fn admit(&self) -> Result<()> {
         let (device, machine) = (self.device, self.context.machine);
+        if let Some(reason) = &self.case.absence {
+            return Err(Error::Unavailable(reason.clone()));
+        }
         if !device.command.is_empty() && !self.context.options.allow_commands {
             let command = process::quoted(&device.command);
             return Err(Error::Unavailable(format!(

@@ -76,7 +76,8 @@ fn run_mock(out: &TempDir, devices: &[&str], options: &Options) -> (Summary, Str
     };
     let log = Log::default();
     let jobs: Vec<Box<dyn Job>> = vec![Box::new(MockJob(log.clone()))];
-    let plan = Plan { name: "mock".into(), folder: "".into(), experiment, repeat_seconds: 0.0, jobs };
+    let plan =
+        Plan { name: "mock".into(), folder: "".into(), experiment, repeat_seconds: 0.0, jobs, has_full_table: false };
     let summary = run(plan, out.path(), &Machine { cores: 2, ..Machine::default() }, options, &|_| {}).unwrap();
     assert_eq!(store::load(&out.path().join("mock")).unwrap(), summary.results);
     (summary, log.take().join(", "))

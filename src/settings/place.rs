@@ -40,6 +40,10 @@ impl Place {
         self.at(0..0)
     }
 
+    pub fn is_in_file(&self) -> bool {
+        matches!(*self.source, Source::File { .. })
+    }
+
     /// What a path written here is relative to: its file's folder, or else the current one.
     pub fn folder(&self) -> &Path {
         match &*self.source {

@@ -79,9 +79,17 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
 
 /// The error names what differs.
 fn join(run: &mut Run, other: Run) -> Result<(), String> {
-    let (experiment, more) = (&mut run.experiment, other.experiment);
+    let (experiment, mut more) = (&mut run.experiment, other.experiment);
     if experiment.workload != more.workload {
         return Err("the workload".into());
+    }
+    // A machine that lacked a case's data knows less of the case than one that had it.
+    for case in &mut more.cases {
+        match experiment.cases.iter_mut().find(|known| known.name == case.name) {
+            Some(known) if known.absence.is_some() => known.clone_from(case),
+            Some(known) if case.absence.is_some() => case.clone_from(known),
+            _ => {}
+        }
     }
     unite(&mut experiment.cases, more.cases, |case| case.name.clone()).map_err(|name| format!("the case `{name}`"))?;
     unite(&mut experiment.devices, more.devices, |device| device.name.clone())

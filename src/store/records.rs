@@ -85,6 +85,9 @@ pub struct Case {
     pub operations: Option<f64>,
     /// The fewest bytes that a whole trial must move through main memory.
     pub bytes: Option<f64>,
+    /// Why it cannot run, if its optional data is absent. Its settings are then unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absence: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -44,6 +44,8 @@ impl Folder {
             let lacks_weights = (keep.needs_weights)(&trial) && !Attachment::Weights.path(&self.path, &trial).exists();
             let reason = keep.fresh.then_some("--fresh was given").or(change(&trial, &before, &now));
             match reason.or(lacks_weights.then_some("their weights were not saved")) {
+                // A skipped trial holds nothing worth keeping.
+                Some(_) if trial.status == Status::Skipped => {}
                 Some(reason) => {
                     reasons.insert(reason);
                     leaving.push(trial);

@@ -28,6 +28,7 @@ pub trait Workload {
     }
 
     /// Loads a case's files and checks the settings against them. Anything slow waits for [`Job::open`].
+    /// `Error::Unavailable` skips the case, as for optional data that is absent.
     fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>>;
 
     /// What `repro verify` runs on each engine.

@@ -1,5 +1,6 @@
 //! The kinds of work that can be timed. Each is a folder here and a line in [`ALL`].
 
+mod absent;
 mod command;
 mod humming;
 mod infer;
@@ -8,6 +9,7 @@ mod neural;
 mod probe;
 mod train;
 
+pub use absent::Absent;
 pub use interface::{Columns, Description, Evidence, Job, Outcome, Placement, Session, Workload};
 pub use probe::Probe;
 

@@ -61,6 +61,7 @@ fn a_bad_call_gives_status_2_and_runs_nothing() {
         (&["run", "test.toml", "--case", "none"], "--case none"),
         (&["run", "test.toml", "--data", "nowhere"], "nowhere: cannot be read"),
         (&["run", "test.toml", "--set", "training.batch=0"], "--set training.batch=0"),
+        (&["run", "test.toml", "--set", "network.layers[0].units=5"], "brackets: network.layers.0.units=5"),
         (&["run", "test.toml", "--out", "test.toml"], "cannot hold results"),
         (&["report"], "results: cannot be read"),
         (&["compare", ".", "."], "holds no results"),
@@ -98,4 +99,30 @@ fn verify_reports_each_chosen_check() {
     assert_has(&scratch.repro(&["verify", "--device", "cpu", "--probe", "width 1, online"], 0), " 0 failed, 0 skipped");
     scratch.repro(&["verify", "--device", "cuda", "--gpu", "999", "--probe", "width 1, online", "--strict"], 1);
     assert_has(&scratch.repro(&["devices"], 0), "usable cores");
+}
+
+#[test]
+fn full_says_so_when_it_changes_nothing() {
+    let check = |more: &str| experiment(&[TINY, CPU, more]).repro(&["check", "test.toml", "--full"], 0);
+    assert_has(&check(""), "has no [full] table");
+    assert!(!check("[full]\nseeds = [1]").contains("[full]"));
+}
+
+#[test]
+fn the_report_says_when_it_leaves_plots_out() {
+    let sweep = "[sweep]\n'training.batch' = [8, 16, 32, 64]\n'training.momentum' = [0, 0.1, 0.2, 0.3]\n\
+                 'training.weight_decay' = [0, 0.01]";
+    let scratch = experiment(&[TINY, CPU, sweep]);
+    scratch.repro(&["run", "test.toml", "--set", "seeds=[1]"], 0);
+    let page = String::from_utf8(scratch.read("results/report.html")).unwrap();
+    ["Only the first 12 plots are drawn", "6 of the 32 cases"].iter().for_each(|part| assert_has(&page, part));
+}
+
+#[cfg(unix)]
+#[test]
+fn bash_completes_an_option() {
+    let script = Scratch::new().repro(&["completions", "bash"], 0);
+    let typing = "COMP_WORDS=(repro run --sha); COMP_CWORD=2; _repro repro --sha run; echo $COMPREPLY";
+    let output = std::process::Command::new("bash").args(["-c", &format!("{script}\n{typing}")]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "--shard\n");
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod commands;
+mod data;
 mod humming;
 mod networks;
 #[cfg(unix)]

@@ -78,7 +78,7 @@ fn an_idx_folder_is_found_beside_the_experiment_file() {
     }
     scratch.repro(&["run", "sub/test.toml"], 0);
     assert_eq!(column(&scratch.rows("results/test/trials.csv"), "test_accuracy"), ["100", "100"]);
-    assert_has(&scratch.repro(&["run", "sub/test.toml", "--data", "sub"], 2), "holds neither train-images");
+    assert_has(&scratch.repro(&["run", "sub/test.toml", "--data", "results"], 2), "holds neither train-images");
 }
 
 #[test]

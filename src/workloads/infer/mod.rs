@@ -62,8 +62,10 @@ impl Workload for Infer {
 
     fn prepare(&mut self, settings: &Node, _: &[Device]) -> Result<Box<dyn Job>> {
         let (data, network) = (DataSettings::read(settings.require("data")?)?, settings.require("network")?);
-        let splits: &[Split] =
-            if network.get("weights").is_some() { &[Split::Test] } else { &[Split::Train, Split::Test] };
+        let (data, splits): (_, &[Split]) = match network.get("weights") {
+            Some(_) => (data.only_tested(), &[Split::Test]),
+            None => (data, &[Split::Train, Split::Test]),
+        };
         let model = Model::build(network, &data, splits, &mut self.shelf)?;
         let test = self.shelf.load(&data, Split::Test)?;
         let (weights, data_hash) = match &model.given {
@@ -128,7 +130,7 @@ impl Job for InferJob {
             details,
             memory_bytes: Some(pixels + 4.0 * (9.0 * parameters + outputs + 2.0 * self.model.activations(*batch))),
             has_weights: true,
-            ..Description::default()
+            warnings: self.model.warnings.clone(),
         }
     }
 
@@ -138,6 +140,6 @@ impl Job for InferJob {
     }
 
     fn figures(&self, evidence: &[Evidence]) -> Vec<Figure> {
-        figures::draw(&self.inference.images, evidence)
+        figures::draw(None, &self.inference.images, evidence)
     }
 }

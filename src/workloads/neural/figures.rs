@@ -1,11 +1,13 @@
-//! Pictures of the test set and of what the devices made of it.
+//! Pictures of the data and of what the devices made of it.
 
-use crate::data::Images;
+use crate::data::{Images, classes};
 use crate::store::{Categories, Content, Figure, Kind, Picture};
 use crate::target::Engine;
 use crate::workloads::Evidence;
 
 const SAMPLES: usize = 12;
+/// A larger image is shown by every second pixel, or third, and so on.
+const LONGEST_SIDE: usize = 128;
 const MOST_DISAGREEMENTS: usize = 36;
 /// A larger confusion matrix cannot be read.
 const MOST_CLASSES: usize = 64;
@@ -17,7 +19,7 @@ struct Choices<'a> {
 }
 
 /// Each piece of evidence is a list of the classes chosen.
-pub fn draw(test: &Images, evidence: &[Evidence]) -> Vec<Figure> {
+pub fn draw(train: Option<&Images>, test: &Images, evidence: &[Evidence]) -> Vec<Figure> {
     let mut choices: Vec<Choices> = evidence
         .iter()
         .filter_map(|from| Some(Choices { from, classes: serde_json::from_value(from.content.clone()).ok()? }))
@@ -27,19 +29,31 @@ pub fn draw(test: &Images, evidence: &[Evidence]) -> Vec<Figure> {
     let of_kind = |kind| choices.iter().find(|choices| choices.from.device.kind == kind);
     let (cpu, gpu) = (of_kind(Kind::Cpu), of_kind(Kind::Cuda));
 
-    let mut figures = vec![samples(test)];
+    let mut figures = Vec::from_iter(samples(train, test));
     figures.extend(gpu.or(choices.first()).and_then(|choices| confusion(test, choices)));
     figures.extend(cpu.zip(gpu).map(|(cpu, gpu)| disagreements(test, cpu, gpu)));
     figures
 }
 
-fn samples(test: &Images) -> Figure {
-    let pictures = (0..SAMPLES.min(test.count())).map(|index| picture(test, index, test.labels()[index].to_string()));
-    Figure {
+/// Both splits are shown, since one of them alone may be transposed or mislabelled.
+fn samples(train: Option<&Images>, test: &Images) -> Option<Figure> {
+    let few = |images: &Images, mark: &str| -> Vec<Picture> {
+        let places = classes::in_turns(images.labels()).into_iter().take(SAMPLES);
+        places
+            .filter_map(|at| picture(images, at, format!("{mark}{}", images.class_name(images.labels()[at]))))
+            .collect()
+    };
+    let (images, splits) = match train {
+        Some(train) => ([few(train, "train: "), few(test, "test: ")].concat(), "training and test"),
+        None => (few(test, ""), "test"),
+    };
+    (!images.is_empty()).then(|| Figure {
         title: "The data".into(),
-        caption: "The first test images, with their labels.".into(),
-        content: Content::ImageGrid { images: pictures.collect() },
-    }
+        caption: format!(
+            "The first {splits} images, class by class, with their labels. They should be upright and rightly named."
+        ),
+        content: Content::ImageGrid { images },
+    })
 }
 
 fn confusion(test: &Images, choices: &Choices) -> Option<Figure> {
@@ -51,7 +65,10 @@ fn confusion(test: &Images, choices: &Choices) -> Option<Figure> {
     for (&label, &chosen) in test.labels().iter().zip(&choices.classes) {
         values[label as usize][chosen as usize] += 1.0;
     }
-    let axis = |label: &str| Categories { label: label.into(), names: (0..classes).map(|c| c.to_string()).collect() };
+    let axis = |label: &str| Categories {
+        label: label.into(),
+        names: (0..classes as u32).map(|c| test.class_name(c)).collect(),
+    };
     Some(Figure {
         title: "Confusion matrix".into(),
         caption: format!(
@@ -66,8 +83,9 @@ fn confusion(test: &Images, choices: &Choices) -> Option<Figure> {
 
 fn disagreements(test: &Images, cpu: &Choices, gpu: &Choices) -> Figure {
     let differing: Vec<usize> = (0..test.count()).filter(|&index| cpu.classes[index] != gpu.classes[index]).collect();
-    let pictures = differing.iter().take(MOST_DISAGREEMENTS).map(|&index| {
-        let (label, cpu, gpu) = (test.labels()[index], cpu.classes[index], gpu.classes[index]);
+    let pictures = differing.iter().take(MOST_DISAGREEMENTS).filter_map(|&index| {
+        let [label, cpu, gpu] =
+            [test.labels(), &cpu.classes, &gpu.classes].map(|classes| test.class_name(classes[index]));
         picture(test, index, format!("true {label}, CPU {cpu}, GPU {gpu}"))
     });
     let finding = match differing.len() {
@@ -85,15 +103,14 @@ fn disagreements(test: &Images, cpu: &Choices, gpu: &Choices) -> Figure {
     }
 }
 
-fn picture(images: &Images, index: usize, caption: String) -> Picture {
-    let shape = images.shape();
-    let planes = if shape.channels == 3 { 3 } else { 1 };
-    Picture {
-        caption,
-        width: shape.width,
-        height: shape.height,
-        pixels: images.image(index)[..planes * shape.plane()].into(),
-    }
+/// `None` for a sample that is a mere list of features.
+fn picture(images: &Images, index: usize, caption: String) -> Option<Picture> {
+    let shape = Some(images.shape()).filter(|shape| shape.plane() > 1)?;
+    let step = shape.height.max(shape.width).div_ceil(LONGEST_SIDE);
+    let planes = images.image(index).chunks(shape.plane()).take(if shape.channels == 3 { 3 } else { 1 });
+    let rows = planes.flat_map(|plane| plane.chunks(shape.width).step_by(step));
+    let pixels = rows.flat_map(|row| row.iter().step_by(step)).copied().collect();
+    Some(Picture { caption, width: shape.width.div_ceil(step), height: shape.height.div_ceil(step), pixels })
 }
 
 #[cfg(test)]
@@ -106,14 +123,15 @@ mod tests {
 
     #[test]
     fn the_gpu_is_set_against_the_labels_and_the_cpu() {
-        let test = Images::new(Shape::flat(1), vec![10, 20, 30], vec![0, 1, 1]);
+        let test =
+            Images::new(Shape::new(1, 1, 2), vec![10, 11, 20, 21, 30, 31], vec![0, 1, 1]).named(vec!["cat".into()]);
         let [cpu, gpu] = [Kind::Cpu, Kind::Cuda].map(|kind| Device { kind, ..Device::default() });
         let evidence = [(&cpu, [0, 1, 1]), (&gpu, [0, 1, 0])];
         let figures =
-            draw(&test, &evidence.map(|(device, classes)| Evidence { device, seed: 1, content: json!(classes) }));
+            draw(None, &test, &evidence.map(|(device, classes)| Evidence { device, seed: 1, content: json!(classes) }));
 
         assert!(matches!(&figures[1].content, Content::Matrix { values, .. } if *values == [[1.0, 0.0], [1.0, 1.0]]));
-        let expected = Picture { caption: "true 1, CPU 1, GPU 0".into(), width: 1, height: 1, pixels: vec![30] };
+        let expected = Picture { caption: "true 1, CPU 1, GPU cat".into(), width: 2, height: 1, pixels: vec![30, 31] };
         assert_eq!(figures[2].content, Content::ImageGrid { images: vec![expected] });
     }
 }

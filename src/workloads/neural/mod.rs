@@ -5,15 +5,18 @@ mod data;
 pub mod engines;
 pub mod figures;
 mod model;
+mod normalise;
 mod peer;
 mod recipe;
 mod scoring;
+mod shelf;
 
 pub use architecture::Architecture;
-pub use data::{DataSet, DataSettings, Shelf};
+pub use data::DataSettings;
 pub use model::Model;
 pub use recipe::Recipe;
 pub use scoring::{Scorer, accuracy, accuracy_column, best_classes};
+pub use shelf::{DataSet, Shelf};
 
 /// The items in a prefix: `wanted` rounded up to whole batches, and at most `total`.
 pub fn whole_batches(wanted: usize, batch: usize, total: usize) -> usize {

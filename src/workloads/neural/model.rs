@@ -16,13 +16,17 @@ pub struct Model {
     pub architecture: Architecture,
     pub network: Network,
     pub given: Option<Vec<f32>>,
+    /// What the user may not expect of the data.
+    pub warnings: Vec<String>,
 }
 
 impl Model {
     /// `splits` are those that the network will see.
     pub fn build(node: &Node, data: &DataSettings, splits: &[Split], shelf: &mut Shelf) -> Result<Self> {
         let architecture = Architecture::read(node)?;
-        let input = shelf.load(data, splits[0])?.images.shape();
+        let set = shelf.load(data, splits[0])?;
+        let input = set.images.shape();
+        let warnings = Vec::from_iter(set.source.as_ref().and_then(|source| source.warning()));
         let layers = node.require("layers")?;
         let items = layers.list()?;
         let mut network = Network::new(input, &architecture.layers)
@@ -34,9 +38,19 @@ impl Model {
         if let Some(normalise) = &data.normalise {
             network = network.normalised(normalise.resolve(input.channels, || shelf.load(data, Split::Train))?);
         }
-        let Some(path) = &architecture.weights else { return Ok(Self { architecture, network, given: None }) };
+        let Some(path) = &architecture.weights else {
+            return Ok(Self { architecture, network, given: None, warnings });
+        };
 
         let key = node.require("weights")?;
+        if let Some(found) =
+            set.source.as_ref().and_then(|source| source.classes_found()).filter(|&found| found < network.outputs())
+        {
+            return Err(data.node.error(format!(
+                "the data has {found} classes and the given weights have {} outputs, so which is which is unknown; list them in `classes`",
+                network.outputs()
+            )));
+        }
         let content =
             fs::read(path).map_err(|error| key.error(format!("{} cannot be read ({error})", path.display())))?;
         let file = weights::decode(&content, &network).map_err(|fault| Error::in_file(path, fault))?;
@@ -52,7 +66,7 @@ impl Model {
             }
             _ => {}
         }
-        Ok(Self { architecture, network, given: Some(file.parameters) })
+        Ok(Self { architecture, network, given: Some(file.parameters), warnings })
     }
 
     pub fn start_parameters(&self, seed: u64) -> Vec<f32> {
@@ -110,11 +124,15 @@ fn check_fit(network: &Network, images: &Images) -> Result<(), String> {
         ));
     }
     match images.labels().iter().max() {
-        Some(&label) if label as usize >= network.outputs() => Err(format!(
-            "the data has the label {label}, but the network has only {} outputs; give it {} or more",
-            network.outputs(),
-            label + 1
-        )),
+        Some(&label) if label as usize >= network.outputs() => {
+            let name = Some(images.class_name(label)).filter(|name| *name != label.to_string());
+            Err(format!(
+                "the data has the label {label}{}, but the network has only {} outputs, numbered from 0; give it {} or more",
+                name.map_or(String::new(), |name| format!(" ({name})")),
+                network.outputs(),
+                u64::from(label) + 1
+            ))
+        }
         _ => Ok(()),
     }
 }

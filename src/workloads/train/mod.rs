@@ -119,7 +119,7 @@ impl Job for TrainJob {
             details,
             memory_bytes: Some(pixels + self.test.pixels().len() as f64 + working),
             has_weights: true,
-            ..Description::default()
+            warnings: self.model.warnings.clone(),
         }
     }
 
@@ -129,6 +129,6 @@ impl Job for TrainJob {
     }
 
     fn figures(&self, evidence: &[Evidence]) -> Vec<Figure> {
-        figures::draw(&self.test, evidence)
+        figures::draw(Some(&self.training.images), &self.test, evidence)
     }
 }

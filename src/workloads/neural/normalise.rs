@@ -1,0 +1,87 @@
+//! The `normalise` key of `[data]`.
+
+use std::rc::Rc;
+
+use super::DataSet;
+use crate::data::Images;
+use crate::error::Result;
+use crate::nn::Normalisation;
+use crate::settings::{Node, Value};
+
+/// What is not given is measured on the training images.
+#[derive(Debug, Clone)]
+pub(super) struct Normalise {
+    pub node: Node,
+    mean: Option<Vec<f64>>,
+    deviation: Option<Vec<f64>>,
+}
+
+impl Normalise {
+    pub fn read(node: &Node) -> Result<Option<Self>> {
+        let measured = Self { node: node.clone(), mean: None, deviation: None };
+        match node.value {
+            Value::Flag(wanted) => Ok(wanted.then_some(measured)),
+            Value::Table(_) => {
+                let table = node.table(&["mean", "deviation"])?;
+                let figures = |node: &Node, read: fn(&Node) -> Result<f64>| match node.value {
+                    Value::List(_) => node.filled_list()?.iter().map(read).collect(),
+                    _ => Ok(vec![read(node)?]),
+                };
+                let mean = table.optional("mean", |node| figures(node, Node::number))?;
+                let deviation = table.optional("deviation", |node| figures(node, Node::positive))?;
+                Ok(Some(Self { mean, deviation, ..measured }))
+            }
+            _ => Err(node.expected("true, false, or a table of `mean` and `deviation`")),
+        }
+    }
+
+    pub fn resolve(&self, channels: usize, training: impl FnOnce() -> Result<Rc<DataSet>>) -> Result<Normalisation> {
+        let complete = self.mean.is_some() && self.deviation.is_some();
+        let measured = if complete { Normalisation::none(channels) } else { measure(&training()?.images) };
+        let for_each_channel = |given: &Option<Vec<f64>>, measured: Vec<f64>| match given.as_deref() {
+            None => Ok(measured),
+            Some(&[all]) => Ok(vec![all; channels]),
+            Some(each) if each.len() == channels => Ok(each.to_vec()),
+            Some(each) => Err(self.node.error(format!(
+                "`normalise` gives {} figures for images of {channels} channels; give one, or one a channel",
+                each.len()
+            ))),
+        };
+        Ok(Normalisation {
+            mean: for_each_channel(&self.mean, measured.mean)?,
+            deviation: for_each_channel(&self.deviation, measured.deviation)?,
+        })
+    }
+}
+
+/// Each channel's mean and standard deviation, after division by 255.
+fn measure(images: &Images) -> Normalisation {
+    let shape = images.shape();
+    let mut sums = vec![(0u64, 0u64); shape.channels];
+    for (index, plane) in images.pixels().chunks(shape.plane()).enumerate() {
+        let (sum, squares) = &mut sums[index % shape.channels];
+        *sum += plane.iter().map(|&pixel| u64::from(pixel)).sum::<u64>();
+        *squares += plane.iter().map(|&pixel| u64::from(pixel).pow(2)).sum::<u64>();
+    }
+    let count = (images.count() * shape.plane()) as f64;
+    let moments = sums.into_iter().map(|(sum, squares)| {
+        let mean = sum as f64 / count;
+        let variance = squares as f64 / count - mean * mean;
+        // A constant channel has nothing to scale.
+        (mean / 255.0, if variance > 0.0 { variance.sqrt() / 255.0 } else { 1.0 })
+    });
+    let (mean, deviation) = moments.unzip();
+    Normalisation { mean, deviation }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Shape;
+
+    #[test]
+    fn each_channel_is_measured_apart() {
+        let images = Images::new(Shape::new(2, 1, 2), vec![0, 255, 51, 51, 255, 0, 51, 51], vec![0, 0]);
+        assert_eq!(measure(&images), Normalisation { mean: vec![0.5, 0.2], deviation: vec![0.5, 1.0] });
+    }
+}
