@@ -153,23 +153,32 @@ class Trainer:
         self.engine, self.job = engine, engine.job
         epoch_steps = math.ceil(len(self.job.images) / self.job.batch)
         self.steps, self.unroll = block_shape(epoch_steps, self.job.batch, engine.on_gpu)
-        self.arrange_block = jax.jit(self.arrange)
-        self.run_block = jax.jit(self.run, donate_argnums=(0, 1))
+        # Results take the place of earlier ones. XLA must patch its CUDA graph whenever an address moves.
+        self.arrange_block = jax.jit(self.arrange, donate_argnums=0, keep_unused=True)
+        self.run_block = jax.jit(self.run, donate_argnums=(0, 1, 2), keep_unused=True)
+        self.overwrite = jax.jit(lambda _, new: jax.tree.map(jnp.copy, new), donate_argnums=0, keep_unused=True)
         self.sum_losses = jax.jit(self.block_loss)
-        # One step on blank weights compiles all three.
+        self.weights = engine.blank_weights()
+        self.velocities = engine.blank_weights() if self.job.momentum else []
+        self.blocks: list[Block] = []
+        self.outputs: list[Array] = []
+        # One step on blank weights compiles them all.
         self.start([np.zeros(shape, np.float32) for shape in self.job.shapes])
+        self.prepare(1)
         self.upload(np.zeros(1, np.int32), np.zeros(1, np.float32))
         self.compute()
         self.loss()
 
-    def arrange(self, images: Array, labels: Array, order: Array, rates: Array) -> Block:
+    def arrange(self, _: Block, images: Array, labels: Array, order: Array, rates: Array) -> Block:
         counts, samples = order >= 0, jnp.maximum(order, 0)
         shares = counts / jnp.maximum(counts.sum(1, keepdims=True), 1)
         facts = jnp.stack([shares, jnp.broadcast_to(rates[:, None], shares.shape)], -1)
         targets = jax.nn.one_hot(labels[samples], self.job.outputs)
         return Block(self.engine.inputs(images[samples]), jnp.concatenate([targets, facts], -1))
 
-    def run(self, weights: Tensors, velocities: Tensors, block: Block) -> tuple[tuple[Tensors, Tensors], Array]:
+    def run(
+        self, weights: Tensors, velocities: Tensors, _: Array, block: Block
+    ) -> tuple[tuple[Tensors, Tensors], Array]:
         job = self.job
 
         def step(carry: tuple[Tensors, Tensors], batch: Block) -> tuple[tuple[Tensors, Tensors], Array]:
@@ -197,33 +206,35 @@ class Trainer:
         return jnp.square(outputs - targets).sum(-1).sum(where=counts) / 2
 
     def start(self, tensors: list[Floats]) -> None:
-        self.weights = self.engine.to_device(tensors)
-        self.velocities = [jnp.zeros_like(weight) for weight in self.weights] if self.job.momentum else []
+        self.weights = self.overwrite(self.weights, self.engine.to_device(tensors))
+        self.velocities = self.overwrite(self.velocities, [jnp.zeros_like(velocity) for velocity in self.velocities])
         self.data = jax.device_put((self.job.images, self.job.labels))
-        jax.block_until_ready((self.velocities, self.data))
+        jax.block_until_ready((self.weights, self.velocities, self.data))
 
     def prepare(self, samples: int) -> None:
-        """The one block is compiled already."""
+        shape, (channels, height, width) = (self.steps, self.job.batch), self.job.images.shape[1:]
+        while len(self.blocks) * math.prod(shape) < samples:
+            inputs = jnp.zeros((*shape, height, width, channels))
+            self.blocks.append(Block(inputs, jnp.zeros((*shape, self.job.outputs + 2))))
+            self.outputs.append(jnp.zeros((*shape, self.job.outputs)))
 
     def upload(self, order: NDArray[np.int32], rates: Floats) -> None:
-        blocks = math.ceil(len(rates) / self.steps)
+        self.used = blocks = math.ceil(len(rates) / self.steps)
         orders = np.full((blocks, self.steps, self.job.batch), -1, np.int32)
         all_rates = np.zeros((blocks, self.steps), np.float32)
         orders.reshape(-1)[: len(order)], all_rates.reshape(-1)[: len(rates)] = order, rates
-        self.blocks: list[Block] = [
-            self.arrange_block(*self.data, *block) for block in zip(orders, all_rates, strict=True)
-        ]
+        for at in range(blocks):
+            self.blocks[at] = self.arrange_block(self.blocks[at], *self.data, orders[at], all_rates[at])
         jax.block_until_ready(self.blocks)
 
     def compute(self) -> None:
-        self.outputs = []
-        for block in self.blocks:
-            (self.weights, self.velocities), outputs = self.run_block(self.weights, self.velocities, block)
-            self.outputs.append(outputs)
-        self.outputs[-1].block_until_ready()
+        for at in range(self.used):
+            state, self.outputs[at] = self.run_block(self.weights, self.velocities, self.outputs[at], self.blocks[at])
+            self.weights, self.velocities = state
+        self.outputs[self.used - 1].block_until_ready()
 
     def loss(self) -> float:
-        losses = [self.sum_losses(y, block.lessons) for y, block in zip(self.outputs, self.blocks, strict=True)]
+        losses = [self.sum_losses(self.outputs[at], self.blocks[at].lessons) for at in range(self.used)]
         return float(np.array(losses, np.float64).sum())
 
     def tensors(self) -> list[Floats]:
