@@ -23,6 +23,7 @@ const BUNDLED: &[(&str, &str)] = bundle![
     "experiments/speed-infer.toml",
     "scripts/download_data.py",
     "scripts/shards.sbatch",
+    "experiments/speed-random.toml",
     "scripts/peer_protocol.py",
     "scripts/torch_peer.py",
     "scripts/jax_peer.py"
