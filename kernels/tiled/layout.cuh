@@ -1,4 +1,4 @@
-// Where each stage's tiles, mailboxes and shared memory lie. src/nn/cuda/tiled/plan.rs decides.
+// Where each stage's tiles, mailboxes and shared memory lie. src/nn/cuda/tiled/layout.rs decides.
 #pragma once
 
 #include "common/training.cuh"

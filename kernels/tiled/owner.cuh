@@ -91,33 +91,63 @@ struct Owner {
     // For a stage before the last: finds its deltas from the next stage's, and sends them to its tiles.
     __device__ void backward(Mail mail) const {
         using Next = Layout<I + 1>;
-        for_each_owned_quad<L::OUT_QUADS>([&](int sample, int first) {
-            float quad[4] = {}, y[4];
-            if constexpr (Next::T.copied) {
-#pragma unroll 16
-                for (int unit = 0; unit < Next::OUT; unit++) {
-                    float weights[4];
-                    load_quad(weights, Owner<I + 1>::copied_weights(unit) + first);
-#pragma unroll
-                    for (int j = 0; j < 4; j++) quad[j] += weights[j] * Owner<I + 1>::outputs(sample)[unit];
-                }
-            } else {
+        if constexpr (Next::T.copied) {
+            go_back_through_copy(mail);
+        } else {
+            for_each_owned_quad<L::OUT_QUADS>([&](int sample, int first) {
                 const float* backs =
                     mailboxes + Next::T.mail_backs + batch_row(sample) * Next::T.unit_tiles * Next::ALL_INPUTS;
+                float quad[4] = {};
                 receive_sum<Next::T.unit_tiles>(mail, backs + first, Next::ALL_INPUTS, true, quad);
-            }
-            load_quad(y, outputs(sample) + first);
-#pragma unroll
-            for (int j = 0; j < 4; j++) quad[j] = first + j < L::OUT ? through(L::ACTIVATION, y[j], quad[j]) : 0.0f;
-            send_deltas(mail, sample, first, quad);
-            if constexpr (T.copied) store_quad(outputs(sample) + first, quad);
-        });
+                finish_deltas(mail, sample, first, quad);
+            });
+        }
         __syncthreads();
     }
 
   private:
     __device__ void send_deltas(Mail mail, int sample, int first, const float* quad) const {
         mail.send_quad(mailboxes + T.mail_deltas + batch_row(sample) * L::ALL_UNITS + first, quad);
+    }
+
+    __device__ void finish_deltas(Mail mail, int sample, int first, const float* gradients) const {
+        float quad[4];
+        load_quad(quad, outputs(sample) + first);
+#pragma unroll
+        for (int j = 0; j < 4; j++) quad[j] = first + j < L::OUT ? through(L::ACTIVATION, quad[j], gradients[j]) : 0.0f;
+        send_deltas(mail, sample, first, quad);
+        if constexpr (T.copied) store_quad(outputs(sample) + first, quad);
+    }
+
+    // Where the next stage has many units, a few lanes share them out.
+    __device__ static constexpr int lanes_per_quad() {
+        int lanes = 1;
+        while (lanes < WARP && 2 * lanes * OWNED * L::OUT_QUADS <= THREADS && 16 * lanes <= Layout<I + 1>::OUT)
+            lanes *= 2;
+        return lanes;
+    }
+
+    __device__ void go_back_through_copy(Mail mail) const {
+        constexpr int LANES = lanes_per_quad(), UNITS = Layout<I + 1>::OUT;
+        const int tasks = owned_rows() * L::OUT_QUADS;
+#pragma unroll 1
+        for (int warp_task = threadIdx.x / WARP * WARP / LANES; warp_task < tasks; warp_task += THREADS / LANES) {
+            const int wanted = warp_task + lane_index() / LANES, task = min(wanted, tasks - 1);
+            const int sample = OWNED == 1 ? 0 : task / L::OUT_QUADS, first = task % L::OUT_QUADS * 4;
+            float sums[4] = {};
+#pragma unroll 16
+            for (int round = 0; round < ceil_div(UNITS, LANES); round++) {
+                const int unit = round * LANES + threadIdx.x % LANES;
+                if (UNITS % LANES && unit >= UNITS) continue;
+                float weights[4];
+                load_quad(weights, Owner<I + 1>::copied_weights(unit) + first);
+#pragma unroll
+                for (int j = 0; j < 4; j++) sums[j] += weights[j] * Owner<I + 1>::outputs(sample)[unit];
+            }
+            share_sums<LANES / 2, 1, 4>(sums, [&](int, const float* quad, int copy) {
+                if (copy == 0 && wanted < tasks) finish_deltas(mail, sample, first, quad);
+            });
+        }
     }
 
     // As many lanes share a unit as the block can spare.

@@ -98,6 +98,7 @@ pub fn training_program(file: &'static str, training: &Training) -> Program {
 }
 
 /// Lays arrays of floats end to end, each starting on a multiple of `alignment`.
+#[derive(Clone)]
 pub struct Arena {
     alignment: usize,
     len: usize,

@@ -1,5 +1,6 @@
 //! The launch for `kernels/tiled.cu`: dense networks whose weights stay in shared memory.
 
+mod layout;
 mod plan;
 mod tile;
 

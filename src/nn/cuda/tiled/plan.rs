@@ -1,9 +1,10 @@
-//! The tiled path's rule, and its layout of tiles and memory. `kernels/tiled/layout.cuh` reads it.
+//! The tiled path's rule.
 
-use super::tile::{Demand, Role, Tile};
+use super::layout::{Layout, placements};
+use super::tile::{Demand, Role};
 use super::{MOST_IN_FLIGHT, THREADS};
 use crate::cuda::{Card, Program};
-use crate::nn::cuda::layout::{Arena, WARP, training_program};
+use crate::nn::cuda::layout::{WARP, training_program};
 use crate::nn::{Op, Training};
 use crate::target::Precision;
 
@@ -44,80 +45,22 @@ impl Plan {
             };
             Demand { inputs: stage.input.size() + 1, units: stage.output.size(), batch, owned, role }
         });
-        let placed = place(&demands.collect::<Vec<_>>(), card.multiprocessors)?;
-
-        let (mut mailboxes, mut shared) = (Arena::of_lines(), Arena::of_quads());
+        let demands: Vec<_> = demands.collect();
         let has_momentum = training.sgd.momentum != 0.0;
-        let rows: Vec<_> = placed.iter().map(|stage| stage.row(has_momentum, &mut mailboxes, &mut shared)).collect();
-        if shared.bytes() > card.shared_memory {
-            return None;
-        }
+        let Layout { placed, rows, mailbox_floats, shared_floats } = placements(&demands, card.multiprocessors)
+            .map(|placed| Layout::new(placed, has_momentum))
+            .find(|layout| layout.shared_floats * size_of::<f32>() <= card.shared_memory)?;
         let blocks =
             placed.iter().map(|stage| stage.first_block + stage.tile.count()).fold(batch.div_ceil(owned), usize::max);
         let program = training_program("tiled.cu", training)
             .int("THREADS", THREADS)
             .int("OWNED", owned)
             .int("MOST_IN_FLIGHT", MOST_IN_FLIGHT)
-            .int("SHARED_FLOATS", shared.floats())
+            .int("SHARED_FLOATS", shared_floats)
             .flag("TF32", precision == Precision::Tf32)
             .table("TILING_TABLE", rows);
         let sizes: Vec<_> = placed.iter().map(|stage| format!("{}×{}", stage.tile.units, stage.tile.inputs)).collect();
         let path = format!("tiled ({blocks} blocks; tiles {})", sizes.join(" "));
-        Some(Self { program, blocks, shared_bytes: shared.bytes(), mailbox_floats: mailboxes.floats(), path })
-    }
-}
-
-struct Placed {
-    demand: Demand,
-    tile: Tile,
-    first_block: usize,
-}
-
-/// Copied stages get a few blocks of their own, so that their updates run beside the first
-/// stage's. The other stages share the remaining blocks.
-fn place(demands: &[Demand], blocks: usize) -> Option<Vec<Placed>> {
-    let for_a_copy = blocks.div_ceil(13);
-    let copy_tile = |demand: &Demand| (demand.role == Role::Copied).then(|| demand.quickest_tile(for_a_copy));
-    let reserved = demands.iter().filter_map(copy_tile).map(|tile| Some(tile?.count())).sum::<Option<usize>>()?;
-    let tile_of =
-        |demand: &Demand| copy_tile(demand).unwrap_or_else(|| demand.quickest_tile(blocks.checked_sub(reserved)?));
-    let mut placed: Vec<_> = demands
-        .iter()
-        .map(|&demand| Some(Placed { demand, tile: tile_of(&demand)?, first_block: 0 }))
-        .collect::<Option<_>>()?;
-    let mut end = blocks;
-    for stage in placed.iter_mut().filter(|stage| stage.demand.role == Role::Copied) {
-        end -= stage.tile.count();
-        stage.first_block = end;
-    }
-    Some(placed)
-}
-
-impl Placed {
-    /// The fields of `Tiling`, with its memory taken from the arenas.
-    fn row(&self, has_momentum: bool, mailboxes: &mut Arena, shared: &mut Arena) -> [usize; 17] {
-        let (Demand { inputs, units, batch, owned, role }, tile) = (self.demand, self.tile);
-        let (all_inputs, all_units) = (tile.inputs * tile.input_tiles, tile.units * tile.unit_tiles);
-        let (copied, rows) = (role == Role::Copied, batch.next_multiple_of(16));
-        let only_if = |needed: bool, floats: usize| if needed { floats } else { 0 };
-        [
-            copied.into(),
-            tile.units,
-            tile.inputs,
-            tile.unit_tiles,
-            tile.input_tiles,
-            self.first_block,
-            mailboxes.take(only_if(role != Role::First, batch * all_inputs)),
-            mailboxes.take(only_if(!copied, batch * tile.input_tiles * all_units)),
-            mailboxes.take(batch * all_units),
-            mailboxes.take(only_if(role == Role::Inner, batch * tile.unit_tiles * all_inputs)),
-            mailboxes.take(only_if(copied, all_units * all_inputs)),
-            shared.take(tile.units * (tile.inputs + 4)),
-            shared.take(only_if(has_momentum, tile.units * (tile.inputs + 4))),
-            shared.take(rows * (tile.inputs + 4)),
-            shared.take(rows * (tile.units + 4)),
-            shared.take(only_if(copied, units * inputs.next_multiple_of(4))),
-            shared.take(owned * (units + 1).next_multiple_of(4)),
-        ]
+        Some(Self { program, blocks, shared_bytes: shared_floats * size_of::<f32>(), mailbox_floats, path })
     }
 }

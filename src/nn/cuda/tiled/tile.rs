@@ -61,7 +61,7 @@ impl Demand {
         tiles.filter(|tile| tile.count() <= blocks).filter(feedable).min_by_key(|&tile| self.cycles(tile))
     }
 
-    fn cycles(self, tile: Tile) -> usize {
+    pub fn cycles(self, tile: Tile) -> usize {
         // A tile of one column of tensor steps cannot reuse what it loads.
         let steps = self.batch.div_ceil(16) * (tile.units / 8 + 1) * tile.inputs / 8;
         let product = steps * TENSOR_STEP * 3 / 4 + tile.units.max(tile.inputs);

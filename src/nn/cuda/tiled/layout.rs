@@ -1,0 +1,126 @@
+//! Which blocks hold a stage's tiles, and where its memory lies. `kernels/tiled/layout.cuh` reads it.
+
+use std::collections::BTreeMap;
+
+use super::tile::{Demand, Role, Tile};
+use crate::nn::cuda::layout::Arena;
+
+/// A copied stage gets at most one block in this many.
+const BLOCKS_PER_COPY: usize = 13;
+
+/// Stages that lie apart are quicker than the estimate says, and win until it is this much of the other's.
+const APART_PERCENT: usize = 130;
+
+/// How the stages that are not copied share the blocks.
+#[derive(Clone, Copy)]
+enum Sharing {
+    /// Each spreads over all of them, which makes the smallest tiles.
+    Together,
+    /// Each gets some of its own, so that its update holds up no other stage.
+    Apart,
+}
+
+pub struct Placed {
+    demand: Demand,
+    pub tile: Tile,
+    pub first_block: usize,
+}
+
+/// The placements that are worth running, the quickest first.
+pub fn placements(demands: &[Demand], blocks: usize) -> impl Iterator<Item = Vec<Placed>> {
+    let cycles = |placed: &[Placed]| placed.iter().map(|stage| stage.demand.cycles(stage.tile)).sum::<usize>();
+    let together = place(demands, Sharing::Together, blocks);
+    let allowed = together.as_deref().map_or(0, |together| cycles(together) * APART_PERCENT / 100);
+    let has_inner = demands.iter().any(|demand| demand.role == Role::Inner);
+    let apart = has_inner.then(|| place(demands, Sharing::Apart, blocks)).flatten();
+    apart.filter(|apart| cycles(apart) <= allowed).into_iter().chain(together)
+}
+
+/// Copied stages get a few blocks of their own, so that their updates run beside the first stage's.
+fn place(demands: &[Demand], sharing: Sharing, blocks: usize) -> Option<Vec<Placed>> {
+    let weights = |demand: &Demand| if demand.role == Role::Copied { 0 } else { demand.inputs * demand.units };
+    let mut order: Vec<_> = demands.iter().copied().enumerate().collect();
+    // The largest stage comes last, and takes all that the others leave.
+    order.sort_by_key(|(_, demand)| weights(demand));
+    let (mut free, mut weights_left) = (blocks, demands.iter().map(weights).sum::<usize>());
+    let mut placed = Vec::new();
+    for (index, demand) in order {
+        let (most, alone) = match (demand.role, sharing) {
+            (Role::Copied, _) => (blocks.div_ceil(BLOCKS_PER_COPY).min(free), true),
+            (_, Sharing::Together) => (free, false),
+            (_, Sharing::Apart) => ((free * weights(&demand)).div_ceil(weights_left), true),
+        };
+        let tile = demand.quickest_tile(most)?;
+        weights_left -= weights(&demand);
+        free -= if alone { tile.count() } else { 0 };
+        placed.push((index, Placed { demand, tile, first_block: if alone { free } else { 0 } }));
+    }
+    placed.sort_by_key(|&(index, _)| index);
+    Some(placed.into_iter().map(|(_, stage)| stage).collect())
+}
+
+pub struct Layout {
+    pub placed: Vec<Placed>,
+    /// The fields of each `Tiling`.
+    pub rows: Vec<[usize; 17]>,
+    pub mailbox_floats: usize,
+    pub shared_floats: usize,
+}
+
+impl Layout {
+    pub fn new(placed: Vec<Placed>, has_momentum: bool) -> Self {
+        let (mut mailboxes, mut owner) = (Arena::of_lines(), Arena::of_quads());
+        let owned: Vec<_> = placed.iter().map(|stage| stage.owner_memory(&mut owner)).collect();
+        // Stages that begin at different blocks have none in common, so their tiles may use the same memory.
+        let mut tiles = BTreeMap::new();
+        let rows = placed.iter().zip(owned).map(|(stage, owned)| {
+            let shared = tiles.entry(stage.first_block).or_insert_with(|| owner.clone());
+            stage.row(has_momentum, &mut mailboxes, shared, owned)
+        });
+        let rows = rows.collect();
+        let shared_floats = tiles.values().map(Arena::floats).fold(0, usize::max);
+        Self { placed, rows, mailbox_floats: mailboxes.floats(), shared_floats }
+    }
+}
+
+impl Placed {
+    /// The offsets of an owner's copy of the weights, and of its samples' outputs.
+    fn owner_memory(&self, shared: &mut Arena) -> [usize; 2] {
+        let Demand { inputs, units, owned, role, .. } = self.demand;
+        let copy = if role == Role::Copied { units * inputs.next_multiple_of(4) } else { 0 };
+        [shared.take(copy), shared.take(owned * (units + 1).next_multiple_of(4))]
+    }
+
+    /// The fields of `Tiling`, with its memory taken from the arenas.
+    fn row(
+        &self,
+        has_momentum: bool,
+        mailboxes: &mut Arena,
+        shared: &mut Arena,
+        [copy, outputs]: [usize; 2],
+    ) -> [usize; 17] {
+        let (Demand { batch, role, .. }, tile) = (self.demand, self.tile);
+        let (all_inputs, all_units) = (tile.inputs * tile.input_tiles, tile.units * tile.unit_tiles);
+        let (copied, rows) = (role == Role::Copied, batch.next_multiple_of(16));
+        let only_if = |needed: bool, floats: usize| if needed { floats } else { 0 };
+        [
+            copied.into(),
+            tile.units,
+            tile.inputs,
+            tile.unit_tiles,
+            tile.input_tiles,
+            self.first_block,
+            mailboxes.take(only_if(role != Role::First, batch * all_inputs)),
+            mailboxes.take(only_if(!copied, batch * tile.input_tiles * all_units)),
+            mailboxes.take(batch * all_units),
+            mailboxes.take(only_if(role == Role::Inner, batch * tile.unit_tiles * all_inputs)),
+            mailboxes.take(only_if(copied, all_units * all_inputs)),
+            shared.take(tile.units * (tile.inputs + 4)),
+            shared.take(only_if(has_momentum, tile.units * (tile.inputs + 4))),
+            shared.take(rows * (tile.inputs + 4)),
+            shared.take(rows * (tile.units + 4)),
+            copy,
+            outputs,
+        ]
+    }
+}
