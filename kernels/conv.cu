@@ -1,6 +1,7 @@
 // The general path's convolution, compiled for one stage. Its three passes are matrix products
 // whose operands are read straight from the images, so no unrolled copy of them is ever stored.
 #include "common/activation.cuh"
+#include "common/overlap.cuh"
 #include "constants.h"
 
 __device__ constexpr Stage the_stage() {
@@ -83,6 +84,7 @@ __device__ __forceinline__ Index output_index(unsigned filter, unsigned place) {
 
 extern "C" __global__ __launch_bounds__(THREADS) void forward(int rows, const float* parameters, const float* inputs,
                                                               float* outputs) {
+    await_previous_kernel();
     tile_product<FILTER_ROWS, false>(
         blockIdx.x, S.out.channels, rows * OUT_PLANE, 0, FAN_IN,
         [&](int filter, int tap) { return __ldg(parameters + S.weights + filter * FAN_IN + tap); },
@@ -94,6 +96,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void forward(int rows, const fl
 
 extern "C" __global__ __launch_bounds__(THREADS) void backward(int rows, const float* parameters, const float* deltas,
                                                                float* back) {
+    await_previous_kernel();
     tile_product<CHANNEL_ROWS, false>(
         blockIdx.x, S.in.channels, rows * IN_PLANE, 0, S.out.channels * TAPS,
         [&](int channel, unsigned k) {
@@ -119,6 +122,7 @@ constexpr int PARAMETERS = S.out.channels * (FAN_IN + 1);
 // gradient of its own. The bias is one more tap, over a pixel of 1.
 extern "C" __global__ __launch_bounds__(THREADS) void partial_gradients(int rows, int parts, const float* inputs,
                                                                         const float* deltas, float* partials) {
+    await_previous_kernel();
     const int part = blockIdx.x % parts, places = rows * OUT_PLANE;
     const int length = round_up(ceil_div(places, parts), DEPTH_STEP);
     float* partial = partials + Index(part) * PARAMETERS;
@@ -132,6 +136,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void partial_gradients(int rows
 }
 
 extern "C" __global__ void sum_gradients(Index count, int parts, const float* partials, float* gradient) {
+    await_previous_kernel();
     for_each_element(count, [&](Index i) {
         float sum = 0;
 #pragma unroll 16

@@ -1,40 +1,50 @@
 // Everything but the matrix products, for the textbook engine and the general path alike.
 // Shapes are arguments, so this is compiled once for a card. A batch is a row to a sample.
+#include "common/floats.cuh"
 #include "common/loss.cuh"
+#include "common/overlap.cuh"
 #include "common/pool.cuh"
 #include "common/sgd.cuh"
 
 // `scaling` holds a gain and an offset for each channel.
 __device__ float scaled(const float2* scaling, Shape shape, int at, float pixel) {
-    const float2 affine = scaling[shape.channels == 1 ? 0 : at / shape.plane()];
+    const float2 affine = __ldg(scaling + (shape.channels == 1 ? 0 : at / shape.plane()));
     return fmaf(pixel, affine.x, affine.y);
 }
 
 // A block to a row. Rows beyond a short batch are zero, and later get no gradient.
+// The previous kernel is the update, which does not touch the inputs, so this runs beside it.
 extern "C" __global__ void gather_batch(Run run, Shape shape, const float2* scaling, float* inputs, int ahead) {
     const Batch batch(run, gridDim.x, ahead);
     const bool present = blockIdx.x < batch.rows;
     const unsigned char* image = run.pixels + Index(present ? batch.samples[blockIdx.x] : 0) * shape.size();
+#pragma unroll 8
     for (int at = threadIdx.x; at < shape.size(); at += blockDim.x) {
-        inputs[Index(blockIdx.x) * shape.size() + at] = present ? scaled(scaling, shape, at, image[at]) : 0.0f;
+        const float value = scaled(scaling, shape, at, __ldg(image + at));
+        inputs[Index(blockIdx.x) * shape.size() + at] = present ? value : 0.0f;
     }
+    await_previous_kernel();
 }
 
 extern "C" __global__ void scale_pixels(Index count, const unsigned char* pixels, Shape shape, const float2* scaling,
                                         float* inputs) {
+    await_previous_kernel();
     for_each_element(count, [&](Index i) { inputs[i] = scaled(scaling, shape, i % shape.size(), pixels[i]); });
 }
 
 extern "C" __global__ void add_biases(Index count, int units, const float* biases, float* values) {
+    await_previous_kernel();
     for_each_element(count, [&](Index i) { values[i] += biases[i % units]; });
 }
 
 extern "C" __global__ void apply_activation(Index count, int activation, const float* inputs, float* outputs) {
+    await_previous_kernel();
     for_each_element(count, [&](Index i) { outputs[i] = activate(activation, inputs[i]); });
 }
 
 extern "C" __global__ void apply_slope(Index count, int activation, const float* outputs, const float* deltas,
                                        float* back) {
+    await_previous_kernel();
     for_each_element(count, [&](Index i) { back[i] = through(activation, outputs[i], deltas[i]); });
 }
 
@@ -42,6 +52,7 @@ extern "C" __global__ void apply_slope(Index count, int activation, const float*
 // `columns` neighbouring units, a power of two, and its threads share out the rows.
 extern "C" __global__ void dense_slope_and_bias(Stage s, int rows, int columns, const float* outputs, float* deltas,
                                                 float* gradient) {
+    await_previous_kernel();
     __shared__ float sums[1024];
     const int units = s.out.size(), unit = blockIdx.x * columns + threadIdx.x % columns;
     float sum = 0;
@@ -63,6 +74,7 @@ extern "C" __global__ void dense_slope_and_bias(Stage s, int rows, int columns, 
 }
 
 extern "C" __global__ void pool_forward(Index count, Stage s, const float* inputs, float* outputs, int* choices) {
+    await_previous_kernel();
     for_each_element(count, [&](Index i) {
         const float* image = inputs + i / s.out.plane() * s.in.plane();
         const int place = i % s.out.plane();
@@ -74,6 +86,7 @@ extern "C" __global__ void pool_forward(Index count, Stage s, const float* input
 }
 
 extern "C" __global__ void pool_backward(Index count, Stage s, const float* deltas, const int* choices, float* back) {
+    await_previous_kernel();
     for_each_element(count, [&](Index i) {
         const Index first = i / s.in.plane() * s.out.plane();
         const int place = i % s.in.plane();
@@ -83,24 +96,44 @@ extern "C" __global__ void pool_backward(Index count, Stage s, const float* delt
     });
 }
 
-// A block of one warp to a row.
-extern "C" __global__ void loss_gradient(Run run, int loss, int classes, const float* outputs, float* deltas,
+// A warp to a row.
+extern "C" __global__ void loss_gradient(Run run, int rows, int loss, int classes, const float* outputs, float* deltas,
                                          int ahead) {
-    const Batch batch(run, gridDim.x, ahead);
-    const Index first = Index(blockIdx.x) * classes;
-    if (blockIdx.x >= batch.rows) {
-        for (int i = threadIdx.x; i < classes; i += WARP) deltas[first + i] = 0;
+    const Batch batch(run, rows, ahead);
+    const int row = blockIdx.x * (blockDim.x / WARP) + warp_index();
+    const int label = row < batch.rows ? run.labels[batch.samples[row]] : 0;
+    const Index first = Index(row) * classes;
+    await_previous_kernel();
+    if (row >= batch.rows) {
+        for (int i = lane_index(); row < rows && i < classes; i += WARP) deltas[first + i] = 0;
         return;
     }
     const float value = warp_loss(
-        loss, classes, run.labels[batch.samples[blockIdx.x]], 1.0f / batch.rows,
-        [&](int i) { return outputs[first + i]; }, [&](int i, float gradient) { deltas[first + i] = gradient; });
-    if (threadIdx.x == 0) run.losses[blockIdx.x] += value;
+        loss, classes, label, 1.0f / batch.rows, [&](int i) { return outputs[first + i]; },
+        [&](int i, float gradient) { deltas[first + i] = gradient; });
+    // Each row has one writer, so the order is fixed; unlike +=, this does not wait for a load.
+    if (lane_index() == 0) atomicAdd(run.losses + row, double(value));
 }
 
-extern "C" __global__ void update_parameters(Index count, Run run, Sgd sgd, const float* gradient, int ahead) {
+template <int COUNT>
+__device__ void update_run(const Run& run, Sgd sgd, const float* gradient, Index first, float rate) {
+    Floats<COUNT> weights = floats_at<COUNT>(run.parameters + first), velocities = {};
+    if (sgd.momentum != 0) velocities = floats_at<COUNT>(run.velocity + first);
+    const Floats<COUNT> slopes = floats_at<COUNT>(gradient + first);
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) sgd.update(weights.values[i], velocities.values[i], slopes.values[i], rate);
+    floats_at<COUNT>(run.parameters + first) = weights;
+    if (sgd.momentum != 0) floats_at<COUNT>(run.velocity + first) = velocities;
+}
+
+extern "C" __global__ void update_parameters(Index quads, Run run, int count, Sgd sgd, const float* gradient,
+                                             int ahead) {
     const float rate = run.rates[run.progress->step + ahead];
-    for_each_element(count, [&](Index i) { sgd.update(run.parameters[i], run.velocity[i], gradient[i], rate); });
+    await_previous_kernel();
+    for_each_element(quads, [&](Index quad) {
+        if (4 * quad + 4 <= count) return update_run<4>(run, sgd, gradient, 4 * quad, rate);
+        for (Index i = 4 * quad; i < count; i++) update_run<1>(run, sgd, gradient, i, rate);
+    });
 }
 
 extern "C" __global__ void advance(Run run, int steps) { run.progress->step += steps; }

@@ -1,9 +1,7 @@
 // Messages between the blocks of a cluster (sm_90), written straight into their shared memory.
 #pragma once
 
-__device__ __forceinline__ unsigned shared_address(const void* pointer) {
-    return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
-}
+#include "common/copy.cuh"
 
 // The same shared variable in another block of the cluster.
 __device__ __forceinline__ unsigned address_in_block(const void* pointer, int block) {

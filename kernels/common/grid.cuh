@@ -16,9 +16,9 @@ __device__ constexpr int smaller(int a, int b) { return a < b ? a : b; }
 __device__ constexpr int larger(int a, int b) { return a > b ? a : b; }
 
 // Calls body(i) for each i below COUNT, across a block of THREADS.
-template <int COUNT, int THREADS, class Body>
+template <int COUNT, int THREADS, int UNROLLED = 4, class Body>
 __device__ __forceinline__ void for_each_in_block(Body body) {
-#pragma unroll 4
+#pragma unroll UNROLLED
     for (int first = 0; first < COUNT; first += THREADS) {
         const int i = first + threadIdx.x;
         if (COUNT % THREADS == 0 || i < COUNT) body(i);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/activation.cuh"
+#include "common/floats.cuh"
 #include "common/sgd.cuh"
 #include "common/stage.cuh"
 #include "constants.h"
@@ -42,15 +43,4 @@ __device__ __forceinline__ float byte_value(unsigned word, int i) {
 __device__ constexpr int parameter_index(const Stage& s, int unit, int input) {
     if (unit >= s.out.size() || input > s.in.size()) return -1;
     return input < s.in.size() ? s.weights + unit * s.in.size() + input : s.biases + unit;
-}
-
-__device__ __forceinline__ float4& quad_at(float* address) { return *reinterpret_cast<float4*>(address); }
-
-__device__ __forceinline__ void load_quad(float* values, const float* address) {
-    const float4 quad = *reinterpret_cast<const float4*>(address);
-    values[0] = quad.x, values[1] = quad.y, values[2] = quad.z, values[3] = quad.w;
-}
-
-__device__ __forceinline__ void store_quad(float* address, const float* values) {
-    quad_at(address) = make_float4(values[0], values[1], values[2], values[3]);
 }

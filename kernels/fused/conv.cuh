@@ -2,44 +2,8 @@
 // registers, so that a loaded value is used many times and the padding costs nothing.
 #pragma once
 
+#include "fused/conv_share.cuh"
 #include "fused/layout.cuh"
-
-// A thread takes `group` filters or channels at once, and `split` lanes share a task's loop.
-struct Share {
-    int group, split;
-};
-
-// One pass's work. Each pair is a cost for the task and a cost for each member of its group.
-struct Work {
-    int members, tasks_per_group, loop;
-    int sums_per_member, multiply_adds_per_member;
-    int quads_loaded, quads_per_member, scalars_per_member;
-    int finish_per_sum;
-};
-
-// The share that is quickest under two limits: four instruction issuers, and shared-memory bandwidth.
-__device__ constexpr Share quickest_share(int blocks, Work w) {
-    constexpr int REGISTERS = 88, LOAD_LATENCY = 40;
-    Share best = {1, 1};
-    Index least = 1ll << 60;
-    for (int group = 1; group <= smaller(w.members, 8); group++) {
-        const int sums = group * w.sums_per_member;
-        if (group > 1 && sums + 4 * (w.quads_loaded + w.quads_per_member) + w.scalars_per_member > REGISTERS) break;
-        for (int split = 1; split <= WARP && split < 2 * w.loop; split *= 2) {
-            const int warps = ceil_div(ceil_div(w.members, group) * w.tasks_per_group * split, WARP * blocks);
-            const int rounds = ceil_div(w.loop, split), shuffles = split > 1 ? sums : 0;
-            const int quads = w.quads_loaded + group * w.quads_per_member, scalars = group * w.scalars_per_member;
-            const int issued = rounds * (group * w.multiply_adds_per_member + quads + scalars + 12) + 4 * shuffles +
-                               ceil_div(sums, split) * w.finish_per_sum + 40;
-            const Index by_issue = Index(ceil_div(warps, 4)) * issued + (warps <= 4 ? issued / 2 : 0);
-            const Index by_memory = Index(warps) * (rounds * (4 * quads + scalars) + shuffles);
-            const Index cost = (by_issue > by_memory ? 4 * by_issue + by_memory : by_issue + 4 * by_memory) +
-                               4 * rounds * LOAD_LATENCY;
-            if (cost < least) least = cost, best = {group, split};
-        }
-    }
-    return best;
-}
 
 template <int I>
 struct Conv {
@@ -50,10 +14,12 @@ struct Conv {
     static constexpr int K = S.kernel, STRIDE = S.stride, PADDING = S.padding, FAN_IN = S.fan_in();
     static constexpr int CHANNELS = S.in.channels, FILTERS = S.out.channels, WEIGHTS = FILTERS * FAN_IN;
     static constexpr int IN_QUADS = In::PADDED_WIDTH / 4, OUT_QUADS = Out::PADDED_WIDTH / 4;
-    static constexpr int KEPT = stage_place(I).kept;
+    static constexpr bool POOLS = stage_place(I).pools;
 
     // Row `line` of a filter, counting through its channels.
-    __device__ static const float* taps(int filter, int line) { return shared + KEPT + filter * FAN_IN + line * K; }
+    __device__ static const float* taps(const float* parameters, int filter, int line) {
+        return Parameters<I>::weights(parameters) + filter * FAN_IN + line * K;
+    }
 
     // Calls visit(tap, output column, input column) for each pair within a row.
     template <class Visit>
@@ -68,20 +34,18 @@ struct Conv {
         }
     }
 
-    __device__ static void load_parameters(const float* parameters) {
-        start_keeping<WEIGHTS + FILTERS>(KEPT, parameters + S.weights);
-    }
-
     // A task is one output row of a group of filters.
-    __device__ static void forward() {
+    __device__ static void forward(const float* parameters) {
         constexpr int FINISH = S.activation == TANH ? 14 : S.activation == SIGMOID ? 8 : 3;
+        // A pool drops an odd last row.
+        constexpr int HEIGHT = POOLS ? Out::HEIGHT / 2 * 2 : Out::HEIGHT;
         constexpr Share SHARE = quickest_share(
             Blocks::BLOCKS,
-            {FILTERS, SAMPLES * Out::HEIGHT, CHANNELS * K, Out::PADDED_WIDTH, K * Out::WIDTH, IN_QUADS, 0, K, FINISH});
+            {FILTERS, SAMPLES * HEIGHT, CHANNELS * K, Out::PADDED_WIDTH, K * Out::WIDTH, IN_QUADS, 0, K, FINISH},
+            POOLS ? 1 : WARP);
         constexpr int GROUP = SHARE.group, SPLIT = SHARE.split, GROUPS = ceil_div(FILTERS, GROUP);
-        Blocks::template for_each_task<GROUPS * SAMPLES * Out::HEIGHT, SPLIT>([&](unsigned task, int part, bool real) {
-            const int y = task % Out::HEIGHT, sample = task / Out::HEIGHT % SAMPLES;
-            const int first = task / (Out::HEIGHT * SAMPLES) * GROUP;
+        Blocks::template for_each_task<GROUPS * SAMPLES * HEIGHT, SPLIT>([&](unsigned task, int part, bool real) {
+            const int y = task % HEIGHT, sample = task / HEIGHT % SAMPLES, first = task / (HEIGHT * SAMPLES) * GROUP;
             float sums[GROUP * Out::PADDED_WIDTH] = {};
 #pragma unroll 1
             for (unsigned line = part; line < CHANNELS * K; line += SPLIT) {
@@ -91,16 +55,23 @@ struct Conv {
                 In::load_row(inputs, sample, line / K, input_y);
 #pragma unroll
                 for (int g = 0; g < GROUP; g++) {
-                    const float* weights = taps(member<FILTERS, GROUP>(first, g), line);
+                    const float* weights = taps(parameters, member<FILTERS, GROUP>(first, g), line);
                     for_each_pair([&](int tap, int x, int column) {
                         sums[g * Out::PADDED_WIDTH + x] += weights[tap] * inputs[column];
                     });
                 }
             }
+            if constexpr (POOLS) {
+#pragma unroll
+                for (int g = 0; g < GROUP; g++)
+                    pool_row(sums + g * Out::PADDED_WIDTH, sample, member<FILTERS, GROUP>(first, g), y,
+                             real && first + g < FILTERS);
+                return;
+            }
             share_sums<SPLIT / 2, 1, 4>(sums, [&](unsigned index, const float* quad, int copy) {
                 const int filter = first + index / Out::PADDED_WIDTH, x = index % Out::PADDED_WIDTH;
                 if (!real || copy > 0 || (FILTERS % GROUP && filter >= FILTERS)) return;
-                const float bias = shared[KEPT + WEIGHTS + filter];
+                const float bias = Parameters<I>::bias(filter);
                 float outputs[4];
 #pragma unroll
                 for (int j = 0; j < 4; j++)
@@ -111,7 +82,7 @@ struct Conv {
     }
 
     // A task is one input row of a group of channels.
-    __device__ static void backward() {
+    __device__ static void backward(const float* parameters) {
         constexpr Share SHARE = quickest_share(Blocks::BLOCKS, {CHANNELS, SAMPLES * In::HEIGHT, FILTERS * K,
                                                                 In::PADDED_WIDTH, K * Out::WIDTH, OUT_QUADS, 0, K, 3});
         constexpr int GROUP = SHARE.group, SPLIT = SHARE.split, GROUPS = ceil_div(CHANNELS, GROUP);
@@ -128,7 +99,7 @@ struct Conv {
                 Out::load_row(deltas, sample, filter, offset / STRIDE);
 #pragma unroll
                 for (int g = 0; g < GROUP; g++) {
-                    const float* weights = taps(filter, member<CHANNELS, GROUP>(first, g) * K + tap_y);
+                    const float* weights = taps(parameters, filter, member<CHANNELS, GROUP>(first, g) * K + tap_y);
                     for_each_pair([&](int tap, int x, int column) {
                         sums[g * In::PADDED_WIDTH + column] += weights[tap] * deltas[x];
                     });
@@ -192,6 +163,26 @@ struct Conv {
     }
 
   private:
+    // Pools a row of sums with the neighbouring lane's. Each of the two finishes every other square.
+    __device__ __forceinline__ static void pool_row(const float* sums, int sample, int filter, int y, bool real) {
+        using Pooled = Tensor<I + 2>;
+        constexpr bool IS_MAX = stage(I + 1).op == MAX_POOL;
+        const float bias = Parameters<I>::bias(filter);
+        // Activations never fall, so a maximum can be taken first. Written so, it keeps NaN.
+        const auto join = [](float a, float b) { return !IS_MAX ? a + b : a > b || a != a ? a : b; };
+        const auto value = [&](int x) { return IS_MAX ? sums[x] : activate(S.activation, sums[x] + bias); };
+        const auto pair = [&](int x) { return x < Pooled::WIDTH ? join(value(2 * x), value(2 * x + 1)) : 0.0f; };
+        const int odd = y % 2;
+#pragma unroll
+        for (int x = 0; x < Pooled::WIDTH; x += 2) {
+            const float left = pair(x), right = pair(x + 1);
+            const float square = join(odd ? right : left, __shfl_xor_sync(ALL_LANES, odd ? left : right, 1));
+            const float pooled = IS_MAX ? activate(S.activation, square + bias) : 0.25f * square;
+            if (real && x + odd < Pooled::WIDTH)
+                Pooled::row(sample, filter, y / 2)[x + odd] = activate(Pooled::ACTIVATION, pooled);
+        }
+    }
+
     // A last, partial group repeats its last member.
     template <int MEMBERS, int GROUP>
     __device__ static int member(int first, int g) {

@@ -1,4 +1,4 @@
-// A dense stage for a block's samples. Its weights stream from the L2 cache, so what matters is
+// A dense stage for a block's samples. Unless they are few, its weights stream from the L2 cache, so what matters is
 // that loads are coalesced and that many are in flight.
 #pragma once
 
@@ -10,15 +10,20 @@ struct Dense {
     using Out = Tensor<I + 1>;
     using Blocks = StageTeam<I>;
     static constexpr Stage S = stage(I);
-    static constexpr int IN = In::SIZE, UNITS = Out::SIZE, KEPT = stage_place(I).kept;
-    // Inputs that a lane takes at once: four, where both weights and inputs lie in whole quads.
-    static constexpr int RUN = IN % 4 == 0 && S.weights % 4 == 0 && In::PLACE.row_pitch == In::WIDTH ? 4 : 1;
+    static constexpr int IN = In::SIZE, UNITS = Out::SIZE;
+    // Inputs that a lane takes at once: as many as the alignment of weights and inputs allows.
+    static constexpr int ALIGNMENT = IN | (Parameters<I>::KEEPS_WEIGHTS ? 0 : S.weights);
+    static constexpr int RUN = ALIGNMENT % 2 || In::PLACE.row_pitch != In::WIDTH ? 1 : ALIGNMENT % 4 ? 2 : 4;
     static constexpr int RUNS = IN / RUN;
+    // A ReLU leaves many deltas at exactly zero, and a lone sample need not fetch those units' weights.
+    static constexpr bool SKIPS = S.activation == RELU && SAMPLES == 1 && !Parameters<I>::KEEPS_WEIGHTS;
 
     // A warp takes a few units, with its lanes along the inputs.
     __device__ static void forward(const float* parameters) {
-        constexpr int GROUP = smaller(ceil_div(UNITS, Blocks::ALL_WARPS), larger(smaller(40 / SAMPLES, 8), 1));
-        constexpr int ROUNDS = ceil_div(RUNS, WARP), UNROLLED = larger(64 / (GROUP * RUN) / (SAMPLES > 2 ? 2 : 1), 1);
+        constexpr int GROUP =
+            smaller(ceil_div(UNITS, Blocks::ALL_WARPS), larger(smaller((SAMPLES > 8 ? 76 : 40) / SAMPLES, 8), 1));
+        constexpr int ROUNDS = ceil_div(RUNS, WARP),
+                      UNROLLED = SAMPLES > 8 ? 1 : larger(64 / (GROUP * RUN) / (SAMPLES > 2 ? 2 : 1), 1);
 #pragma unroll 1
         for (int first = Blocks::warp() * GROUP; first < UNITS; first += Blocks::ALL_WARPS * GROUP) {
             float sums[GROUP * SAMPLES] = {};
@@ -41,13 +46,10 @@ struct Dense {
             share_sums<WARP / 2, 1, 1>(sums, [&](unsigned index, const float* sum, int copy) {
                 const int unit = first + index / SAMPLES;
                 if (copy > 0 || unit >= UNITS) return;
-                Blocks::publish(Out::at(index % SAMPLES, unit), activate(S.activation, *sum + shared[KEPT + unit]));
+                Blocks::publish(Out::at(index % SAMPLES, unit),
+                                activate(S.activation, *sum + Parameters<I>::bias(unit)));
             });
         }
-    }
-
-    __device__ static void load_parameters(const float* parameters) {
-        start_keeping<UNITS>(KEPT, parameters + S.biases);
     }
 
     // A task is a run of inputs, and a few lanes share out the units.
@@ -59,8 +61,9 @@ struct Dense {
             for (int round = 0; round < ROUNDS; round++) {
                 const int unit = round * SPLIT + part;
                 const bool exists = UNITS % SPLIT == 0 || unit < UNITS;
-                float weights[RUN];
-                load_weights(weights, parameters, exists ? unit : 0, run * RUN);
+                float weights[RUN] = {};
+                if (!SKIPS || (exists && Out::at(0, unit) != 0))
+                    load_weights(weights, parameters, exists ? unit : 0, run * RUN);
 #pragma unroll
                 for (int sample = 0; sample < SAMPLES; sample++) {
                     const float delta = exists ? Out::at(sample, unit) : 0.0f;
@@ -83,20 +86,14 @@ struct Dense {
     }
 
     __device__ static void load_weights(float (&weights)[RUN], const float* parameters, int unit, int input) {
-        const float* first = parameters + S.weights + (unit * IN + input);
-        if constexpr (RUN == 4) {
-            const float4 quad = __ldg(reinterpret_cast<const float4*>(first));
-            weights[0] = quad.x, weights[1] = quad.y, weights[2] = quad.z, weights[3] = quad.w;
-        } else {
-            weights[0] = __ldg(first);
-        }
+        const Floats<RUN> run = floats_at<RUN>(Parameters<I>::weights(parameters) + (unit * IN + input));
+#pragma unroll
+        for (int j = 0; j < RUN; j++) weights[j] = run.values[j];
     }
 
     __device__ static void load_inputs(float (&inputs)[RUN], int sample, int input) {
-        if constexpr (RUN == 4) {
-            load_quad(inputs, &In::at(sample, input));
-        } else {
-            inputs[0] = In::at(sample, input);
-        }
+        const Floats<RUN> run = floats_at<RUN>(&In::at(sample, input));
+#pragma unroll
+        for (int j = 0; j < RUN; j++) inputs[j] = run.values[j];
     }
 };

@@ -5,12 +5,12 @@
 #include "fused/dense.cuh"
 #include "fused/pool.cuh"
 
+// The first stage's come as a group of their own, so that it can run while the others arrive.
 __device__ __forceinline__ void load_parameters(const float* parameters) {
-    for_each_constant<0, STAGES>([&](auto i) {
-        constexpr int I = decltype(i)::value;
-        if constexpr (stage(I).op == CONV) Conv<I>::load_parameters(parameters);
-        if constexpr (stage(I).op == DENSE) Dense<I>::load_parameters(parameters);
-    });
+    Parameters<0>::start_keeping(parameters);
+    group_copies();
+    for_each_constant<1, STAGES>([&](auto i) { Parameters<decltype(i)::value>::start_keeping(parameters); });
+    group_copies();
 }
 
 // image_of(sample) points to that sample's pixels.
@@ -31,15 +31,17 @@ __device__ __forceinline__ void load_images(ImageOf image_of) {
 // Calls before(Constant<I>) when stage I's input is ready.
 template <class Before>
 __device__ __forceinline__ void forward(const float* parameters, Before before) {
-    finish_keeping();
+    await_copies<1>();
     Team<CLUSTER>::finish_reading();
     for_each_constant<0, STAGES>([&](auto i) {
         constexpr int I = decltype(i)::value, OP = stage(I).op;
+        if constexpr (I > 0 && stage_place(larger(I - 1, 0)).pools) return;
         before(i);
-        if constexpr (OP == CONV) Conv<I>::forward();
+        if constexpr (OP == CONV) Conv<I>::forward(parameters);
         if constexpr (OP == DENSE) Dense<I>::forward(parameters);
         if constexpr (OP == MAX_POOL || OP == AVG_POOL) Pool<I>::forward();
         if constexpr (OP == COPY) Copy<I>::forward();
+        if constexpr (I == 0) await_copies<0>();
         StageTeam<I>::sync();
     });
 }

@@ -1,4 +1,4 @@
-// A block's shared memory on the fused path. src/nn/cuda/fused/plan.rs decides the offsets.
+// A block's shared memory on the fused path. src/nn/cuda/fused/memory.rs decides the offsets.
 //
 // Tensor I is stage I's input, and tensor STAGES the network's output. Each holds SAMPLES samples.
 // In the backward pass a tensor is overwritten by the deltas of the stage that made it.
@@ -13,11 +13,15 @@ struct TensorPlace {
 struct StagePlace {
     // The blocks that share out the stage.
     int team;
-    // In shared memory: a convolution's parameters, a dense stage's biases or a max pool's choices.
-    int kept;
+    // In shared memory: its biases, after its weights if it keeps those too, or a max pool's choices.
+    int kept, keeps_weights;
+    // Whether it is a convolution that does the following pool's work too.
+    int pools;
     // For training, in global memory: a convolution's place in a block's gradient, or a dense
     // stage's inputs and deltas for the whole batch.
     int gradient, inputs, deltas;
+    // In `descend`: its blocks, and the warps that share out the batch for a tile of a dense stage.
+    int descent_blocks, sharers;
 };
 
 __device__ constexpr TensorPlace tensor_place(int index) {
@@ -75,21 +79,25 @@ struct Tensor {
 template <int I>
 using StageTeam = Team<stage_place(I).team>;
 
-// Starts copying parameters to shared memory, so that all stages' loads are in flight together.
-template <int COUNT>
-__device__ __forceinline__ void start_keeping(int offset, const float* from) {
-    for_each_in_block<COUNT, THREADS>([&](int i) {
-#if __CUDA_ARCH__ >= 800
-        asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared + offset + i)),
-                     "l"(from + i));
-#else
-        shared[offset + i] = from[i];
-#endif
-    });
-}
+template <int I>
+struct Parameters {
+    static constexpr Stage S = stage(I);
+    static constexpr bool KEEPS_WEIGHTS = stage_place(I).keeps_weights;
+    static constexpr int KEPT = stage_place(I).kept, FIRST = KEEPS_WEIGHTS ? S.weights : S.biases;
+    static constexpr int COUNT = S.op == DENSE || S.op == CONV ? S.biases + S.out.channels - FIRST : 0;
 
-__device__ __forceinline__ void finish_keeping() {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-}
+    __device__ static void start_keeping(const float* parameters) {
+        constexpr int QUADS = FIRST % 4 ? 0 : COUNT / 4;
+        float* to = shared + KEPT;
+        const float* from = parameters + FIRST;
+        for_each_in_block<QUADS, THREADS>([&](int i) { start_copy<4>(to + 4 * i, from + 4 * i); });
+        for_each_in_block<COUNT - 4 * QUADS, THREADS>(
+            [&](int i) { start_copy<1>(to + 4 * QUADS + i, from + 4 * QUADS + i); });
+    }
+
+    __device__ static const float* weights(const float* parameters) {
+        return KEEPS_WEIGHTS ? shared + KEPT : parameters + S.weights;
+    }
+
+    __device__ static float bias(int index) { return shared[KEPT + S.biases - FIRST + index]; }
+};

@@ -1,29 +1,7 @@
-// A block's matrix product on tensor cores (sm_80), at float32's accuracy.
-//
-// A tensor core reads 11 bits of each operand. So an operand is split into a high part and the
-// remainder, and three products (high·high, high·low, low·high) keep 22 bits. With TF32 the user
-// has asked for the first alone.
+// A block's matrix product on tensor cores, with both operands in shared memory.
 #pragma once
 
-#include "common/warp.cuh"
-
-template <int COUNT>
-struct Fragment {
-    unsigned high[COUNT], low[COUNT];
-
-    __device__ __forceinline__ void set(int i, float value, bool exact) {
-        high[i] = exact ? __float_as_uint(value) : (__float_as_uint(value) + 0x1000) & 0xffffe000;
-        low[i] = __float_as_uint(value - __uint_as_float(high[i]));
-    }
-};
-
-// sums (16 × 8) += a (16 × 8) · b (8 × 8)
-__device__ __forceinline__ void multiply_add(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, "
-        "%3};"
-        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-}
+#include "common/tensor.cuh"
 
 // How many 16 × 8 tiles a warp takes at once, down and across.
 struct WarpShare {

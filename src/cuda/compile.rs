@@ -1,12 +1,14 @@
 //! NVRTC, asked for machine code: a driver older than the compiler would refuse its PTX.
 
+use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_char};
 
 use cudarc::nvrtc::result::{self, NvrtcError};
 use cudarc::nvrtc::sys;
+use rayon::prelude::*;
 
-use super::libraries;
 use super::program::{Program, SOURCES};
+use super::{Card, libraries};
 use crate::cache;
 use crate::error::{Error, Result};
 
@@ -16,6 +18,12 @@ pub(super) fn cached_cubin(program: &Program, architecture: usize) -> Result<Vec
     let inputs = [&version, &options, program.file, &program.constants];
     let inputs = inputs.into_iter().chain(SOURCES.iter().map(|&(_, text)| text));
     cache::get_or_make(cache::folder("kernels").as_deref(), inputs, || cubin(program, architecture))
+}
+
+/// Fills the cache on all cores. A program that fails says so when it is loaded.
+pub fn compile_ahead(programs: Vec<Program>, card: Card) {
+    let distinct: HashSet<_> = programs.into_iter().collect();
+    distinct.par_iter().for_each(|program| drop(cached_cubin(program, card.architecture)));
 }
 
 pub fn cubin(program: &Program, architecture: usize) -> Result<Vec<u8>> {

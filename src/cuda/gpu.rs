@@ -132,6 +132,11 @@ impl Gpu {
         Ok(result::mem_get_info()?.0)
     }
 
+    /// Whether a kernel may start before the previous one ends. Graphs can record that from CUDA 12.3.
+    pub(super) fn can_overlap(&self) -> bool {
+        self.card.architecture >= 90 && libraries::driver().is_ok_and(|driver| driver.number >= 12_030)
+    }
+
     /// Waits until everything on the stream is done.
     pub fn wait(&self) -> Result<()> {
         Ok(self.stream.synchronize()?)

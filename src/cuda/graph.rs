@@ -30,7 +30,10 @@ impl Graph {
         };
         let graph = executable.map(|executable| Self { gpu: gpu.clone(), executable });
         enqueued?;
-        Ok(graph?)
+        let graph = graph?;
+        // SAFETY: the graph and the stream are alive. Uploading now keeps that out of the first replay.
+        unsafe { sys::cuGraphUpload(graph.executable, stream) }.result()?;
+        Ok(graph)
     }
 
     pub fn enqueue(&self) -> Result<()> {

@@ -20,7 +20,10 @@ const MOST_ARGUMENTS: usize = 16;
 type Slot = [u64; 16];
 
 #[derive(Clone)]
-pub struct Module(Rc<Loaded>);
+pub struct Module {
+    loaded: Rc<Loaded>,
+    overlaps: bool,
+}
 
 struct Loaded {
     gpu: Gpu,
@@ -33,14 +36,20 @@ impl Module {
         gpu.bind()?;
         // SAFETY: the image is whole: it came from NVRTC, or from the cache with its hash intact.
         let module = unsafe { result::module::load_data(cubin.as_ptr().cast()) }?;
-        Ok(Self(Rc::new(Loaded { gpu: gpu.clone(), module })))
+        Ok(Self { loaded: Rc::new(Loaded { gpu: gpu.clone(), module }), overlaps: false })
+    }
+
+    /// Lets its kernels start before the previous one has ended, where the card and driver allow.
+    /// Each must call `await_previous_kernel` of `kernels/common/overlap.cuh`.
+    pub fn overlapping(self) -> Self {
+        Self { overlaps: self.loaded.gpu.can_overlap(), ..self }
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.0.gpu.bind()?;
+        self.loaded.gpu.bind()?;
         let name = CString::new(name).expect("kernel names hold no NUL");
         // SAFETY: the module is loaded, and the kernel keeps it so.
-        let function = unsafe { result::module::get_function(self.0.module, name) }?;
+        let function = unsafe { result::module::get_function(self.loaded.module, name) }?;
         Ok(Kernel { module: self.clone(), function, shared_bytes: 0 })
     }
 }
@@ -71,18 +80,7 @@ impl Kernel {
     /// Whether the card can hold one cluster of this kernel's. A partitioned card may not.
     pub fn cluster_fits(&self, blocks: usize, threads: usize) -> Result<bool> {
         self.set(Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
-        let config = sys::CUlaunchConfig {
-            gridDimX: blocks as u32,
-            gridDimY: 1,
-            gridDimZ: 1,
-            blockDimX: threads as u32,
-            blockDimY: 1,
-            blockDimZ: 1,
-            sharedMemBytes: self.shared_bytes,
-            hStream: self.module.0.gpu.bind()?,
-            attrs: std::ptr::null_mut(),
-            numAttrs: 0,
-        };
+        let config = self.grid(blocks, threads).config(&mut [])?;
         let mut clusters = 0;
         // SAFETY: the function is loaded, and the call writes one integer.
         let asked = unsafe { sys::cuOccupancyMaxActiveClusters(&mut clusters, self.function, &config) };
@@ -100,7 +98,7 @@ impl Kernel {
     }
 
     fn set(&self, attribute: Attribute, value: i32) -> Result<()> {
-        self.module.0.gpu.bind()?;
+        self.module.loaded.gpu.bind()?;
         // SAFETY: the function is loaded.
         Ok(unsafe { result::function::set_function_attribute(self.function, attribute, value) }?)
     }
@@ -133,16 +131,43 @@ impl Launch {
     }
 
     pub fn enqueue(&self) -> Result<()> {
-        let stream = self.kernel.module.0.gpu.bind()?;
         let unused = Slot::default();
         let mut arguments: [*mut c_void; MOST_ARGUMENTS] =
             std::array::from_fn(|index| self.arguments.get(index).unwrap_or(&unused).as_ptr().cast_mut().cast());
-        let launch = if self.cooperative { result::launch_cooperative_kernel } else { result::launch_kernel };
-        let Kernel { function, shared_bytes, .. } = self.kernel;
-        // SAFETY: the driver only reads the slots, and copies them before it returns. Kernels get
-        // device addresses alone, so one that goes wrong fails the stream and leaves the host whole.
-        Ok(unsafe {
-            launch(function, (self.blocks, 1, 1), (self.threads, 1, 1), shared_bytes, stream, &mut arguments)
-        }?)
+        let mut attributes = self.attributes();
+        let config = self.config(&mut attributes)?;
+        // SAFETY: the driver only reads the slots and attributes, and copies them before it returns. Kernels
+        // get device addresses alone, so one that goes wrong fails the stream and leaves the host whole.
+        let launched = unsafe {
+            sys::cuLaunchKernelEx(&config, self.kernel.function, arguments.as_mut_ptr(), std::ptr::null_mut())
+        };
+        Ok(launched.result()?)
+    }
+
+    fn attributes(&self) -> Vec<sys::CUlaunchAttribute> {
+        use sys::CUlaunchAttributeID::*;
+        let flags = [
+            (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, self.cooperative),
+            (CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, self.kernel.module.overlaps),
+        ];
+        // Either flag's value is one integer.
+        let value = sys::CUlaunchAttributeValue { cooperative: 1 };
+        let raised = flags.into_iter().filter(|&(_, raised)| raised);
+        raised.map(|(id, _)| sys::CUlaunchAttribute { id, pad: [0; 4], value }).collect()
+    }
+
+    fn config(&self, attributes: &mut [sys::CUlaunchAttribute]) -> Result<sys::CUlaunchConfig> {
+        Ok(sys::CUlaunchConfig {
+            gridDimX: self.blocks,
+            gridDimY: 1,
+            gridDimZ: 1,
+            blockDimX: self.threads,
+            blockDimY: 1,
+            blockDimZ: 1,
+            sharedMemBytes: self.kernel.shared_bytes,
+            hStream: self.kernel.module.loaded.gpu.bind()?,
+            attrs: attributes.as_mut_ptr(),
+            numAttrs: attributes.len() as u32,
+        })
     }
 }

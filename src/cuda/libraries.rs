@@ -17,6 +17,8 @@ const OLDEST_DRIVER: i32 = 12_000;
 pub struct Driver {
     /// The newest CUDA that it supports.
     pub version: String,
+    /// The same as a number: 12030 for 12.3.
+    pub number: i32,
     pub start_up: Duration,
 }
 
@@ -44,7 +46,7 @@ pub fn driver() -> Result<Driver> {
                 describe(error)
             )
         })?;
-        Ok(Driver { version, start_up: clock.elapsed() })
+        Ok(Driver { version, number, start_up: clock.elapsed() })
     };
     FOUND.get_or_init(|| start().map_err(Error::Unavailable)).clone()
 }

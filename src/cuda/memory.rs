@@ -11,7 +11,7 @@ use super::Gpu;
 use crate::error::{Error, Result};
 
 /// A place in device memory, as kernels take it. The buffer must outlive the launches that use it.
-#[derive(Debug, Clone, Copy, Pod, Zeroable)]
+#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Address(pub(super) u64);
 

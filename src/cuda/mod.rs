@@ -17,6 +17,7 @@ mod stopwatch;
 
 pub use blas::{Blas, Epilogue, Matrix, Product};
 pub use ceiling::ceiling;
+pub use compile::compile_ahead;
 #[cfg(test)]
 pub use compile::cubin;
 pub use gpu::{Card, Gpu, inventory};

@@ -5,12 +5,11 @@ use super::layout::Run;
 use crate::cuda::{Gpu, Graph, Module, Program};
 use crate::error::Result;
 
-/// Steps in a graph: enough that the gap between graphs hardly shows.
-const UNROLLED: usize = 8;
+/// Steps in each graph. The longest hides the gap between graphs, where kernels cannot overlap.
+const LENGTHS: [usize; 3] = [32, 8, 1];
 
 pub struct Replay {
-    long: Graph,
-    single: Graph,
+    graphs: Vec<Graph>,
     _advance: Module,
 }
 
@@ -25,11 +24,14 @@ impl Replay {
                 advance.grid(1, 1).arg(run).int(steps).enqueue()
             })
         };
-        Ok(Self { long: record(UNROLLED)?, single: record(1)?, _advance: module })
+        Ok(Self { graphs: LENGTHS.into_iter().map(record).collect::<Result<_>>()?, _advance: module })
     }
 
-    pub fn enqueue(&self, steps: usize) -> Result<()> {
-        (0..steps / UNROLLED).try_for_each(|_| self.long.enqueue())?;
-        (0..steps % UNROLLED).try_for_each(|_| self.single.enqueue())
+    pub fn enqueue(&self, mut steps: usize) -> Result<()> {
+        for (length, graph) in LENGTHS.into_iter().zip(&self.graphs) {
+            (0..steps / length).try_for_each(|_| graph.enqueue())?;
+            steps %= length;
+        }
+        Ok(())
     }
 }

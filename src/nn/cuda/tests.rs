@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::layered::{LAYERS, TEXTBOOK, conv_program};
+use super::layered::{TEXTBOOK, general_programs};
 use super::*;
 use crate::cuda::{Card, Program, cubin};
-use crate::nn::Op;
 use crate::nn::verify::probes::probes;
 use crate::nn::verify::{Probe, cuda_limits};
 
@@ -46,18 +45,21 @@ fn nvrtc_compiles_every_kernel() {
     let mut programs = HashSet::new();
     for card in [T4, A100, H100] {
         let mut add = |program| programs.insert((program, card.architecture));
-        add(Program::new(LAYERS));
         add(Program::new(TEXTBOOK));
         for probe in
             probes().iter().filter(|probe| card == H100 || probe.training().unwrap().network.input().width == 28)
         {
             let Training { network, images, sgd } = probe.training().unwrap();
-            let convolutions = network.stages().iter().filter(|stage| matches!(stage.op, Op::Conv(_)));
             let (_, specialised) = training_path(probe, card);
-            let general: Vec<_> =
-                convolutions.filter(|_| specialised.is_none() || sgd.batch == 1).map(conv_program).collect();
+            let takes_general = specialised.is_none() || probe.name == "LeNet-5, online";
+            let general = general_programs(&network, sgd.batch, true, Precision::Fp32, card);
             let recognition = fused::Plan::for_inference(&Inference { network, images, batch: sgd.batch }, card);
-            for program in general.into_iter().chain(specialised).chain(recognition.map(|plan| plan.program)) {
+            for program in general
+                .into_iter()
+                .filter(|_| takes_general)
+                .chain(specialised)
+                .chain(recognition.map(|plan| plan.program))
+            {
                 add(program);
             }
         }

@@ -14,6 +14,7 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
     let narrow = |kernel| [conv(3, kernel, 1, 0), RELU, dense(5)];
     let pooled = |kernel| [conv(3, 2, 1, 0), max_pool(kernel, 2, true), TANH, dense(5)];
     let large = [conv(37, 3, 2, 1), TANH, conv(67, 3, 1, 1), avg_pool(3, 2, true), SIGMOID, dense(7)];
+    let paired = [conv(5, 3, 1, 0), TANH, max_pool(2, 2, false), conv(7, 3, 1, 1), avg_pool(2, 2, false), SIGMOID, dense(6)];
     vec![
         (Probe::new("512 units, online", DIGIT, &hidden(512, 10), 1), "online"),
         (Probe::new("513 units, online", small, &hidden(513, 10), 1), "tiled"),
@@ -27,10 +28,14 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("batch 257", small, &hidden(29, 5), 257).momentum(), "general"),
         (Probe::new("the largest copied stage", small, &hidden(127, 48), 133), "tiled"),
         (Probe::new("the smallest uncopied stage", small, &hidden(128, 48), 132), "tiled"),
+        (Probe::new("a copied stage of many units", small, &[dense(17), TANH, dense(339), TANH, dense(41), dense(3)], 135), "tiled"),
         (Probe::new("8 dense stages", small, &stack(8), 3), "tiled"),
         (Probe::new("9 dense stages", small, &stack(9), 3), "general"),
         (Probe::new("tiles that fill shared memory", flat(901), &hidden(1999, 3), 3).momentum(), "tiled"),
         (Probe::new("tiles beyond shared memory", flat(1201), &hidden(1999, 3), 3).momentum(), "general"),
+        (Probe::new("large tiles, and cuBLASLt for TF32", flat(512), &[dense(516), RELU, dense(5)], 1020), "general"),
+        (Probe::new("a long batch, and cuBLASLt", small, &[dense(12), TANH, dense(8), RELU, SIGMOID, dense(3)], 4096), "general"),
+        (Probe::new("stacked activations, batch 300", small, &[dense(12), RELU, TANH, dense(8), SIGMOID], 300).mse(), "general"),
         (Probe::new("rows of 40", Shape::new(2, 4, 40), &narrow(3), 3), "fused"),
         (Probe::new("rows of 41", Shape::new(2, 4, 41), &narrow(3), 3), "general"),
         (Probe::new("a kernel of 9", Shape::new(1, 11, 12), &narrow(9), 2), "fused"),
@@ -39,10 +44,13 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("a pool of 10", Shape::new(1, 13, 14), &pooled(10), 2), "general"),
         (Probe::new("16 stages", Shape::new(1, 2, 3), &convs(16), 2), "fused"),
         (Probe::new("17 stages", Shape::new(1, 2, 3), &convs(17), 2), "general"),
-        (Probe::new("the most dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(512)], 2), "fused"),
-        (Probe::new("too many dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(513)], 2), "general"),
+        (Probe::new("the most dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(1024)], 2), "fused"),
+        (Probe::new("too many dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(1025)], 2), "general"),
         (Probe::new("a sample that fills shared memory", Shape::new(3, 23, 23), &large, 2).normalised(), "fused"),
         (Probe::new("a sample beyond shared memory", Shape::new(3, 39, 37), &large, 2).normalised(), "general"),
+        (Probe::new("filters beyond shared memory", Shape::new(43, 5, 6), &[conv(55, 5, 1, 1), TANH, conv(2, 1, 1, 0)], 2), "fused"),
+        (Probe::new("pools within convolutions", Shape::new(2, 21, 17), &paired, 531), "fused"),
+        (Probe::new("LeNet-5, clusters of 4", DIGIT, &LENET5, 15), "fused"),
         (Probe::new("LeNet-5, too many for clusters", DIGIT, &LENET5, 65), "fused"),
         (Probe::new("LeNet-5, several rounds a block", DIGIT, &LENET5, 701), "fused"),
     ]

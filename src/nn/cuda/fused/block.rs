@@ -1,29 +1,33 @@
-//! The fused path's rule, and what a block holds. `kernels/fused/layout.cuh` reads the layout.
+//! The fused path's rule, and how many samples and blocks work together.
 
 use super::THREADS;
+use super::memory::{Duty, Memory};
 use crate::cuda::{Card, Program};
-use crate::nn::cuda::layout::Arena;
-use crate::nn::{Network, Op, Pooling, Stage};
+use crate::nn::{Network, Op, Stage};
 
 /// A convolution holds an input row and an output row in registers, with its taps unrolled.
 const WIDEST_ROW: usize = 40;
 const WIDEST_WINDOW: usize = 9;
 
 /// Every block streams all dense weights, so past this many the general path's products win.
-const MOST_DENSE_WEIGHTS: usize = 1 << 19;
+const MOST_DENSE_WEIGHTS: usize = 1 << 20;
 
 /// Each stage is unrolled into the kernel, and this bounds the time to compile it.
 const MOST_STAGES: usize = 16;
 
 /// A dense stage keeps sums for all of a block's samples in registers.
-const MOST_SAMPLES: usize = 8;
+const MOST_SAMPLES: usize = 20;
+const MOST_TRAINING_SAMPLES: usize = 8;
 
-/// Clusters of 4 or 8 are quicker at the smallest batches, but have not been shown clean under
-/// compute-sanitizer's racecheck, which is very slow on them.
-const CLUSTER: usize = 2;
+/// A convolution that pools cannot split its sums among lanes, so it needs this many samples to a block.
+const POOLING_SHARE: usize = 4;
 
-/// Clusters cannot span the card's groups of multiprocessors, which may leave this many unused.
-const UNPAIRED: usize = 4;
+/// The most weights of a dense stage that are copied to shared memory.
+const LARGEST_KEPT: usize = 20_000;
+
+/// Each size of cluster, and the multiprocessors that it may leave unused: a cluster cannot span
+/// two of the card's groups.
+const CLUSTERS: [(usize, usize); 3] = [(8, 20), (4, 12), (2, 4)];
 
 /// A stage repays the barriers of being shared out from this many multiply-adds. A dense stage
 /// does so sooner, since it waits for each weight.
@@ -55,8 +59,17 @@ fn is_large(stage: &Stage) -> bool {
 
 /// The blocks that join in on each sample.
 fn cluster_size(network: &Network, batch: usize, card: Card) -> usize {
-    let has_room = card.architecture >= 90 && batch * CLUSTER + UNPAIRED <= card.multiprocessors;
-    if has_room && network.stages().iter().any(is_large) { CLUSTER } else { 1 }
+    if card.architecture < 90 || !network.stages().iter().any(is_large) {
+        return 1;
+    }
+    let roomy = CLUSTERS.iter().find(|(size, unused)| batch * size + unused <= card.multiprocessors);
+    roomy.map_or(1, |&(size, _)| size)
+}
+
+/// Whether the second stage pools the first's outputs in whole squares of two.
+fn pools_in_pairs(stage: &Stage, next: &Stage) -> bool {
+    let halved = next.output.height == next.input.height / 2 && next.output.width == next.input.width / 2;
+    is_conv(stage) && halved && matches!(next.op, Op::Pool(_, window) if window.kernel == 2 && window.stride == 2)
 }
 
 /// A block's samples and shared memory.
@@ -64,12 +77,8 @@ pub struct Block {
     pub samples: usize,
     /// The blocks that hold the same samples and share out their large stages.
     pub cluster: usize,
-    pub bytes: usize,
+    pub memory: Memory,
     training: bool,
-    /// The fields of each `TensorPlace`.
-    tensors: Vec<[usize; 3]>,
-    /// Each stage's `team` and `kept`, the first fields of its `StagePlace`.
-    pub stages: Vec<[usize; 2]>,
 }
 
 impl Block {
@@ -78,56 +87,49 @@ impl Block {
         if !admits(network) {
             return None;
         }
-        let fits = |samples, cluster| {
-            Some(Self::new(network, training, samples, cluster)).filter(|block| block.bytes <= card.shared_memory)
-        };
+        let (stages, cluster) = (network.stages(), cluster_size(network, batch, card));
         let share = batch.div_ceil(card.multiprocessors);
-        let most = (1..=MOST_SAMPLES).rev().find_map(|samples| fits(samples, 1))?.samples;
-        let samples = share.div_ceil(share.div_ceil(most));
-        fits(samples, cluster_size(network, batch, card)).or_else(|| fits(samples, 1))
-    }
-
-    fn new(network: &Network, training: bool, samples: usize, cluster: usize) -> Self {
-        let stages = network.stages();
-        let shapes = std::iter::once(network.input()).chain(stages.iter().map(|stage| stage.output));
-        let pitches = shapes.enumerate().map(|(index, shape)| {
-            let beside_conv = stages[index.saturating_sub(1)..stages.len().min(index + 1)].iter().any(is_conv);
-            // An odd number of quads puts eight neighbouring rows in different banks.
-            let row = if beside_conv { 4 * (shape.width.div_ceil(4) | 1) } else { shape.width };
-            (row, (shape.channels * shape.height * row).next_multiple_of(4))
+        let duties = stages.iter().enumerate().map(|(index, stage)| Duty {
+            stage,
+            team: if is_large(stage) { cluster } else { 1 },
+            keeps_weights: is_conv(stage),
+            pools: !training
+                && share >= POOLING_SHARE
+                && stages.get(index + 1).is_some_and(|next| pools_in_pairs(stage, next)),
         });
-        let pitches: Vec<_> = pitches.collect();
-
-        let mut shared = Arena::of_quads();
-        let offsets: Vec<_> = if training || cluster > 1 {
-            pitches.iter().map(|(_, sample)| shared.take(samples * sample)).collect()
-        } else {
-            // Recognition needs only a stage's input and output, so two regions take turns.
-            // In a cluster they cannot: a block may write a stage ahead of one that still reads.
-            let largest = |first| pitches.iter().skip(first).step_by(2).map(|&(_, sample)| sample).max().unwrap_or(0);
-            let regions = [0, 1].map(|first| shared.take(samples * largest(first)));
-            regions.into_iter().cycle().take(pitches.len()).collect()
+        let mut duties: Vec<_> = duties.collect();
+        // In a cluster a block may write a stage ahead of one that still reads, so no memory is reused.
+        let fit = |duties: &[Duty], samples| {
+            let memory = Memory::new(duties, samples, training, !training && cluster == 1);
+            (memory.bytes <= card.shared_memory).then_some(memory)
         };
-        let places = stages.iter().map(|stage| {
-            let kept = shared.take(match stage.op {
-                Op::Conv(_) => stage.biases.end - stage.weights.start,
-                Op::Pool(Pooling::Max, _) if training => (samples * stage.output.size()).div_ceil(size_of::<f32>()),
-                _ => stage.biases.len(),
-            });
-            [if is_large(stage) { cluster } else { 1 }, kept]
-        });
-        let stages = places.collect();
-        let tensors = offsets.into_iter().zip(pitches).map(|(offset, (row, sample))| [offset, row, sample]).collect();
-        Self { samples, cluster, training, tensors, stages, bytes: shared.bytes() }
+        if fit(&duties, 1).is_none() {
+            duties.iter_mut().for_each(|duty| duty.keeps_weights = false);
+        }
+        let limit = if training { MOST_TRAINING_SAMPLES } else { MOST_SAMPLES };
+        let most = (1..=limit).rev().find(|&samples| fit(&duties, samples).is_some())?;
+        let samples = share.div_ceil(share.div_ceil(most));
+
+        // Memory left over goes to the dense stages that the block runs alone. The last are the smallest.
+        for index in (0..stages.len()).rev() {
+            if stages[index].op == Op::Dense && duties[index].team == 1 && stages[index].weights.len() <= LARGEST_KEPT {
+                duties[index].keeps_weights = true;
+                duties[index].keeps_weights = fit(&duties, samples).is_some();
+            }
+        }
+        Some(Self { samples, cluster, memory: fit(&duties, samples)?, training })
     }
 
-    pub fn constants(&self, program: Program, places: Vec<[usize; 5]>) -> Program {
+    /// `for_training` holds the last fields of each `StagePlace`.
+    pub fn constants(&self, program: Program, for_training: impl IntoIterator<Item = [usize; 5]>) -> Program {
+        let places = self.memory.stages.iter().zip(for_training);
+        let places = places.map(|(&[a, b, c, d], [e, f, g, h, i])| [a, b, c, d, e, f, g, h, i]);
         program
             .int("THREADS", THREADS)
             .int("SAMPLES", self.samples)
             .int("CLUSTER", self.cluster)
             .flag("TRAINING", self.training)
-            .table("TENSOR_TABLE", self.tensors.iter().copied())
+            .table("TENSOR_TABLE", self.memory.tensors.iter().copied())
             .table("PLACE_TABLE", places)
     }
 }

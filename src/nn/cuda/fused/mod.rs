@@ -1,6 +1,7 @@
 //! The launches for `kernels/fused_*.cu`: networks whose samples fit in shared memory whole.
 
 mod block;
+mod memory;
 mod plan;
 
 pub use plan::Plan;
@@ -22,7 +23,7 @@ pub struct FusedSteps {
 
 impl FusedSteps {
     pub fn new(gpu: &Gpu, plan: &Plan, buffers: &RunBuffers) -> Result<Self> {
-        let kernels = Module::load(gpu, &plan.program)?;
+        let kernels = Module::load(gpu, &plan.program)?.overlapping();
         let propagate = plan.launch(kernels.kernel("propagate")?)?;
         let descend = kernels.kernel("descend")?.grid(plan.descent_blocks, THREADS);
         let (run, scratch) = (buffers.argument(), Buffer::zeroed(gpu, plan.scratch_floats)?);

@@ -7,6 +7,12 @@ use crate::error::Result;
 use crate::nn::cuda::layout::{Arena, WARP, network_program, training_program};
 use crate::nn::{Inference, Op, Stage, Training};
 
+/// The warps of a block, and so the units in a tile of a dense stage's update.
+const WARPS: usize = THREADS / WARP;
+
+/// The blocks of `descend` that a multiprocessor holds at once.
+const DESCENT_BLOCKS: usize = 2;
+
 pub struct Plan {
     pub program: Program,
     /// Clusters, or lone blocks, that work on different samples.
@@ -21,7 +27,6 @@ impl Plan {
         let (network, batch) = (&training.network, training.sgd.batch);
         let block = Block::fitting(network, true, batch, card)?;
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
-        let unit_tile = THREADS / WARP;
 
         let conv_parameters = |stage: &Stage| if is_conv(stage) { stage.biases.end - stage.weights.start } else { 0 };
         let mut gradient = Arena::of_lines();
@@ -30,20 +35,21 @@ impl Plan {
         scratch.take(teams * gradient.floats());
         let mut descent_blocks = 0;
         let mut places = Vec::new();
-        for ((stage, &[team, kept]), gradient) in network.stages().iter().zip(&block.stages).zip(gradients) {
+        for (stage, gradient) in network.stages().iter().zip(gradients) {
             let (inputs, units) = (stage.input.size(), stage.output.size());
             let rows = if stage.op == Op::Dense { batch.next_multiple_of(block.samples) } else { 0 };
+            let (blocks, sharers) = match stage.op {
+                Op::Dense => dense_descent((inputs + 1).div_ceil(WARP) * units.div_ceil(WARPS), card),
+                _ => (conv_parameters(stage).div_ceil(4 * WARP), WARPS),
+            };
+            descent_blocks += blocks;
             places.push([
-                team,
-                kept,
                 gradient,
                 scratch.take(rows * inputs),
-                scratch.take(rows * units.next_multiple_of(unit_tile)),
+                scratch.take(rows * units.next_multiple_of(WARPS)),
+                blocks,
+                sharers,
             ]);
-            descent_blocks += match stage.op {
-                Op::Dense => (inputs + 1).div_ceil(WARP) * units.div_ceil(unit_tile),
-                _ => conv_parameters(stage).div_ceil(WARP),
-            };
         }
         // The kernels index the scratch space with 32-bit integers.
         i32::try_from(scratch.floats()).ok()?;
@@ -58,8 +64,7 @@ impl Plan {
 
     pub fn for_inference(Inference { network, batch, .. }: &Inference, card: Card) -> Option<Self> {
         let block = Block::fitting(network, false, *batch, card)?;
-        let places = block.stages.iter().map(|&[team, kept]| [team, kept, 0, 0, 0]).collect();
-        let program = block.constants(network_program("fused_infer.cu", network), places);
+        let program = block.constants(network_program("fused_infer.cu", network), std::iter::repeat([0; 5]));
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
         Some(Self { program, teams, block, descent_blocks: 0, scratch_floats: 0 })
     }
@@ -73,6 +78,13 @@ impl Plan {
 
     /// The launch of the kernel that takes samples through the network.
     pub(super) fn launch(&self, kernel: Kernel) -> Result<Launch> {
-        Ok(kernel.with_shared(self.block.bytes)?.grid(self.teams * self.block.cluster, THREADS))
+        Ok(kernel.with_shared(self.block.memory.bytes)?.grid(self.teams * self.block.cluster, THREADS))
     }
+}
+
+/// The blocks that update a dense stage's tiles, and the warps to a tile: the most that fit the card at once.
+fn dense_descent(tiles: usize, card: Card) -> (usize, usize) {
+    let room = (DESCENT_BLOCKS * card.multiprocessors * WARPS / tiles).clamp(1, WARPS);
+    let sharers = 1 << room.ilog2();
+    ((tiles * sharers).div_ceil(WARPS), sharers)
 }

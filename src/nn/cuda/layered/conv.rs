@@ -44,7 +44,7 @@ impl Convolutions {
             let layer = stage.layer;
             return Err(Error::Failed(format!("a batch has over 2^30 pixels at layer {layer}; use a smaller batch")));
         }
-        let module = Module::load(&self.gpu, &program(stage))?;
+        let module = Module::load(&self.gpu, &program(stage))?.overlapping();
         let launch = launch(&module, "forward", tiles(stage.output.channels, rows * stage.output.plane()), rows)?;
         pass.launch(launch.arg(at.parameters.address()).arg(at.inputs).arg(at.outputs));
         Ok(())
@@ -52,7 +52,7 @@ impl Convolutions {
 
     pub fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
         let Forward { stage, rows, .. } = at;
-        let module = Module::load(&self.gpu, &program(stage))?;
+        let module = Module::load(&self.gpu, &program(stage))?.overlapping();
         let parameters = stage.weights.len() + stage.biases.len();
         let gradient_tiles = tiles(stage.output.channels, stage.fan_in() + 1);
         let parts = (4 * self.gpu.card().multiprocessors / gradient_tiles)

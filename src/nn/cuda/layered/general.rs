@@ -1,79 +1,95 @@
-//! The general path's products: cuBLASLt for dense stages, and `conv.cu` for convolutions.
+//! The general path's products: our own kernels, or cuBLASLt for the dense stages that they leave.
 
 use std::rc::Rc;
 
-use super::conv::Convolutions;
+use bytemuck::Zeroable;
+
+use super::conv::{self, Convolutions};
+use super::dense::Dense;
 use super::passes::Elementwise;
-use super::{Backward, Forward, Pass, Products};
-use crate::cuda::{Blas, Epilogue, Gpu, Matrix};
+use super::{Backward, Forward, LAYERS, Pass, Products, library};
+use crate::cuda::{Address, Blas, Card, Gpu, Program};
 use crate::error::Result;
-use crate::nn::cuda::layout::stage_argument;
-use crate::nn::{Activation, Op};
+use crate::nn::{Network, Op};
 use crate::target::Precision;
 
-pub const PATH: &str = "general (cuBLASLt, graph)";
-
-/// Eight floats are one sector of memory, so narrower blocks would waste what they load.
-const BIAS_COLUMNS: usize = 8;
+/// Every program that the path loads for a network, so that they can be compiled side by side.
+pub fn programs(network: &Network, rows: usize, training: bool, precision: Precision, card: Card) -> Vec<Program> {
+    let stages = network.stages();
+    let mut programs = vec![Program::new(LAYERS)];
+    for (index, stage) in stages.iter().enumerate() {
+        match stage.op {
+            Op::Conv(_) => programs.push(conv::program(stage)),
+            Op::Dense => {
+                let dense = Dense { stage, rows, precision, card };
+                let earlier = (index > network.first_trained()).then(|| stages[index - 1].activation);
+                let kernels = dense.forward().into_iter().chain(training.then(|| dense.backward(earlier)).flatten());
+                programs.extend(kernels.map(|kernel| kernel.program));
+            }
+            Op::Pool(..) | Op::Copy => {}
+        }
+    }
+    programs
+}
 
 pub struct General {
-    blas: Rc<Blas>,
+    gpu: Gpu,
+    precision: Precision,
+    /// Opened on first use, since most networks never need it.
+    blas: Option<Rc<Blas>>,
     convolutions: Convolutions,
     elementwise: Elementwise,
 }
 
 impl General {
-    pub fn new(gpu: &Gpu, elementwise: &Elementwise, precision: Precision) -> Result<Self> {
-        Ok(Self {
-            blas: Blas::new(gpu, precision)?,
-            convolutions: Convolutions::new(gpu),
-            elementwise: elementwise.clone(),
-        })
+    pub fn new(gpu: &Gpu, elementwise: &Elementwise, precision: Precision) -> Self {
+        let (convolutions, elementwise) = (Convolutions::new(gpu), elementwise.clone());
+        Self { gpu: gpu.clone(), precision, blas: None, convolutions, elementwise }
+    }
+
+    fn blas(&mut self) -> Result<Rc<Blas>> {
+        let blas = self.blas.take().map_or_else(|| Blas::new(&self.gpu, self.precision), Ok)?;
+        Ok(self.blas.insert(blas).clone())
+    }
+
+    fn dense<'a>(&self, Forward { stage, rows, .. }: Forward<'a>) -> Dense<'a> {
+        Dense { stage, rows, precision: self.precision, card: self.gpu.card() }
     }
 }
 
-/// A dense stage's inputs and weights.
-fn operands(Forward { stage, rows, parameters, inputs, .. }: Forward) -> (Matrix, Matrix) {
-    let (width, units) = (stage.input.size(), stage.output.size());
-    (Matrix::new(inputs, rows, width), Matrix::new(parameters.at(stage.weights.start), units, width))
-}
-
 impl Products for General {
-    const FUSES: bool = true;
+    const TUNED: bool = true;
+
+    fn path(&self) -> String {
+        format!("general ({}graph)", if self.blas.is_some() { "cuBLASLt, " } else { "" })
+    }
 
     fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()> {
         if at.stage.op != Op::Dense {
             return self.convolutions.forward(pass, at);
         }
-        let (inputs, weights) = operands(at);
-        let (outputs, biases) =
-            (Matrix::new(at.outputs, at.rows, weights.rows), at.parameters.at(at.stage.biases.start));
-        if at.stage.activation == Activation::Relu {
-            pass.multiply(self.blas.plan(inputs, weights.transpose(), outputs, Epilogue::BiasRelu(biases))?);
-            return Ok(());
-        }
-        pass.multiply(self.blas.plan(inputs, weights.transpose(), outputs, Epilogue::Bias(biases))?);
-        self.elementwise.activate(pass, at)
+        let Some(kernel) = self.dense(at).forward() else {
+            return library::forward(&self.blas()?, &self.elementwise, pass, at);
+        };
+        let [weights, biases] = [&at.stage.weights, &at.stage.biases].map(|range| at.parameters.at(range.start));
+        pass.launch(kernel.load(&self.gpu)?.arg(at.inputs).arg(weights).arg(biases).arg(at.outputs));
+        Ok(())
     }
 
-    fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
+    fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool> {
         if at.stage.op != Op::Dense {
             self.elementwise.slope(pass, at, to)?;
-            return self.convolutions.backward(pass, at, to);
+            self.convolutions.backward(pass, at, to)?;
+            return Ok(false);
         }
-        let (inputs, weights) = operands(at);
-        let threads = (at.rows * BIAS_COLUMNS).next_power_of_two().clamp(32, 1024);
-        let slope =
-            self.elementwise.0.kernel("dense_slope_and_bias")?.grid(weights.rows.div_ceil(BIAS_COLUMNS), threads);
-        let slope = slope.arg(stage_argument(at.stage)).int(at.rows).int(BIAS_COLUMNS);
-        pass.launch(slope.arg(at.outputs).arg(to.deltas).arg(to.gradient.address()));
-
-        let deltas = Matrix::new(to.deltas, at.rows, weights.rows);
-        let gradient = Matrix { address: to.gradient.at(at.stage.weights.start), ..weights };
-        pass.multiply(self.blas.plan(deltas.transpose(), inputs, gradient, Epilogue::None)?);
-        if let Some(address) = to.back {
-            pass.multiply(self.blas.plan(deltas, weights, Matrix { address, ..inputs }, Epilogue::None)?);
-        }
-        Ok(())
+        let Some(kernel) = self.dense(at).backward(to.back.map(|_| to.earlier)) else {
+            library::backward(&self.blas()?, &self.elementwise, pass, at, to)?;
+            return Ok(false);
+        };
+        self.elementwise.slope(pass, at, to)?;
+        let [weights, gradient] = [at.parameters, to.gradient].map(|buffer| buffer.at(at.stage.weights.start));
+        let launch = kernel.load(&self.gpu)?.arg(to.deltas).arg(at.inputs).arg(weights).arg(gradient);
+        pass.launch(launch.arg(to.back.unwrap_or(Address::zeroed())));
+        Ok(true)
     }
 }

@@ -2,20 +2,23 @@
 //! engine and the tuned engine's general path. They differ in their `Products`.
 
 mod conv;
+mod dense;
 mod general;
+mod library;
 mod passes;
 mod recogniser;
 mod steps;
 mod textbook;
+mod tiling;
 
 #[cfg(test)]
-pub use conv::program as conv_program;
+pub use general::programs as general_programs;
 pub use recogniser::LayeredRecogniser;
 pub use steps::{GeneralSteps, TextbookSteps};
 
 use crate::cuda::{Address, Buffer, Launch, Product};
 use crate::error::Result;
-use crate::nn::Stage;
+use crate::nn::{Activation, Stage};
 
 pub const LAYERS: &str = "layers.cu";
 pub const TEXTBOOK: &str = "textbook.cu";
@@ -60,16 +63,23 @@ struct Forward<'a> {
 struct Backward<'a> {
     /// The gradient at the stage's outputs.
     deltas: Address,
+    /// The activation that those have yet to go back through: the stage's own, or none.
+    pending: Activation,
     /// Where the gradient at its inputs goes, if an earlier stage needs it.
     back: Option<Address>,
+    /// The activation that made its inputs.
+    earlier: Activation,
     gradient: &'a Buffer<f32>,
 }
 
 /// How a path runs dense and convolution stages, activations included.
 trait Products {
-    /// Whether a pool applies its activation itself, or a kernel of its own does.
-    const FUSES: bool;
+    /// Whether kernels overlap, and a pool applies its activation itself.
+    const TUNED: bool;
 
+    fn path(&self) -> String;
     fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()>;
-    fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()>;
+
+    /// Returns whether the gradient at the inputs went on through the earlier activation.
+    fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool>;
 }

@@ -1,7 +1,7 @@
 //! A network's forward and backward passes as lists of launches, with the memory between them.
 
-use super::{Backward, Forward, Pass, Products};
-use crate::cuda::{Address, Buffer, Gpu, Module};
+use super::{Backward, Forward, LAYERS, Pass, Products};
+use crate::cuda::{Address, Buffer, Gpu, Module, Program};
 use crate::error::Result;
 use crate::nn::cuda::layout::{activation_code, scaling, stage_argument};
 use crate::nn::{Activation, Network, Op, Pooling, Stage};
@@ -11,6 +11,11 @@ use crate::nn::{Activation, Network, Op, Pooling, Stage};
 pub struct Elementwise(pub Module);
 
 impl Elementwise {
+    pub fn load<P: Products>(gpu: &Gpu) -> Result<Self> {
+        let module = Module::load(gpu, &Program::new(LAYERS))?;
+        Ok(Self(if P::TUNED { module.overlapping() } else { module }))
+    }
+
     /// Applies the stage's activation to its outputs, in place.
     pub fn activate(&self, pass: &mut Pass, at: Forward) -> Result<()> {
         self.activate_from(pass, at, at.outputs)
@@ -18,7 +23,7 @@ impl Elementwise {
 
     /// Carries the deltas back through the stage's activation, in place.
     pub fn slope(&self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
-        self.slope_into(pass, at, to.deltas, to.deltas)
+        self.slope_into(pass, at, to, to.deltas)
     }
 
     fn activate_from(&self, pass: &mut Pass, at: Forward, inputs: Address) -> Result<()> {
@@ -29,10 +34,10 @@ impl Elementwise {
         Ok(())
     }
 
-    fn slope_into(&self, pass: &mut Pass, at: Forward, deltas: Address, back: Address) -> Result<()> {
-        if at.stage.activation != Activation::Identity {
+    fn slope_into(&self, pass: &mut Pass, at: Forward, to: Backward, back: Address) -> Result<()> {
+        if to.pending != Activation::Identity || to.deltas != back {
             let launch = self.0.kernel("apply_slope")?.over(at.rows * at.stage.output.size());
-            pass.launch(launch.int(activation_code(at.stage.activation)).arg(at.outputs).arg(deltas).arg(back));
+            pass.launch(launch.int(activation_code(to.pending)).arg(at.outputs).arg(to.deltas).arg(back));
         }
         Ok(())
     }
@@ -74,11 +79,11 @@ impl Planner<'_> {
                 Op::Dense | Op::Conv(_) => products.forward(&mut pass, at)?,
                 Op::Copy => kernels.activate_from(&mut pass, at, at.inputs)?,
                 Op::Pool(..) => {
-                    let activation = if P::FUSES { stage.activation } else { Activation::Identity };
+                    let activation = if P::TUNED { stage.activation } else { Activation::Identity };
                     let launch = kernels.0.kernel("pool_forward")?.over(self.rows * stage.output.size());
                     let launch = launch.arg(stage_argument(&Stage { activation, ..stage.clone() }));
                     pass.launch(launch.arg(at.inputs).arg(at.outputs).arg(choices[index].address()));
-                    if !P::FUSES {
+                    if !P::TUNED {
                         kernels.activate(&mut pass, at)?;
                     }
                 }
@@ -97,12 +102,15 @@ impl Planner<'_> {
         let deltas = self.buffers(gpu, |stage| stage.output.size())?;
         let gradient = Buffer::zeroed(gpu, self.network.parameter_count())?;
         let (mut pass, first) = (Pass::default(), self.network.first_trained());
-        for (index, stage) in self.network.stages().iter().enumerate().skip(first).rev() {
+        let (stages, mut sloped) = (self.network.stages(), false);
+        for (index, stage) in stages.iter().enumerate().skip(first).rev() {
             let at = self.stage(&forward.inputs, index);
+            let pending = if std::mem::take(&mut sloped) { Activation::Identity } else { stage.activation };
             let back = (index > first).then(|| deltas[index - 1].address());
-            let to = Backward { deltas: deltas[index].address(), back, gradient: &gradient };
+            let earlier = stages[index.saturating_sub(1)].activation;
+            let to = Backward { deltas: deltas[index].address(), pending, back, earlier, gradient: &gradient };
             match (stage.op, back) {
-                (Op::Copy, Some(back)) => kernels.slope_into(&mut pass, at, to.deltas, back)?,
+                (Op::Copy, Some(back)) => kernels.slope_into(&mut pass, at, to, back)?,
                 (Op::Pool(..), Some(back)) => {
                     kernels.slope(&mut pass, at, to)?;
                     let launch = kernels.0.kernel("pool_backward")?.over(self.rows * stage.input.size());
@@ -114,7 +122,7 @@ impl Planner<'_> {
                             .arg(back),
                     );
                 }
-                _ => products.backward(&mut pass, at, to)?,
+                _ => sloped = products.backward(&mut pass, at, to)?,
             }
         }
         Ok(BackwardPass { pass, gradient, deltas })

@@ -1,10 +1,10 @@
 //! Recognition, layer by layer. A short batch runs as a full one whose last rows are ignored.
 
+use super::Products;
 use super::general::{self, General};
 use super::passes::{Elementwise, ForwardPass, Planner};
-use super::textbook::{self, Textbook};
-use super::{LAYERS, Products};
-use crate::cuda::{Gpu, Graph, Launch, Module, Program};
+use super::textbook::Textbook;
+use crate::cuda::{Gpu, Graph, Launch, compile_ahead};
 use crate::error::Result;
 use crate::nn::Inference;
 use crate::nn::cuda::layout::shape_argument;
@@ -15,16 +15,17 @@ pub struct LayeredRecogniser {
     graph: Option<Graph>,
     scale: Launch,
     forward: ForwardPass,
-    path: &'static str,
+    path: String,
 }
 
 impl LayeredRecogniser {
     pub fn textbook(gpu: &Gpu, inference: &Inference, buffers: &InferenceBuffers) -> Result<Self> {
-        Self::new(gpu, inference, buffers, textbook::PATH, |kernels| Textbook::new(gpu, kernels))
+        Self::new(gpu, inference, buffers, |kernels| Textbook::new(gpu, kernels))
     }
 
     pub fn general(gpu: &Gpu, inference: &Inference, precision: Precision, buffers: &InferenceBuffers) -> Result<Self> {
-        let plain = Self::new(gpu, inference, buffers, general::PATH, |kernels| General::new(gpu, kernels, precision))?;
+        compile_ahead(general::programs(&inference.network, inference.batch, false, precision, gpu.card()), gpu.card());
+        let plain = Self::new(gpu, inference, buffers, |kernels| Ok(General::new(gpu, kernels, precision)))?;
         Ok(Self { graph: Some(Graph::record(gpu, || plain.enqueue(inference.batch))?), ..plain })
     }
 
@@ -32,22 +33,22 @@ impl LayeredRecogniser {
         gpu: &Gpu,
         &Inference { ref network, batch: rows, .. }: &Inference,
         buffers: &InferenceBuffers,
-        path: &'static str,
         products: impl FnOnce(&Elementwise) -> Result<P>,
     ) -> Result<Self> {
-        let kernels = Elementwise(Module::load(gpu, &Program::new(LAYERS))?);
+        let kernels = Elementwise::load::<P>(gpu)?;
+        let mut products = products(&kernels)?;
         let planner = Planner { network, rows, parameters: &buffers.parameters, outputs: buffers.outputs.address() };
-        let forward = planner.forward(gpu, &kernels, &mut products(&kernels)?)?;
+        let forward = planner.forward(gpu, &kernels, &mut products)?;
         let scale = kernels.0.kernel("scale_pixels")?.over(rows * network.input().size()).arg(buffers.pixels.address());
         let scale =
             scale.arg(shape_argument(network.input())).arg(forward.scaling.address()).arg(forward.inputs[0].address());
-        Ok(Self { graph: None, scale, forward, path })
+        Ok(Self { graph: None, scale, forward, path: products.path() })
     }
 }
 
 impl Recogniser for LayeredRecogniser {
     fn path(&self) -> String {
-        self.path.into()
+        self.path.clone()
     }
 
     fn enqueue(&self, _images: usize) -> Result<()> {

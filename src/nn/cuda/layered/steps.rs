@@ -1,10 +1,10 @@
 //! A training step, layer by layer. Finding a batch's gradient and applying it are kept apart.
 
+use super::Products;
 use super::general::{self, General};
 use super::passes::{BackwardPass, Elementwise, ForwardPass, Planner};
-use super::textbook::{self, Textbook};
-use super::{LAYERS, Products};
-use crate::cuda::{Buffer, Gpu, Launch, Module, Program};
+use super::textbook::Textbook;
+use crate::cuda::{Buffer, Gpu, Launch, compile_ahead};
 use crate::error::Result;
 use crate::nn::Training;
 use crate::nn::cuda::layout::{WARP, loss_code, sgd_argument, shape_argument};
@@ -12,7 +12,8 @@ use crate::nn::cuda::replay::Replay;
 use crate::nn::cuda::trainer::{RunBuffers, Schedule};
 use crate::target::Precision;
 
-const GATHER_THREADS: usize = 256;
+const GATHER_THREADS: usize = 128;
+const LOSS_WARPS: usize = 8;
 
 struct Step<P> {
     forward: ForwardPass,
@@ -21,7 +22,7 @@ struct Step<P> {
     gather: Launch,
     loss: Launch,
     update: Launch,
-    _products: P,
+    products: P,
     _outputs: Buffer<f32>,
 }
 
@@ -32,8 +33,8 @@ impl<P: Products> Step<P> {
         buffers: &RunBuffers,
         products: impl FnOnce(&Elementwise) -> Result<P>,
     ) -> Result<Self> {
-        let module = Module::load(gpu, &Program::new(LAYERS))?;
-        let kernels = Elementwise(module.clone());
+        let kernels = Elementwise::load::<P>(gpu)?;
+        let module = &kernels.0;
         let (mut products, run, rows) = (products(&kernels)?, buffers.argument(), sgd.batch);
         let outputs = Buffer::zeroed(gpu, rows * network.outputs())?;
         let planner = Planner { network, rows, parameters: &buffers.parameters, outputs: outputs.address() };
@@ -42,16 +43,21 @@ impl<P: Products> Step<P> {
 
         let gather =
             module.kernel("gather_batch")?.grid(rows, GATHER_THREADS).arg(run).arg(shape_argument(network.input()));
-        let loss =
-            module.kernel("loss_gradient")?.grid(rows, WARP).arg(run).int(loss_code(sgd.loss)).int(network.outputs());
-        let update = module.kernel("update_parameters")?.over(network.parameter_count()).arg(run);
+        let loss = module
+            .kernel("loss_gradient")?
+            .grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP)
+            .arg(run)
+            .int(rows)
+            .int(loss_code(sgd.loss))
+            .int(network.outputs());
+        let update = module.kernel("update_parameters")?.over(network.parameter_count().div_ceil(4)).arg(run);
         Ok(Self {
             gather: gather.arg(forward.scaling.address()).arg(forward.inputs[0].address()),
             loss: loss.arg(outputs.address()).arg(backward.deltas[backward.deltas.len() - 1].address()),
-            update: update.arg(sgd_argument(*sgd)).arg(backward.gradient.address()),
+            update: update.int(network.parameter_count()).arg(sgd_argument(*sgd)).arg(backward.gradient.address()),
             forward,
             backward,
-            _products: products,
+            products,
             _outputs: outputs,
         })
     }
@@ -79,7 +85,7 @@ impl TextbookSteps {
 
 impl Schedule for TextbookSteps {
     fn path(&self) -> String {
-        textbook::PATH.into()
+        self.0.products.path()
     }
 
     fn enqueue(&self, steps: usize) -> Result<()> {
@@ -89,19 +95,23 @@ impl Schedule for TextbookSteps {
 
 pub struct GeneralSteps {
     replay: Replay,
-    _step: Step<General>,
+    step: Step<General>,
 }
 
 impl GeneralSteps {
     pub fn new(gpu: &Gpu, training: &Training, precision: Precision, buffers: &RunBuffers) -> Result<Self> {
-        let step = Step::new(gpu, training, buffers, |kernels| General::new(gpu, kernels, precision))?;
-        Ok(Self { replay: Replay::record(gpu, buffers.argument(), |ahead| step.enqueue(ahead))?, _step: step })
+        compile_ahead(
+            general::programs(&training.network, training.sgd.batch, true, precision, gpu.card()),
+            gpu.card(),
+        );
+        let step = Step::new(gpu, training, buffers, |kernels| Ok(General::new(gpu, kernels, precision)))?;
+        Ok(Self { replay: Replay::record(gpu, buffers.argument(), |ahead| step.enqueue(ahead))?, step })
     }
 }
 
 impl Schedule for GeneralSteps {
     fn path(&self) -> String {
-        general::PATH.into()
+        self.step.products.path()
     }
 
     fn enqueue(&self, steps: usize) -> Result<()> {

@@ -9,7 +9,6 @@ use crate::error::Result;
 use crate::nn::Op;
 use crate::nn::cuda::layout::stage_argument;
 
-pub const PATH: &str = "a kernel to an operation";
 const TILE: usize = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -47,7 +46,11 @@ impl Textbook {
 }
 
 impl Products for Textbook {
-    const FUSES: bool = false;
+    const TUNED: bool = false;
+
+    fn path(&self) -> String {
+        "a kernel to an operation".into()
+    }
 
     fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()> {
         let Forward { stage, rows, parameters, inputs, outputs } = at;
@@ -69,7 +72,7 @@ impl Products for Textbook {
         self.elementwise.activate(pass, at)
     }
 
-    fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
+    fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool> {
         let Forward { stage, rows, parameters, inputs, .. } = at;
         let (width, units) = (stage.input.size(), stage.output.size());
         let block_to_each = |name, count| {
@@ -97,6 +100,6 @@ impl Products for Textbook {
                 pass.launch(launch.arg(parameters.address()).arg(to.deltas).arg(back));
             }
         }
-        Ok(())
+        Ok(false)
     }
 }

@@ -1,0 +1,11 @@
+// On sm_90 a kernel may start while the one before it still runs, which hides its launch.
+#pragma once
+
+// Waits until the previous kernel has ended, and then lets the next one start. So at most two run
+// at once: before this call a kernel may touch whatever the previous one does not. Every kernel of
+// an overlapping module must call it. Without overlap it does nothing.
+__device__ __forceinline__ void await_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}

@@ -1,0 +1,78 @@
+//! What lies where in a block's shared memory. `kernels/fused/layout.cuh` reads it.
+
+use super::block::is_conv;
+use crate::data::Shape;
+use crate::nn::cuda::layout::Arena;
+use crate::nn::{Op, Pooling, Stage};
+
+const BANKS: usize = 32;
+
+/// A stage, and how a block runs it.
+pub struct Duty<'a> {
+    pub stage: &'a Stage,
+    /// The blocks that share it out.
+    pub team: usize,
+    /// Whether its weights are in shared memory, or come through the caches.
+    pub keeps_weights: bool,
+    /// Whether it is a convolution that does the following pool's work too, and so stores no output of its own.
+    pub pools: bool,
+}
+
+pub struct Memory {
+    pub bytes: usize,
+    /// The fields of each `TensorPlace`.
+    pub tensors: Vec<[usize; 3]>,
+    /// The first fields of each `StagePlace`.
+    pub stages: Vec<[usize; 4]>,
+}
+
+impl Memory {
+    /// With `reuse`, two regions take turns to hold a stage's input and its output.
+    pub fn new(duties: &[Duty], samples: usize, training: bool, reuse: bool) -> Self {
+        let stage = |index: usize| duties.get(index).map(|duty| duty.stage);
+        let shapes = std::iter::once(duties[0].stage.input).chain(duties.iter().map(|duty| duty.stage.output));
+        let pitches = shapes.enumerate().map(|(index, shape)| match index.checked_sub(1) {
+            Some(maker) if duties[maker].pools => (0, 0),
+            maker => pitches(shape, maker.and_then(stage), stage(index)),
+        });
+        let pitches: Vec<_> = pitches.collect();
+
+        let mut shared = Arena::of_quads();
+        let offsets: Vec<_> = if reuse {
+            let turns = pitches.iter().scan(0, |stored, &(_, sample)| {
+                *stored += usize::from(sample > 0);
+                Some((*stored % 2, sample))
+            });
+            let largest = |region| turns.clone().filter(|turn| turn.0 == region).map(|turn| turn.1).fold(0, usize::max);
+            let regions = [0, 1].map(|region| shared.take(samples * largest(region)));
+            turns.map(|(region, _)| regions[region]).collect()
+        } else {
+            pitches.iter().map(|(_, sample)| shared.take(samples * sample)).collect()
+        };
+        let stages = duties.iter().map(|&Duty { stage, team, keeps_weights, pools }| {
+            let kept = shared.take(match stage.op {
+                Op::Pool(Pooling::Max, _) if training => (samples * stage.output.size()).div_ceil(size_of::<f32>()),
+                _ if keeps_weights => stage.weights.len() + stage.biases.len(),
+                _ => stage.biases.len(),
+            });
+            [team, kept, keeps_weights.into(), pools.into()]
+        });
+        let stages = stages.collect();
+        let tensors = offsets.into_iter().zip(pitches).map(|(offset, (row, sample))| [offset, row, sample]).collect();
+        Self { bytes: shared.bytes(), tensors, stages }
+    }
+}
+
+/// The floats from row to row and from sample to sample, in a tensor between two stages.
+fn pitches(shape: Shape, maker: Option<&Stage>, reader: Option<&Stage>) -> (usize, usize) {
+    // Neighbouring lanes of a convolution take neighbouring rows: this many, and then the next sample's.
+    let lane_rows = match (maker.filter(|stage| is_conv(stage)), reader.filter(|stage| is_conv(stage))) {
+        (_, Some(reader)) => reader.output.height,
+        (Some(maker), None) => maker.input.height,
+        (None, None) => return (shape.width, shape.size().next_multiple_of(4)),
+    };
+    // An odd number of quads puts eight neighbouring rows in different banks, and the next sample carries that on.
+    let row = 4 * (shape.width.div_ceil(4) | 1);
+    let least = shape.channels * shape.height * row;
+    (row, least + (lane_rows * row % BANKS + BANKS - least % BANKS) % BANKS)
+}

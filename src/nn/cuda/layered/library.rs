@@ -1,0 +1,47 @@
+//! Dense stages through cuBLASLt: on cards with no TF32 tensor cores, and for the largest TF32 products.
+
+use std::rc::Rc;
+
+use super::passes::Elementwise;
+use super::{Backward, Forward, Pass};
+use crate::cuda::{Blas, Epilogue, Matrix};
+use crate::error::Result;
+use crate::nn::cuda::layout::stage_argument;
+use crate::nn::{Activation, Stage};
+
+/// Eight floats are one sector of memory, so narrower blocks would waste what they load.
+const BIAS_COLUMNS: usize = 8;
+
+/// A dense stage's inputs and weights.
+fn operands(Forward { stage, rows, parameters, inputs, .. }: Forward) -> (Matrix, Matrix) {
+    let (width, units) = (stage.input.size(), stage.output.size());
+    (Matrix::new(inputs, rows, width), Matrix::new(parameters.at(stage.weights.start), units, width))
+}
+
+pub fn forward(blas: &Rc<Blas>, elementwise: &Elementwise, pass: &mut Pass, at: Forward) -> Result<()> {
+    let (inputs, weights) = operands(at);
+    let (outputs, biases) = (Matrix::new(at.outputs, at.rows, weights.rows), at.parameters.at(at.stage.biases.start));
+    if at.stage.activation == Activation::Relu {
+        pass.multiply(blas.plan(inputs, weights.transpose(), outputs, Epilogue::BiasRelu(biases))?);
+        return Ok(());
+    }
+    pass.multiply(blas.plan(inputs, weights.transpose(), outputs, Epilogue::Bias(biases))?);
+    elementwise.activate(pass, at)
+}
+
+pub fn backward(blas: &Rc<Blas>, elementwise: &Elementwise, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
+    let (inputs, weights) = operands(at);
+    let threads = (at.rows * BIAS_COLUMNS).next_power_of_two().clamp(32, 1024);
+    let slope = elementwise.0.kernel("dense_slope_and_bias")?.grid(weights.rows.div_ceil(BIAS_COLUMNS), threads);
+    let slope =
+        slope.arg(stage_argument(&Stage { activation: to.pending, ..at.stage.clone() })).int(at.rows).int(BIAS_COLUMNS);
+    pass.launch(slope.arg(at.outputs).arg(to.deltas).arg(to.gradient.address()));
+
+    let deltas = Matrix::new(to.deltas, at.rows, weights.rows);
+    let gradient = Matrix { address: to.gradient.at(at.stage.weights.start), ..weights };
+    pass.multiply(blas.plan(deltas.transpose(), inputs, gradient, Epilogue::None)?);
+    if let Some(address) = to.back {
+        pass.multiply(blas.plan(deltas, weights, Matrix { address, ..inputs }, Epilogue::None)?);
+    }
+    Ok(())
+}
