@@ -1,7 +1,7 @@
 """Prints an experiment of networks drawn at random, to look for shapes on which our engines are slow.
 
 Half are perceptrons and half are like LeNet. Widths and batches are drawn evenly on a log scale.
-The devices are those of experiments/speed.toml, less TF32.
+The devices are those of experiments/speed.toml, less TF32 and with the CPU on fewer threads too.
 """
 
 import argparse
@@ -86,6 +86,8 @@ def main() -> None:
         print(case(draw, convolves=2 * index >= arguments.count))
     devices = (Path(__file__).parent / "../experiments/speed.toml").read_text().split("[[device]]")[1:]
     print("".join(f"[[device]]{device}" for device in devices if "tf32" not in device), end="")
+    for threads in (4, 8):
+        print(f'\n[[device]]\nname = "cpu-{threads}"\nkind = "cpu"\nthreads = {threads}')
 
 
 if __name__ == "__main__":
