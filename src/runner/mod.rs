@@ -55,8 +55,7 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
     let Plan { name, folder: home, experiment, repeat_seconds, jobs, .. } = plan;
     let selection = &options.selection;
     let devices = selection.devices(&experiment);
-    let mut cases: Vec<((&Case, Box<dyn Job>), Vec<u64>)> =
-        experiment.cases.iter().zip(jobs).zip(selection.seeds(&experiment)).collect();
+    let mut cases: Vec<_> = experiment.cases.iter().zip(jobs).zip(selection.seeds(&experiment)).collect();
     cases.retain(|(_, seeds)| !seeds.is_empty());
     let chosen_seeds: HashMap<&String, HashSet<u64>> =
         cases.iter().map(|((case, _), seeds)| (&case.name, seeds.iter().copied().collect())).collect();
