@@ -160,6 +160,7 @@ class Trainer:
         self.sum_losses = jax.jit(self.block_loss)
         self.weights = engine.blank_weights()
         self.velocities = engine.blank_weights() if self.job.momentum else []
+        self.data: tuple[Array, ...] = ()
         self.blocks: list[Block] = []
         self.outputs: list[Array] = []
         # One step on blank weights compiles them all.
@@ -208,6 +209,8 @@ class Trainer:
     def start(self, tensors: list[Floats]) -> None:
         self.weights = self.overwrite(self.weights, self.engine.to_device(tensors))
         self.velocities = self.overwrite(self.velocities, [jnp.zeros_like(velocity) for velocity in self.velocities])
+        # Dropping the old copy first keeps the addresses of all that follows.
+        self.data = ()
         self.data = jax.device_put((self.job.images, self.job.labels))
         jax.block_until_ready((self.weights, self.velocities, self.data))
 
