@@ -14,6 +14,8 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
     let narrow = |kernel| [conv(3, kernel, 1, 0), RELU, dense(5)];
     let pooled = |kernel| [conv(3, 2, 1, 0), max_pool(kernel, 2, true), TANH, dense(5)];
     let large = [conv(37, 3, 2, 1), TANH, conv(67, 3, 1, 1), avg_pool(3, 2, true), SIGMOID, dense(7)];
+    let beyond = [conv(41, 1, 1, 0), TANH, avg_pool(5, 4, true), conv(9, 3, 2, 1), conv(67, 3, 1, 1), SIGMOID, dense(7)];
+    let tiny = [conv(3, 3, 1, 1), TANH, avg_pool(2, 2, false), conv(2, 2, 1, 0), TANH, dense(5)];
     let paired = [conv(5, 3, 1, 0), TANH, max_pool(2, 2, false), conv(7, 3, 1, 1), avg_pool(2, 2, false), SIGMOID, dense(6)];
     vec![
         (Probe::new("512 units, online", DIGIT, &hidden(512, 10), 1), "online"),
@@ -47,11 +49,11 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("the most dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(1024)], 2), "fused"),
         (Probe::new("too many dense weights", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(1025)], 2), "general"),
         (Probe::new("a sample that fills shared memory", Shape::new(3, 23, 23), &large, 2).normalised(), "fused"),
-        (Probe::new("a sample beyond shared memory", Shape::new(3, 39, 37), &large, 2).normalised(), "general"),
+        (Probe::new("a sample beyond shared memory", Shape::new(3, 39, 37), &beyond, 2).normalised(), "general"),
         (Probe::new("filters beyond shared memory", Shape::new(43, 5, 6), &[conv(55, 5, 1, 1), TANH, conv(2, 1, 1, 0)], 2), "fused"),
         (Probe::new("pools within convolutions", Shape::new(2, 21, 17), &paired, 531), "fused"),
         (Probe::new("LeNet-5, clusters of 4", DIGIT, &LENET5, 15), "fused"),
         (Probe::new("LeNet-5, too many for clusters", DIGIT, &LENET5, 65), "fused"),
-        (Probe::new("LeNet-5, several rounds a block", DIGIT, &LENET5, 701), "fused"),
+        (Probe::new("several rounds a block", Shape::new(1, 6, 7), &tiny, 2647), "fused"),
     ]
 }

@@ -80,7 +80,7 @@ fn convolutional_probes() -> Vec<Probe> {
     vec![
         Probe::new("LeNet-5, online", DIGIT, &LENET5, 1),
         Probe::new("LeNet-5, batch 64", DIGIT, &LENET5, 64),
-        Probe::new("Caffe's LeNet, batch 5", DIGIT, &CAFFE_LENET, 5).momentum().decay(),
+        Probe::new("Caffe's LeNet, batch 2", DIGIT, &CAFFE_LENET, 2).momentum().decay(),
         Probe::new("rounded-up pools, online", colour, &rounded, 1).normalised().momentum().ink(100),
         Probe::new("rounded-up pools, batch 19", colour, &rounded, 19).normalised().decay().ink(100),
         Probe::new("strides, online", colour, &strided, 1).mse(),
