@@ -24,6 +24,7 @@ const BUNDLED: &[(&str, &str)] = bundle![
     "scripts/download_data.py",
     "scripts/shards.sbatch",
     "experiments/speed-random.toml",
+    "experiments/speed-fashion.toml",
     "scripts/peer_protocol.py",
     "scripts/torch_peer.py",
     "scripts/jax_peer.py"
