@@ -31,12 +31,18 @@ fn searches(criterion: &mut Criterion) {
     }
 }
 
+fn fits(criterion: &mut Criterion) {
+    for module in bench::bfgs::modules() {
+        measure(criterion, module.name, module.cases());
+    }
+}
+
 criterion_group! {
     name = engines;
     config = Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_millis(500))
         .measurement_time(Duration::from_secs(3));
-    targets = kernels, steps, searches
+    targets = kernels, steps, searches, fits
 }
 criterion_main!(engines);

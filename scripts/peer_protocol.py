@@ -99,6 +99,12 @@ class Framework(Protocol):
     def predictor(self) -> Predictor: ...
 
 
+class Answerer(Protocol):
+    path: str
+
+    def answer(self, request: Message) -> Message: ...
+
+
 class UnavailableError(Exception):
     """This machine cannot run the peer, so the device is skipped."""
 
@@ -186,12 +192,16 @@ def decline(reason: str) -> NoReturn:
 
 
 def serve(open_framework: Callable[[Job], Framework]) -> None:
+    converse(lambda request: Session(request, open_framework))
+
+
+def converse(set_up: Callable[[Message], Answerer]) -> None:
     session = None
     for line in sys.stdin:
         try:
             request = json.loads(line)
             if session is None:
-                session = Session(request, open_framework)
+                session = set_up(request)
                 send({"path": session.path})
             else:
                 send(session.answer(request))

@@ -1,5 +1,6 @@
 //! What `benches/` measures. It is no part of the library's interface, and panics on any fault.
 
+pub mod bfgs;
 pub mod humming;
 
 use std::hint::black_box;

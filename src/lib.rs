@@ -3,6 +3,7 @@
 mod analysis;
 #[doc(hidden)]
 pub mod bench;
+mod bfgs;
 mod cache;
 mod cli;
 mod cpu;

@@ -56,3 +56,16 @@ fn jax_agrees_with_our_engine() {
 fn weights_move_to_and_from_pytorch() {
     Command::new("python3").args(["scripts/check_weights.py", "--repro", REPRO]).assert().success();
 }
+
+#[test]
+#[ignore = "needs python3 with SciPy, threadpoolctl and PyTorch"]
+fn scipy_passes_the_check_and_ends_near_our_optimiser() {
+    let out = TempDir::new().unwrap();
+    let arguments = ["run", "tests/peers/fit.toml", "--allow-commands", "--strict", "--out"];
+    Command::new(REPRO).args(arguments).arg(out.path()).assert().success();
+    let mut trials = csv::Reader::from_path(out.path().join("fit/trials.csv")).unwrap();
+    let rows = trials.deserialize::<HashMap<String, String>>();
+    let errors: Vec<f64> = rows.map(|row| row.unwrap()["train_error"].parse().unwrap()).collect();
+    assert_eq!(errors.len(), 4);
+    assert!(errors.chunks(2).all(|pair| (0.4..2.5).contains(&(pair[0] / pair[1]))), "{errors:?}");
+}

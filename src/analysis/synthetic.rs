@@ -192,7 +192,7 @@ fn figures() -> Vec<Figure> {
         height: 28,
         pixels: (0..28 * 28).map(|at| (at * shift) as u8).collect(),
     };
-    let line = Line { name: "cuda".into(), points: vec![(1.0, 6.12), (10.0, 7.0), (100.0, 8.17)] };
+    let line = Line { name: "cuda".into(), points: vec![(1.0, 6.12), (10.0, 7.0), (100.0, 8.17)], scattered: false };
     let contents = [
         Content::Series { x: axis("Size"), y: axis("Error"), lines: vec![line] },
         Content::Matrix {

@@ -15,6 +15,7 @@ macro_rules! bundle {
 
 /// Each file's path and content.
 const BUNDLED: &[(&str, &str)] = bundle![
+    "experiments/bfgs.toml",
     "experiments/bp.toml",
     "experiments/humming.toml",
     "experiments/lenet.toml",
@@ -25,7 +26,9 @@ const BUNDLED: &[(&str, &str)] = bundle![
     "scripts/shards.sbatch",
     "experiments/speed-random.toml",
     "experiments/speed-fashion.toml",
+    "experiments/transistor.toml",
     "scripts/peer_protocol.py",
+    "scripts/scipy_peer.py",
     "scripts/torch_peer.py",
     "scripts/jax_peer.py"
 ];

@@ -8,6 +8,12 @@ macro_rules! embed {
 
 /// Every file under `kernels/`, by the name that `#include` gives it.
 pub(super) const SOURCES: &[(&str, &str)] = embed![
+    "bfgs/common.cuh",
+    "bfgs/product.cuh",
+    "bfgs/team.cuh",
+    "bfgs_evaluate.cu",
+    "bfgs_textbook.cu",
+    "bfgs_turn.cu",
     "ceiling.cu",
     "common/activation.cuh",
     "common/cluster.cuh",

@@ -2,8 +2,10 @@
 
 mod cifar;
 pub mod classes;
+pub mod filter;
 #[cfg(test)]
 mod fixtures;
+mod frame;
 mod idx;
 mod idx_folder;
 mod images;
@@ -16,8 +18,12 @@ mod picture_folder;
 pub mod pv;
 pub mod source;
 pub mod synthetic;
+pub mod table;
 #[cfg(test)]
 mod tests;
+mod text_file;
+pub mod touchstone;
 pub mod wav;
 
+pub use frame::Frame;
 pub use images::{Images, Shape, Split};

@@ -12,6 +12,7 @@ pub mod random;
 pub mod verify;
 pub mod weights;
 
+pub use cuda::activation_code;
 pub use engine::{Inference, Predictor, Sgd, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
 pub use layer::{Activation, Layer, Loss, Pooling, Window};
 pub use network::{Network, Normalisation, Op, Stage};

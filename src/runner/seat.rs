@@ -55,9 +55,11 @@ impl<'a> Seat<'a> {
             ..Trial::default()
         };
         match result {
-            Ok((timed, Outcome { scores, measures, epochs, weights, evidence, .. })) => {
-                Finished { trial: Trial { timed: Some(timed), scores, measures, epochs, ..trial }, weights, evidence }
-            }
+            Ok((timed, Outcome { reason, scores, measures, epochs, weights, evidence, .. })) => Finished {
+                trial: Trial { timed: Some(timed), reason, scores, measures, epochs, ..trial },
+                weights,
+                evidence,
+            },
             Err(error) => {
                 let status = if matches!(error, Error::Unavailable(_)) { Status::Skipped } else { Status::Failed };
                 let reason = error.to_string().replace(char::is_control, " ");

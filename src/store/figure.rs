@@ -25,9 +25,12 @@ pub struct Axis {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Line {
-    /// A line named after a device takes that device's colour.
+    /// A line named after a device takes that device's colour, and lines of one name share theirs.
     pub name: String,
     pub points: Vec<(f64, f64)>,
+    /// Whether the points stand alone, with no line through them.
+    #[serde(default)]
+    pub scattered: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -108,6 +108,8 @@ pub struct Outcome {
     pub steps: u64,
     /// Below 1 for a prefix, which has no scores.
     pub work_fraction: f64,
+    /// Why the work ended, where it can end in several ways.
+    pub reason: String,
     pub scores: IndexMap<String, f64>,
     pub measures: IndexMap<String, f64>,
     pub epochs: Vec<Epoch>,

@@ -1,11 +1,13 @@
 //! The kinds of work that can be timed. Each is a folder here and a line in [`ALL`].
 
 mod absent;
+mod bfgs;
 mod command;
 mod humming;
 mod infer;
 mod interface;
 mod neural;
+mod peer;
 mod probe;
 mod train;
 
@@ -20,5 +22,6 @@ pub const ALL: &[(&str, Create)] = &[
     ("train", || Box::<train::Train>::default()),
     ("infer", || Box::<infer::Infer>::default()),
     ("humming", || Box::<humming::Humming>::default()),
+    ("bfgs", || Box::<bfgs::Bfgs>::default()),
     ("command", || Box::new(command::Command)),
 ];

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bfgs;
 mod commands;
 mod data;
 mod humming;

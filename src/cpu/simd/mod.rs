@@ -5,6 +5,7 @@
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod doubled;
+pub mod float64;
 mod portable;
 #[cfg(target_arch = "x86_64")]
 mod x86;

@@ -12,6 +12,8 @@ mod trainer;
 #[cfg(test)]
 mod tests;
 
+pub use layout::activation_code;
+
 use self::layered::{GeneralSteps, LayeredRecogniser, TextbookSteps};
 use self::predictor::{CudaPredictor, Recogniser};
 use self::trainer::{CudaTrainer, RunBuffers, Schedule};

@@ -26,7 +26,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         return Ok(Vec::new());
     };
     let cases: Vec<_> = analysis.cases.iter().filter(|case| has_curve(case, score)).collect();
-    let introduction = "Medians over seeds. By epoch the devices should coincide, since they do the same arithmetic; \
+    let introduction = "Medians over seeds. By epoch or iteration the devices should nearly coincide, since they do the same arithmetic; \
         by wall time the faster ones lie to the left.";
     let drawn = spread(&cases, MOST_PLOTS / 2).flat_map(|case| both_plots(case, score, palette));
     let introduction = Block::Text(introduction.to_owned() + &cases_plotted(cases.len(), MOST_PLOTS / 2));
@@ -67,11 +67,17 @@ fn both_plots(case: &CaseTrials, score: &Quantity, palette: &Palette) -> [Option
         let heading = Heading::new(format!("{name}.{}", case.case.name), title, &case.case.summary);
         Lines { heading, x, y: y.clone(), guides: Guides::default(), series: series.collect() }.draw()
     };
+    let epochs = || case.sound().flat_map(Group::finished).flat_map(|trial| &trial.epochs);
+    let counts_steps = epochs().all(|epoch| epoch.epoch == epoch.steps);
     let mut ticks: Vec<f64> = stages().map(|stage| stage.epoch).collect();
     ticks.sort_by(f64::total_cmp);
     ticks.dedup();
     [
-        plot("by-epoch", Axis { ticks, ..Axis::linear("Epoch") }, |stage| stage.epoch),
+        plot(
+            "by-epoch",
+            if counts_steps { Axis::linear("Iteration") } else { Axis { ticks, ..Axis::linear("Epoch") } },
+            |stage| stage.epoch,
+        ),
         plot("by-time", Axis::logarithmic("Wall time", Unit::Seconds), |stage| stage.seconds),
     ]
 }

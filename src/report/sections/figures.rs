@@ -1,6 +1,7 @@
 //! The figures that the workload stored.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexSet;
 
 use super::illustrated;
 use crate::analysis::Analysis;
@@ -18,10 +19,11 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         let plot = match &figure.content {
             Content::Series { x, y, lines } => {
                 let axis = |axis: &store::Axis| Axis { logarithmic: axis.logarithmic, ..Axis::linear(&axis.label) };
-                let series = lines.iter().enumerate().map(|(index, line)| Series {
+                let names: IndexSet<&String> = lines.iter().map(|line| &line.name).collect();
+                let series = lines.iter().map(|line| Series {
                     name: line.name.clone(),
-                    style: palette.get(&line.name).unwrap_or(Style::spare(index)),
-                    stroke: Stroke::Joined,
+                    style: palette.get(&line.name).unwrap_or(Style::spare(names.get_index_of(&line.name).unwrap_or(0))),
+                    stroke: stroke(line, lines),
                     points: line.points.iter().map(|&point| point.into()).collect(),
                 });
                 Lines { heading, x: axis(x), y: axis(y), guides: Guides::default(), series: series.collect() }.draw()
@@ -35,6 +37,15 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         blocks.extend(illustrated(words, plot)?);
     }
     Ok(blocks)
+}
+
+/// Where points stand beside a line of their name, that line has no markers to be mistaken for them.
+fn stroke(line: &store::Line, all: &[store::Line]) -> Stroke {
+    match (line.scattered, all.iter().any(|other| other.scattered && other.name == line.name)) {
+        (true, _) => Stroke::PointsOnly,
+        (false, true) => Stroke::Limit,
+        (false, false) => Stroke::Joined,
+    }
 }
 
 /// `None` if the pixels do not fill the stated size.

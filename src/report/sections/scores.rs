@@ -1,5 +1,7 @@
 //! The workload's scores beside the spread of the seeds, its further measures, and the GPU's readings.
 
+use indexmap::IndexSet;
+
 use super::{MOST_ROWS, cells, claims, plots, spread, subtitle, sweeps};
 use crate::analysis::{Analysis, CaseTrials, Estimate, Group, Metric, Sweep, numbers};
 use crate::error::Result;
@@ -27,7 +29,10 @@ pub fn scores(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
             1..1,
             [difference, cells::optional(group.seed_spread(&first.column), |gap| numbers::trimmed(gap, 2))],
         );
-        table.push([cells::case(case.case), cells::device(&group.device.name, palette)].into_iter().chain(values));
+        let endings: IndexSet<&str> =
+            group.finished().map(|trial| trial.reason.as_str()).filter(|why| !why.is_empty()).collect();
+        let device = endings.into_iter().fold(cells::device(&group.device.name, palette), Cell::with);
+        table.push([cells::case(case.case), device].into_iter().chain(values));
     }
     if analysis.groups().any(|group| group.prefix().is_some()) {
         table.notes.push("A device that was timed on part of the work has no score.".to_owned());

@@ -29,8 +29,8 @@ pub fn alignment(job: &HummingJob, evidence: &Evidence) -> Option<Figure> {
             x: axis("Time in the song (s)"),
             y: axis("Pitch less its trend (semitones)"),
             lines: vec![
-                Line { name: "Song".into(), points: written.collect() },
-                Line { name: "Query".into(), points: sung.collect() },
+                Line { scattered: false, name: "Song".into(), points: written.collect() },
+                Line { scattered: false, name: "Query".into(), points: sung.collect() },
             ],
         },
     })

@@ -32,7 +32,7 @@ pub struct Architecture {
     pub loss: Loss,
     pub layers: Vec<Layer>,
     /// One for each layer.
-    pub(super) inits: Vec<Init>,
+    pub inits: Vec<Init>,
     pub weights: Option<PathBuf>,
 }
 

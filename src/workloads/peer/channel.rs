@@ -6,13 +6,18 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::process::{Launch, Process};
+use crate::target::usable_cores;
 use crate::workloads::Placement;
 
+const PROTOCOL: u32 = 1;
+/// What an interpreter says when the script or a library is not there.
+const SIGNS_OF_ABSENCE: [&str; 2] = ["No such file", "No module named"];
 const LONGEST_LINE: u64 = 1 << 20;
 /// How long a program may take to exit once it has no more to do.
 const GRACE: Duration = Duration::from_secs(3);
@@ -23,8 +28,28 @@ pub struct Channel {
     limit: Duration,
 }
 
+#[derive(Deserialize)]
+struct Ready {
+    path: String,
+}
+
 impl Channel {
-    pub fn open(placement: Placement) -> Result<Self> {
+    /// Starts the device's program, and sends it `request` as its `setup`. Also returns the path that it names.
+    pub fn set_up(placement: Placement, mut request: Value) -> Result<(Self, String)> {
+        request["op"] = "setup".into();
+        request["protocol"] = PROTOCOL.into();
+        request["threads"] = placement.device.threads.unwrap_or_else(usable_cores).into();
+        let mut channel = Self::open(placement)?;
+        match channel.ask(&request) {
+            Ok(Ready { path }) => Ok((channel, path)),
+            Err(Error::Failed(fault)) if SIGNS_OF_ABSENCE.iter().any(|sign| fault.contains(sign)) => {
+                Err(Error::Unavailable(fault))
+            }
+            Err(other) => Err(other),
+        }
+    }
+
+    fn open(placement: Placement) -> Result<Self> {
         let mut process =
             Launch::new(&placement.device.command, placement.folder, Stdio::piped(), Stdio::piped())?.start()?;
         let mut output = BufReader::new(process.child.stdout.take().expect("the output is piped"));
@@ -72,4 +97,10 @@ impl Drop for Channel {
         drop(self.process.child.stdin.take());
         self.process.wait(GRACE.min(self.limit)).ok();
     }
+}
+
+/// A time that the peer reported in `field`.
+pub fn duration(field: &str, seconds: Option<f64>) -> Result<Duration> {
+    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or_else(|| Error::Failed(format!("the peer's answer needs a `{field}` of 0 or more")))
 }

@@ -1,8 +1,5 @@
 //! Another program as an engine, through the protocol of `docs/peers.md`.
 
-mod channel;
-
-use std::fs;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -10,19 +7,14 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use self::channel::Channel;
 use super::Model;
 use crate::data::Images;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::nn::{Inference, Layer, Predictor, Steps, Trained, Trainer, Training};
-use crate::scratch::ScratchFolder;
-use crate::target::usable_cores;
 use crate::workloads::Placement;
+use crate::workloads::peer::{Channel, Files, duration};
 
-const PROTOCOL: u32 = 1;
 const FILES: [&str; 6] = ["images", "labels", "parameters", "order", "rates", "outputs"];
-/// What an interpreter says when the script or a library is not there.
-const SIGNS_OF_ABSENCE: [&str; 2] = ["No such file", "No module named"];
 
 pub struct Peer {
     channel: Channel,
@@ -30,13 +22,6 @@ pub struct Peer {
     path: String,
     parameter_count: usize,
     overhead: Duration,
-}
-
-struct Files(ScratchFolder);
-
-#[derive(Deserialize)]
-struct Ready {
-    path: String,
 }
 
 #[derive(Deserialize)]
@@ -60,18 +45,15 @@ impl Peer {
     }
 
     fn set_up(placement: Placement, model: &Model, images: &Images, mut request: Value) -> Result<Self> {
-        let mut channel = Channel::open(placement)?;
         let files = Files::new()?;
         files.write("images", images.pixels())?;
-        files.write_words("labels", images.labels())?;
+        files.write("labels", images.labels())?;
 
         let (network, shape) = (&model.network, images.shape());
         let tensors = network.tensors().into_iter();
         let tensors = tensors
             .map(|tensor| json!({ "name": tensor.name, "shape": tensor.dimensions, "offset": tensor.range.start }));
         for (key, value) in [
-            ("op", json!("setup")),
-            ("protocol", json!(PROTOCOL)),
             ("input", json!([shape.channels, shape.height, shape.width])),
             ("samples", json!(images.count())),
             ("outputs", json!(network.outputs())),
@@ -79,20 +61,11 @@ impl Peer {
             ("tensors", tensors.collect()),
             ("normalise", model.to_json()["normalise"].take()),
             ("precision", json!(placement.device.precision)),
-            ("threads", json!(placement.device.threads.unwrap_or_else(usable_cores))),
-            (
-                "files",
-                FILES.iter().map(|&name| (name, files.0.path().join(name).to_string_lossy().into_owned())).collect(),
-            ),
+            ("files", files.paths(&FILES)),
         ] {
             request[key] = value;
         }
-        let Ready { path } = channel.ask(&request).map_err(|error| match error {
-            Error::Failed(fault) if SIGNS_OF_ABSENCE.iter().any(|sign| fault.contains(sign)) => {
-                Error::Unavailable(fault)
-            }
-            other => other,
-        })?;
+        let (channel, path) = Channel::set_up(placement, request)?;
         Ok(Self { channel, files, path, parameter_count: network.parameter_count(), overhead: Duration::ZERO })
     }
 
@@ -112,14 +85,14 @@ impl Trainer for Peer {
 
     fn start(&mut self, parameters: &[f32]) -> Result<()> {
         let begun = Instant::now();
-        self.files.write_words("parameters", bytemuck::cast_slice(parameters))?;
+        self.files.write("parameters", parameters)?;
         self.timed(begun, &json!({ "op": "start" }), |_| Ok(())).map(drop)
     }
 
     fn train(&mut self, steps: Steps) -> Result<Trained> {
         let begun = Instant::now();
-        self.files.write_words("order", steps.order)?;
-        self.files.write_words("rates", bytemuck::cast_slice(steps.rates))?;
+        self.files.write("order", steps.order)?;
+        self.files.write("rates", steps.rates)?;
         let request = json!({ "op": "train", "samples": steps.order.len(), "steps": steps.rates.len() });
         let answer = self.timed(begun, &request, |_| Ok(()))?;
         Ok(Trained {
@@ -130,7 +103,7 @@ impl Trainer for Peer {
 
     fn parameters(&mut self) -> Result<Vec<f32>> {
         let (begun, mut parameters) = (Instant::now(), vec![0.0; self.parameter_count]);
-        self.files.write("parameters", &[])?;
+        self.files.write::<u8>("parameters", &[])?;
         self.timed(begun, &json!({ "op": "parameters" }), |files| files.take("parameters", &mut parameters))?;
         Ok(parameters)
     }
@@ -146,7 +119,7 @@ impl Predictor for Peer {
     }
 
     fn load(&mut self, parameters: &[f32]) -> Result<()> {
-        self.files.write_words("parameters", bytemuck::cast_slice(parameters))?;
+        self.files.write("parameters", parameters)?;
         self.channel.ask::<IgnoredAny>(&json!({ "op": "load" })).map(drop)
     }
 
@@ -164,32 +137,6 @@ impl Predictor for Peer {
     }
 }
 
-impl Files {
-    fn new() -> Result<Self> {
-        ScratchFolder::new("repro-peer-").map(Self).map_err(no_room)
-    }
-
-    fn write(&self, name: &str, content: &[u8]) -> Result<()> {
-        fs::write(self.0.path().join(name), content).map_err(no_room)
-    }
-
-    fn write_words(&self, name: &str, words: &[u32]) -> Result<()> {
-        self.write(name, &words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>())
-    }
-
-    /// Reads a file that the peer wrote and removes it, so that it cannot pass for a later answer.
-    fn take(&self, name: &str, values: &mut [f32]) -> Result<()> {
-        let path = self.0.path().join(name);
-        let content = fs::read(&path).unwrap_or_default();
-        if content.len() != size_of_val(values) {
-            let (found, count) = (content.len(), values.len());
-            return Err(Error::Failed(format!("the peer wrote {found} bytes of `{name}`, not {count} float32 values")));
-        }
-        values.iter_mut().zip(content.as_chunks().0).for_each(|(value, &bytes)| *value = f32::from_le_bytes(bytes));
-        fs::remove_file(path).map_err(no_room)
-    }
-}
-
 /// The layers as an `nn.Sequential` has them, with an implied flatten written out.
 fn sequential_layers(model: &Model) -> Value {
     let mut layers = model.architecture.to_json()["layers"].take();
@@ -203,13 +150,4 @@ fn sequential_layers(model: &Model) -> Value {
         layers.insert(index, json!({ "type": "flatten" }));
     }
     layers
-}
-
-fn duration(field: &str, seconds: Option<f64>) -> Result<Duration> {
-    let duration = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.ok_or_else(|| Error::Failed(format!("the peer's answer needs a `{field}` of 0 or more")))
-}
-
-fn no_room(error: std::io::Error) -> Error {
-    Error::Failed(format!("cannot pass files to the peer ({error}); point TMPDIR at a folder with room"))
 }

@@ -1,0 +1,34 @@
+// What the BFGS kernels share. src/bfgs/engine.rs and src/bfgs/cuda/mod.rs mirror these numbers and structs.
+#pragma once
+
+#include "common/stage.cuh"
+#include "common/warp.cuh"
+
+enum : int { RESTART, KEEP, LEARN };
+// The parts of a reading.
+enum : int { LOSS, ERROR, SLOPE, START_SLOPE, CURVATURE, SQUARED_NORM, READINGS };
+
+// After an advance, `trial` and `trial_gradient` hold the point that was left and its gradient.
+struct Vectors {
+    double *point, *gradient, *direction, *trial, *trial_gradient;
+};
+
+// Carries a gradient back through the activation whose output was y.
+__device__ __forceinline__ double through(int activation, double y, double gradient) {
+    if (activation == SIGMOID) return gradient * y * (1 - y);
+    if (activation == TANH) return gradient * (1 - y * y);
+    return activation == RELU && y <= 0 ? 0 : gradient;
+}
+
+// Over the lanes that differ in the bits from LOWEST up.
+template <int LOWEST = 1>
+__device__ __forceinline__ double lane_sum(double value) {
+#pragma unroll
+    for (int mask = WARP / 2; mask >= LOWEST; mask /= 2) value += __shfl_xor_sync(ALL_LANES, value, mask);
+    return value;
+}
+
+// out = a * x + b * y, where a factor of 0 drops even a vector that is not finite.
+extern "C" __global__ void combine(Index count, double* out, double a, const double* x, double b, const double* y) {
+    for_each_element(count, [&](Index i) { out[i] = b == 0 ? a * x[i] : fma(b, y[i], a * x[i]); });
+}
