@@ -3,7 +3,6 @@
 //! Handing out a job costs a cache miss, where waking a pool costs tens of microseconds.
 
 use std::cell::Cell;
-use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -17,6 +16,12 @@ use crate::error::{Error, Result};
 const SPIN: Duration = Duration::from_micros(300);
 const SPINS_A_LOOK: usize = 256;
 
+/// A wait as long as this means that the system has set a helper aside in the midst of its job.
+const HOLD_UP: Duration = Duration::from_millis(1);
+/// A spell alone starts short, in case the hold-up was a single one, and doubles while the crowd stays.
+const SPELLS: (Duration, Duration) = (Duration::from_millis(2), Duration::from_millis(500));
+const CROWD_GONE: Duration = Duration::from_millis(50);
+
 const IDLE: u8 = 0;
 const OFFERED: u8 = 1;
 const TAKEN: u8 = 2;
@@ -28,8 +33,8 @@ type Job<'a> = &'a (dyn Fn(usize) + Sync);
 /// The calling thread is the first of its threads.
 pub struct Crew {
     helpers: Vec<(Arc<Seat>, JoinHandle<()>)>,
-    /// One job at a time: neither another thread nor a job can reach the crew.
-    exclusive: PhantomData<Cell<()>>,
+    /// When the latest spell alone ends, and its length. The cell also keeps other threads, and so jobs, from the crew.
+    spell: Cell<(Instant, Duration)>,
 }
 
 #[derive(Default)]
@@ -42,7 +47,7 @@ struct Seat {
 
 impl Crew {
     pub fn new(threads: usize) -> Result<Self> {
-        let mut crew = Self { helpers: Vec::new(), exclusive: PhantomData };
+        let mut crew = Self { helpers: Vec::new(), spell: Cell::new((Instant::now(), Duration::ZERO)) };
         for number in 1..threads {
             let seat = Arc::<Seat>::default();
             let theirs = seat.clone();
@@ -58,10 +63,15 @@ impl Crew {
     }
 
     /// Calls `job` once on each member. A member keeps its thread, and so its cache, unless that thread is asleep
-    /// or crowded out; then the caller takes it over.
+    /// or crowded out; then the caller takes it over. If the crew proves slower than the caller alone, as on busy
+    /// cores, the caller takes all members for a spell. That changes the time and no bit of the result.
     pub fn run<M: Send>(&self, members: &mut [M], job: impl Fn(usize, &mut M) + Sync) {
         assert!(members.len() <= self.threads(), "more members than threads");
         let Some(helpers) = members.len().checked_sub(1).map(|count| &self.helpers[..count]) else { return };
+        let (began, (spell_ends, spell)) = (Instant::now(), self.spell.get());
+        if began < spell_ends || helpers.is_empty() {
+            return members.iter_mut().enumerate().for_each(|(number, member)| job(number, member));
+        }
         let first = AtomicPtr::new(members.as_mut_ptr());
         // SAFETY: each number below the count of members is taken once, and the members are borrowed until all end.
         let job: Job = &|number| job(number, unsafe { &mut *first.load(Relaxed).add(number) });
@@ -73,6 +83,7 @@ impl Crew {
 
         // No panic may leave here while a helper holds the job.
         let own = panic::catch_unwind(AssertUnwindSafe(|| job(0)));
+        let alone = began.elapsed() * (1 + helpers.len() as u32);
         for (number, (seat, _)) in (1..).zip(helpers) {
             seat.take(number);
         }
@@ -80,6 +91,10 @@ impl Crew {
             while !spin_until(|| seat.state.load(Acquire) != TAKEN) {
                 thread::yield_now();
             }
+        }
+        if began.elapsed() > 2 * alone + HOLD_UP {
+            let spell = if began < spell_ends + CROWD_GONE { (2 * spell).clamp(SPELLS.0, SPELLS.1) } else { SPELLS.0 };
+            self.spell.set((Instant::now() + spell, spell));
         }
         own.unwrap_or_else(|payload| panic::resume_unwind(payload));
         assert!(helpers.iter().all(|(seat, _)| seat.state.load(Relaxed) != PANICKED), "a thread of the crew panicked");
