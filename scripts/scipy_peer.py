@@ -1,6 +1,5 @@
 """SciPy's BFGS over a PyTorch loss, as a peer for the `bfgs` workload. docs/bfgs.md has the protocol."""
 
-import functools
 import itertools
 from pathlib import Path
 from time import perf_counter
@@ -19,7 +18,7 @@ except ImportError as missing:
 
 Vector = NDArray[np.float64]
 
-TUNING_ITERATIONS = 12
+TUNING_ITERATIONS = 10
 
 
 class Session:
@@ -40,7 +39,7 @@ class Session:
         )
 
     def choose_threads(self, request: Message) -> tuple[int, int]:
-        """The two libraries' pools spin against each other, so each in turn gets its fastest number of threads."""
+        """The two libraries' idle threads spin, so they share the cores, in the way that a short trial finds best."""
         random = np.random.default_rng(0)
         self.inputs, self.targets = (
             torch.from_numpy(random.uniform(-1, 1, (self.rows, request[key]))) for key in ("inputs", "outputs")
@@ -48,7 +47,6 @@ class Session:
         widths = [request["inputs"], *(layer["units"] for layer in self.layers if layer["type"] == "dense")]
         start = random.uniform(-0.3, 0.3, sum((inputs + 1) * units for inputs, units in itertools.pairwise(widths)))
 
-        @functools.cache
         def seconds(threads: tuple[int, int]) -> float:
             use_threads(*threads)
             self.evaluate(start)
@@ -56,9 +54,10 @@ class Session:
             return float(answer["seconds"])
 
         most = request["threads"]
-        counts = sorted({1, max(1, most // 4), max(1, most // 2), most})
-        best = min(((count, max(1, most // 2)) for count in counts), key=seconds)
-        best = min(((best[0], count) for count in counts), key=seconds)
+        shares = {max(1, most * quarters // 4) for quarters in range(4)}
+        pairs = {(1, 1), (most, 1), (1, most)} | {(share, max(1, most - share)) for share in shares if share > 1}
+        seconds((1, most))
+        best = min(sorted(pairs), key=seconds)
         use_threads(*best)
         return best
 
