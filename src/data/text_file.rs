@@ -1,7 +1,7 @@
 //! A text file as people have it: gzipped or not, in UTF-8, UTF-16 or Latin-1, with any line endings.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
@@ -9,6 +9,9 @@ use flate2::bufread::MultiGzDecoder;
 use crate::error::{Error, Result};
 
 const MOST_BYTES: u64 = 2 << 30;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// Deflate packs no tighter than this.
+const BEST_PACKING: u64 = 1032;
 /// How much of a file shows whether it is text.
 const GLANCE: u64 = 1 << 16;
 
@@ -16,13 +19,34 @@ const GLANCE: u64 = 1 << 16;
 pub fn read(path: &Path) -> Result<String> {
     let file =
         File::open(path).map_err(|error| Error::in_file(path, format!("cannot be read ({error}); check the path")))?;
-    decode(BufReader::new(file)).map_err(|fault| Error::in_file(path, fault))
+    let size = file.metadata().map_or(0, |metadata| metadata.len());
+    let mut file = BufReader::new(file);
+    // A damaged file is left for `decode` to name.
+    if is_larger_than(MOST_BYTES, &mut file, size).is_ok_and(|is_larger| is_larger) {
+        return Err(Error::in_file(path, too_large()));
+    }
+    decode(file).map_err(|fault| Error::in_file(path, fault))
+}
+
+/// Measures without keeping anything, so that a refusal takes no memory. `size` is that on disk.
+fn is_larger_than(limit: u64, file: &mut (impl BufRead + Seek), size: u64) -> io::Result<bool> {
+    if size > limit || size * BEST_PACKING <= limit || !file.fill_buf()?.starts_with(&GZIP_MAGIC) {
+        return Ok(size > limit);
+    }
+    let unpacked = BufReader::with_capacity(1 << 20, MultiGzDecoder::new(&mut *file));
+    let size = io::copy(&mut unpacked.take(limit + 1), &mut io::sink());
+    file.rewind()?;
+    Ok(size? > limit)
+}
+
+fn too_large() -> String {
+    format!("passes the limit of {} GiB unpacked; use a part of it", MOST_BYTES >> 30)
 }
 
 /// The error is the fault and its remedy, to follow the file's name.
 fn decode(mut file: impl BufRead) -> Result<String, String> {
     let damaged = |error: io::Error| format!("is cut off or unreadable ({error}); get it again");
-    let is_packed = file.fill_buf().map_err(damaged)?.starts_with(&[0x1f, 0x8b]);
+    let is_packed = file.fill_buf().map_err(damaged)?.starts_with(&GZIP_MAGIC);
     let mut content: Box<dyn Read> = if is_packed { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let mut bytes = Vec::new();
     content.by_ref().take(GLANCE).read_to_end(&mut bytes).map_err(damaged)?;
@@ -34,7 +58,7 @@ fn decode(mut file: impl BufRead) -> Result<String, String> {
     };
     content.take(MOST_BYTES).read_to_end(&mut bytes).map_err(damaged)?;
     if bytes.len() as u64 > MOST_BYTES {
-        return Err(format!("passes the limit of {} GiB unpacked; use a part of it", MOST_BYTES >> 30));
+        return Err(too_large());
     }
 
     let mut text = match wide {
@@ -78,6 +102,14 @@ mod tests {
         for file in [marked.as_bytes(), b"vb,\xe9\n1,2\n", &packed, &little, &little[2..], &big, &big[2..]] {
             assert_eq!(decode(file).unwrap(), "vb,é\n1,2\n");
         }
+    }
+
+    #[test]
+    fn a_packed_file_is_measured_unpacked_and_can_then_be_read() {
+        let packed = crate::data::fixtures::gzip(&[b'1'; 5000]);
+        let mut file = io::Cursor::new(&packed);
+        let verdicts = [4999, 5000].map(|limit| is_larger_than(limit, &mut file, packed.len() as u64).unwrap());
+        assert_eq!((verdicts, decode(file).unwrap().len()), ([true, false], 5000));
     }
 
     #[test]

@@ -37,7 +37,9 @@ impl Node {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let file = Place::file(path, text);
         let table = DeTable::parse(text).map_err(|error| {
-            file.at(error.span().unwrap_or(0..0)).error(format!("this is not valid TOML: {}", error.message()))
+            let span = error.span().unwrap_or(0..0);
+            let hint = likely_cause(text, span.start);
+            file.at(span).error(format!("this is not valid TOML: {}{hint}", error.message()))
         })?;
         convert("", &file, &Spanned::new(0..0, DeValue::Table(table.into_inner())))
     }
@@ -73,6 +75,23 @@ impl Node {
             Value::Text(text) => Some(text.clone()),
             Value::List(_) | Value::Table(_) => None,
         }
+    }
+}
+
+/// What Windows, word processors and Chinese keyboards bring into the line that holds the byte `at`.
+fn likely_cause(text: &str, at: usize) -> &'static str {
+    let Some((before, after)) = text.split_at_checked(at) else { return "" };
+    let line = text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
+    if before.ends_with('\\') || after.starts_with('\\') {
+        "; write a path with / or in single quotes"
+    } else if line
+        .split('"')
+        .step_by(2)
+        .any(|unquoted| unquoted.contains(|c| "“”‘’，＝［］｛｝\u{3000}\u{a0}".contains(c)))
+    {
+        "; retype the line's curly quotes, wide punctuation or special spaces as plain ASCII"
+    } else {
+        ""
     }
 }
 

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::*;
-use crate::testing::seeded;
+use crate::testing::{mutated, mutations, seeded};
 
 const KEEP: Keep = Keep { fresh: false, is_chosen: &|_| true, needs_weights: &|_| false };
 
@@ -157,5 +157,21 @@ proptest! {
         store(folder.path(), run(&[&name]), &trials);
         prop_assert_eq!(load(folder.path()).unwrap().trials, trials);
         prop_assert_eq!(fs::read_dir(folder.path().join("weights")).unwrap().count(), 2);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn a_damaged_record_is_read_or_refused_by_name(changes in mutations(), file in 0..4usize) {
+        let folder = TempDir::new().unwrap();
+        store(folder.path(), run(&["a"]), &[trial("a", 1), trial("a", 2)]);
+        let path = folder.path().join(["run.json", "trials.csv", "samples.csv", "epochs.csv"][file]);
+        fs::write(&path, mutated(fs::read(&path).unwrap(), &changes)).unwrap();
+        match load(folder.path()) {
+            Ok(results) => prop_assert!(results.trials.iter().flat_map(|trial| &trial.timed).all(|timed| timed.seconds >= 0.0)),
+            Err(fault) => prop_assert!(fault.to_string().starts_with(folder.path().to_str().unwrap())),
+        }
     }
 }

@@ -131,7 +131,25 @@ fn shown(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::testing::{mutated, mutations, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn garbled_output_never_passes_for_exact(changes in mutations()) {
+            let printed = "é 1.5\nrepro: seconds=0.5 accuracy=9e30\n[2, 3]\n".as_bytes();
+            if let Ok(Output { answer, .. }) = Output::parse(&mutated(printed.into(), &changes)) {
+                let expected = Output::parse(printed).unwrap().answer;
+                prop_assert_eq!(Agreement::Exact.compare(&answer, &expected).is_ok(), answer == expected);
+                let numbers = Agreement::Numbers { tolerance: 0.0, absolute_tolerance: 0.0 };
+                prop_assert!(numbers.compare(&answer, &expected).is_ok() || answer != expected);
+            }
+        }
+    }
 
     #[test]
     fn figures_are_taken_out_of_the_answer() {
