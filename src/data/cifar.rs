@@ -16,7 +16,7 @@ const NAMES: &str = "batches.meta.txt";
 pub const TRAINING_BATCHES: usize = 5;
 
 pub struct Cifar {
-    folder: PathBuf,
+    pub folder: PathBuf,
     /// The highest number among the training batches.
     pub batches: usize,
 }

@@ -1,4 +1,4 @@
-//! Files for the readers' tests, and damage to do to them.
+//! Files for the readers' tests.
 
 use std::fs;
 use std::io::{Cursor, Write};
@@ -6,8 +6,6 @@ use std::path::Path;
 
 use flate2::{Compression, write::GzEncoder};
 use image::{DynamicImage, ImageFormat};
-use proptest::prelude::*;
-use proptest::sample::Index;
 use tempfile::TempDir;
 
 pub fn idx(dimensions: &[u32], values: &[u8]) -> Vec<u8> {
@@ -37,25 +35,4 @@ pub fn folder_of(files: &[(impl AsRef<Path>, impl AsRef<[u8]>)]) -> TempDir {
         fs::write(path, content).unwrap();
     }
     folder
-}
-
-/// A place, a byte, and whether to overwrite, insert, delete or cut there.
-pub type Mutation = (Index, u8, u8);
-
-pub fn mutations() -> impl Strategy<Value = Vec<Mutation>> {
-    let byte = prop_oneof![any::<u8>(), prop::sample::select(&b"\0\x01\x7f\x80\xff09-.,;\"\n"[..])];
-    prop::collection::vec((any::<Index>(), byte, 0u8..8), 1..4)
-}
-
-pub fn mutated(mut file: Vec<u8>, changes: &[Mutation]) -> Vec<u8> {
-    for &(place, byte, kind) in changes {
-        let Some(at) = (!file.is_empty()).then(|| place.index(file.len())) else { break };
-        match kind {
-            0 => file.insert(at, byte),
-            1 => drop(file.remove(at)),
-            2 => file.truncate(at),
-            _ => file[at] = byte,
-        }
-    }
-    file
 }

@@ -138,8 +138,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::data::fixtures::{gzip, idx as encode, mutated, mutations};
-    use crate::testing::seeded;
+    use crate::data::fixtures::{gzip, idx as encode};
+    use crate::testing::{mutated, mutations, seeded};
 
     fn read(images: &[u8], labels: &[u8], limit: Option<usize>) -> Result<Images> {
         let images = Source { name: Path::new("pictures"), content: images };

@@ -51,16 +51,26 @@ pub struct Images {
     labels: Vec<u32>,
     /// By label. A class beyond them goes by its number.
     class_names: Vec<String>,
+    /// If not, every label is 0.
+    is_labelled: bool,
 }
 
 impl Images {
     pub fn new(shape: Shape, pixels: Vec<u8>, labels: Vec<u32>) -> Self {
         assert_eq!(pixels.len(), labels.len() * shape.size(), "a label to an image");
-        Self { shape, pixels, labels, class_names: Vec::new() }
+        Self { shape, pixels, labels, class_names: Vec::new(), is_labelled: true }
     }
 
     pub fn named(self, class_names: Vec<String>) -> Self {
         Self { class_names, ..self }
+    }
+
+    pub(super) fn unlabelled(self) -> Self {
+        Self { is_labelled: false, ..self }
+    }
+
+    pub fn is_labelled(&self) -> bool {
+        self.is_labelled
     }
 
     /// With rows and columns swapped.

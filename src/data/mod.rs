@@ -16,6 +16,8 @@ pub mod mnist;
 mod picture;
 mod picture_folder;
 pub mod pv;
+mod sample_table;
+mod search;
 pub mod source;
 pub mod synthetic;
 pub mod table;
@@ -27,3 +29,4 @@ pub mod wav;
 
 pub use frame::Frame;
 pub use images::{Images, Shape, Split};
+pub use sample_table::Levels;

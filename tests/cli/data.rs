@@ -43,7 +43,7 @@ fn a_case_is_skipped_until_its_optional_data_is_there() {
 
 #[test]
 fn an_experiment_with_no_data_at_all_still_gives_its_report() {
-    let scratch = experiment(&[&TINY.replace(r#"name = "mnist""#, "path = 'nowhere', if_absent = 'fetch it'"), CPU]);
+    let scratch = with_data("path = 'nowhere', if_absent = 'fetch it'");
     scratch.repro(&["run", "test.toml"], 0);
     assert_has(&String::from_utf8(scratch.read("results/report.html")).unwrap(), "fetch it");
 }
@@ -52,14 +52,51 @@ fn an_experiment_with_no_data_at_all_still_gives_its_report() {
 #[ignore = "needs the CIFAR-10 pictures under REPRO_SHARED_DATA"]
 fn shared_data_cifar_pictures_are_learnt() {
     let archive = Path::new(&env::var_os("REPRO_SHARED_DATA").unwrap()).join("cifar10-jpeg/cifar10-jpeg.tar.gz");
-    let scratch = experiment(&[
-        &TINY.replace(r#"name = "mnist", train_limit = 200, test_limit = 50"#, "path = '.', normalise = true"),
-        CPU,
-    ]);
+    let scratch = with_data("path = '.', normalise = true");
     assert!(Command::new("tar").arg("-xzf").arg(archive).arg("-C").arg(scratch.path("")).status().unwrap().success());
     let plan = scratch.repro(&["check", "test.toml"], 0);
     ["3×32×32", "10000 training and 2000 test images"].iter().for_each(|part| assert_has(&plan, part));
     scratch.repro(&["run", "test.toml", "--set", "training.learning_rate=0.01"], 0);
     // Chance is 10%.
     assert!(scratch.rows(TRIALS)[0]["test_accuracy"].parse::<f64>().unwrap() > 25.0);
+}
+
+/// With these keys of `[data]` in place of MNIST's.
+fn with_data(keys: &str) -> Scratch {
+    experiment(&[&TINY.replace(r#"name = "mnist", train_limit = 200, test_limit = 50"#, keys), CPU])
+}
+
+#[test]
+fn a_table_of_measurements_is_learnt_and_its_weights_fit_only_its_scaling() {
+    // Synthetic: the kind is told by the length alone.
+    let row = |at: usize| format!("{},{},{}\n", 50.0 + at as f64 / 10.0, ["short", "长"][at / 50], at * 7 % 10);
+    let scratch = with_data("path = 'my table.csv', label = 'Kind', normalise = true, test_fraction = 0.1");
+    let table = format!("length,kind,noise\n{}", (0..100).map(row).collect::<String>());
+    fs::write(scratch.path("my table.csv"), &table).unwrap();
+    let run = ["run", "test.toml", "--set", "network.layers.2.units=2"];
+    scratch.repro(&[&run[..], &["--set", "training.epochs=30", "--save-weights"]].concat(), 0);
+    assert_eq!(column(&scratch.rows(TRIALS), "test_accuracy"), ["100"; 2]);
+    assert_has(&String::from_utf8(scratch.read("results/report.html")).unwrap(), "长");
+
+    let given = "network.weights=results/test/weights/default.cpu.1.safetensors";
+    let infer = [&run[..], &["--set", "workload=infer", "--set", given, "--out", "again"]].concat();
+    scratch.repro(&infer, 0);
+    assert_eq!(column(&scratch.rows("again/test/trials.csv"), "test_accuracy"), ["100"; 2]);
+    fs::write(scratch.path("my table.csv"), table.replace("\n50,", "\n45,")).unwrap();
+    assert_has(&scratch.repro(&infer, 2), "scaled otherwise");
+    fs::write(scratch.path("my table.csv"), table.replace("short", "长")).unwrap();
+    assert_has(&scratch.repro(&infer, 2), "list them in `classes`");
+}
+
+#[test]
+fn a_test_file_with_no_labels_is_run_but_not_scored() {
+    let scratch = with_data("path = '.'");
+    fs::write(scratch.path("train.csv"), "label,pixel0,pixel1\n0,255,0\n1,0,255\n").unwrap();
+    fs::write(scratch.path("test.csv"), "pixel0,pixel1\n255,0\n0,255\n").unwrap();
+    for workload in ["workload=train", "workload=infer"] {
+        assert_has(&scratch.repro(&["run", "test.toml", "--set", workload], 0), "test.csv has no labels");
+        let trials = scratch.rows(TRIALS);
+        assert_eq!((column(&trials, "status"), column(&trials, "test_accuracy")), (vec!["ok"; 2], vec![""; 2]));
+        assert!(!String::from_utf8(scratch.read("results/report.html")).unwrap().contains("Confusion"));
+    }
 }

@@ -98,3 +98,10 @@ fn infer_with_given_weights_takes_the_training_batch() {
     assert_has(&scratch.repro(&check, 0), "batches of 7");
     assert_has(&scratch.repro(&check[..4], 2), "lacks the key `epochs`");
 }
+
+#[test]
+fn a_vast_weights_file_is_refused_unread() {
+    let scratch = experiment(&[TINY, CPU]);
+    fs::File::create(scratch.path("vast")).unwrap().set_len(1 << 30).unwrap();
+    assert_has(&scratch.repro(&["check", "test.toml", "--set", "network.weights=vast"], 2), "far more than");
+}

@@ -12,7 +12,8 @@ use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
 
-use self::layout::{Layout, filled, folded, reader};
+pub(super) use self::layout::folded;
+use self::layout::{Layout, filled, reader};
 use super::text_file;
 use crate::error::{Error, Result};
 use crate::settings::suggest;
@@ -48,6 +49,14 @@ impl Table {
 
     fn new(path: &Path, text: String, expected: &[&str]) -> Self {
         Self { path: path.into(), layout: Layout::find(&text, expected), text }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn width(&self) -> usize {
+        self.layout.width
     }
 
     /// Empty if the table has no header.

@@ -4,8 +4,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::data::Shape;
-use crate::data::fixtures::{folder_of, gzip, idx, mutated, mutations};
-use crate::testing::seeded;
+use crate::data::fixtures::{folder_of, gzip, idx};
+use crate::testing::{mutated, mutations, seeded};
 
 /// Two images of 2×3 pixels in each split. `pattern` has places for the split, the content and the rank.
 fn idx_files(pattern: &str, test: &str, packed: bool) -> Vec<(String, Vec<u8>)> {
@@ -91,7 +91,7 @@ fn cifar_batches_are_joined_in_order() {
     assert_eq!((train.shape(), train.labels()), (Shape::new(3, 32, 32), &[3, 9, 0][..]));
     assert_eq!([0, 1023, 1024, 3071].map(|at| train.image(1)[at]), [19, 19, 29, 39]);
     assert_eq!((source.load(Split::Test, None).unwrap().labels(), train.class_name(3).as_str()), (&[5][..], "cat"));
-    assert!(source.warning().unwrap().contains("only 2 of"));
+    assert!(source.warnings()[0].contains("only 2 of"));
 }
 
 #[test]

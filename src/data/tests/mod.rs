@@ -2,6 +2,7 @@
 
 mod binary;
 mod pictures;
+mod tables;
 
 use std::path::Path;
 

@@ -6,10 +6,10 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::data::Shape;
-use crate::data::fixtures::{encoded, folder_of, mutated, mutations};
+use crate::data::fixtures::{encoded, folder_of};
 use crate::data::picture::Picture;
 use crate::data::source::Values;
-use crate::testing::seeded;
+use crate::testing::{mutated, mutations, seeded};
 
 fn grey(value: u8) -> Vec<u8> {
     encoded(GrayImage::from_pixel(2, 1, Luma([value])), Png)

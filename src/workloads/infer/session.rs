@@ -108,7 +108,7 @@ impl Session for InferSession<'_> {
         };
         let chosen = best_classes(&self.outputs, network.outputs())?;
         if self.items == images.count() {
-            outcome.scores.insert(accuracy_column().column, accuracy(&chosen, images.labels()));
+            outcome.scores.extend(accuracy(&chosen, images).map(|accuracy| (accuracy_column().column, accuracy)));
             outcome.evidence = Some(chosen.into());
             outcome.weights = Some(weights::encode(network, self.job.parameters()?)?);
         }

@@ -6,13 +6,13 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::normalise::Normalise;
-use crate::data::source::{Options, Values};
+use crate::data::source::{LabelColumn, Options, Values};
 use crate::data::{Shape, Split, limits, synthetic};
 use crate::error::Result;
 use crate::settings::{Node, Table};
 
 const KEYS: [&str; 7] = ["name", "path", "if_absent", "shape", "train_limit", "test_limit", "normalise"];
-const KEYS_FOR_FILES: [&str; 4] = ["classes", "transpose", "values", "test_fraction"];
+const KEYS_FOR_FILES: [&str; 7] = ["classes", "transpose", "values", "test_fraction", "label", "inputs", "test_path"];
 const VALUES: [(&str, Values); 3] =
     [("pixels", Values::Pixels), ("exact", Values::Exact), ("rounded", Values::Rounded)];
 
@@ -84,14 +84,25 @@ fn built_in(name: &Node, table: Table, most_images: usize) -> Result<Origin> {
 }
 
 fn options(table: Table) -> Result<Options> {
+    if let Some((fraction, _)) = table.get("test_fraction").zip(table.get("test_path")) {
+        return Err(fraction.key_place.error("`test_fraction` and `test_path` both give the test rows; keep one"));
+    }
     Ok(Options {
         shape: table.optional("shape", |node| shape(node, 1))?,
         classes: table.optional("classes", names)?,
         transpose: table.optional("transpose", Node::flag)?,
         values: table.optional("values", |node| node.choice(&VALUES))?,
         test_fraction: table.optional("test_fraction", |node| node.between(0.0, 1.0))?,
+        label: table.optional("label", label)?,
+        inputs: table.optional("inputs", names)?,
+        test_path: table.optional("test_path", Node::path)?,
         only_tested: false,
     })
+}
+
+fn label(node: &Node) -> Result<LabelColumn> {
+    let column = node.label().map(LabelColumn::Named).or_else(|_| node.count().map(LabelColumn::Numbered));
+    column.map_err(|_| node.expected("a column's name, or its number from 1"))
 }
 
 fn shape(node: &Node, images: usize) -> Result<Shape> {

@@ -39,9 +39,7 @@ pub fn draw(train: Option<&Images>, test: &Images, evidence: &[Evidence]) -> Vec
 fn samples(train: Option<&Images>, test: &Images) -> Option<Figure> {
     let few = |images: &Images, mark: &str| -> Vec<Picture> {
         let places = classes::in_turns(images.labels()).into_iter().take(SAMPLES);
-        places
-            .filter_map(|at| picture(images, at, format!("{mark}{}", images.class_name(images.labels()[at]))))
-            .collect()
+        places.filter_map(|at| picture(images, at, format!("{mark}{}", label(images, at)))).collect()
     };
     let (images, splits) = match train {
         Some(train) => ([few(train, "train: "), few(test, "test: ")].concat(), "training and test"),
@@ -58,7 +56,7 @@ fn samples(train: Option<&Images>, test: &Images) -> Option<Figure> {
 
 fn confusion(test: &Images, choices: &Choices) -> Option<Figure> {
     let classes = *test.labels().iter().chain(&choices.classes).max()? as usize + 1;
-    if classes > MOST_CLASSES {
+    if classes > MOST_CLASSES || !test.is_labelled() {
         return None;
     }
     let mut values = vec![vec![0.0; classes]; classes];
@@ -84,9 +82,8 @@ fn confusion(test: &Images, choices: &Choices) -> Option<Figure> {
 fn disagreements(test: &Images, cpu: &Choices, gpu: &Choices) -> Figure {
     let differing: Vec<usize> = (0..test.count()).filter(|&index| cpu.classes[index] != gpu.classes[index]).collect();
     let pictures = differing.iter().take(MOST_DISAGREEMENTS).filter_map(|&index| {
-        let [label, cpu, gpu] =
-            [test.labels(), &cpu.classes, &gpu.classes].map(|classes| test.class_name(classes[index]));
-        picture(test, index, format!("true {label}, CPU {cpu}, GPU {gpu}"))
+        let [cpu, gpu] = [cpu, gpu].map(|choices| test.class_name(choices.classes[index]));
+        picture(test, index, format!("true {}, CPU {cpu}, GPU {gpu}", label(test, index)))
     });
     let finding = match differing.len() {
         0 => format!("agree on all {} test images", test.count()),
@@ -101,6 +98,10 @@ fn disagreements(test: &Images, cpu: &Choices, gpu: &Choices) -> Figure {
         ),
         content: Content::ImageGrid { images: pictures.collect() },
     }
+}
+
+fn label(images: &Images, index: usize) -> String {
+    if images.is_labelled() { images.class_name(images.labels()[index]) } else { "unknown".into() }
 }
 
 /// `None` for a sample that is a mere list of features.

@@ -4,12 +4,15 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{Architecture, DataSettings, Shelf};
-use crate::data::{Images, Split};
+use super::{Architecture, DataSettings, Shelf, normalise};
+use crate::data::{Images, Levels, Split};
 use crate::error::{Error, Result};
 use crate::hash;
 use crate::nn::{Network, Normalisation, Op, random, weights};
 use crate::settings::Node;
+
+/// Beyond a network's own weights as float64. A somewhat wrong file is still read, to say which tensor does not fit.
+const SPARE_WEIGHT_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Model {
@@ -26,7 +29,7 @@ impl Model {
         let architecture = Architecture::read(node)?;
         let set = shelf.load(data, splits[0])?;
         let input = set.images.shape();
-        let warnings = Vec::from_iter(set.source.as_ref().and_then(|source| source.warning()));
+        let warnings = set.source.iter().flat_map(|source| source.warnings()).collect();
         let layers = node.require("layers")?;
         let items = layers.list()?;
         let mut network = Network::new(input, &architecture.layers)
@@ -35,9 +38,13 @@ impl Model {
             let last = &items[network.stages()[network.stages().len() - 1].layer];
             check_fit(&network, &shelf.load(data, split)?.images).map_err(|fault| last.error(fault))?;
         }
-        if let Some(normalise) = &data.normalise {
-            network = network.normalised(normalise.resolve(input.channels, || shelf.load(data, Split::Train))?);
-        }
+        let (own_levels, pixels) =
+            (set.source.as_ref().and_then(|source| source.levels()), vec![Levels::PIXELS; input.channels]);
+        let levels = own_levels.unwrap_or(&pixels);
+        network = network.normalised(match &data.normalise {
+            Some(normalise) => normalise.resolve(levels, || shelf.load(data, Split::Train))?,
+            None => normalise::unchanged(levels),
+        });
         let Some(path) = &architecture.weights else {
             return Ok(Self { architecture, network, given: None, warnings });
         };
@@ -51,10 +58,23 @@ impl Model {
                 network.outputs()
             )));
         }
+        let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
+        if size > 8 * network.parameter_count() as u64 + SPARE_WEIGHT_BYTES {
+            let fault =
+                format!("has {size} bytes, far more than this network's {} weights take", network.parameter_count());
+            return Err(Error::in_file(path, fault + "; name the file that was saved from it"));
+        }
         let content =
             fs::read(path).map_err(|error| key.error(format!("{} cannot be read ({error})", path.display())))?;
         let file = weights::decode(&content, &network).map_err(|fault| Error::in_file(path, fault))?;
         match (file.normalisation, &data.normalise) {
+            // The saved scaling is of bytes, whose meaning depends on the table that they were made from.
+            (Some(saved), _) if own_levels.is_some() && !nearly_equal(&saved, network.normalisation()) => {
+                return Err(key.error(format!(
+                    "{} was trained on inputs that were scaled otherwise; use the same tables, `normalise` and `test_fraction` as then",
+                    path.display()
+                )));
+            }
             (Some(saved), None) => network = network.normalised(saved),
             (Some(saved), Some(asked)) if !nearly_equal(&saved, network.normalisation()) => {
                 return Err(asked.node.error(format!(

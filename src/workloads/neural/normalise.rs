@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::DataSet;
-use crate::data::Images;
+use crate::data::{Images, Levels};
 use crate::error::Result;
 use crate::nn::Normalisation;
 use crate::settings::{Node, Value};
@@ -35,23 +35,42 @@ impl Normalise {
         }
     }
 
-    pub fn resolve(&self, channels: usize, training: impl FnOnce() -> Result<Rc<DataSet>>) -> Result<Normalisation> {
+    /// The given figures are in the data's own units. `levels` says what each channel's bytes stand for.
+    pub fn resolve(&self, levels: &[Levels], training: impl FnOnce() -> Result<Rc<DataSet>>) -> Result<Normalisation> {
+        let channels = levels.len();
         let complete = self.mean.is_some() && self.deviation.is_some();
         let measured = if complete { Normalisation::none(channels) } else { measure(&training()?.images) };
-        let for_each_channel = |given: &Option<Vec<f64>>, measured: Vec<f64>| match given.as_deref() {
-            None => Ok(measured),
-            Some(&[all]) => Ok(vec![all; channels]),
-            Some(each) if each.len() == channels => Ok(each.to_vec()),
-            Some(each) => Err(self.node.error(format!(
-                "`normalise` gives {} figures for images of {channels} channels; give one, or one a channel",
-                each.len()
-            ))),
-        };
+        let for_each_channel =
+            |given: &Option<Vec<f64>>, measured: Vec<f64>, convert: fn(f64, &Levels) -> f64| match given.as_deref() {
+                None => Ok(measured),
+                Some(each) if [1, channels].contains(&each.len()) => {
+                    Ok(each.iter().cycle().zip(levels).map(|(&figure, levels)| convert(figure, levels)).collect())
+                }
+                Some(each) => Err(self.node.error(format!(
+                    "`normalise` gives {} figures for images of {channels} channels; give one, or one a channel",
+                    each.len()
+                ))),
+            };
         Ok(Normalisation {
-            mean: for_each_channel(&self.mean, measured.mean)?,
-            deviation: for_each_channel(&self.deviation, measured.deviation)?,
+            mean: for_each_channel(&self.mean, measured.mean, mean_of_bytes)?,
+            deviation: for_each_channel(&self.deviation, measured.deviation, deviation_of_bytes)?,
         })
     }
+}
+
+/// Gives a network the numbers that the bytes stand for.
+pub(super) fn unchanged(levels: &[Levels]) -> Normalisation {
+    let (mean, deviation) =
+        levels.iter().map(|levels| (mean_of_bytes(0.0, levels), deviation_of_bytes(1.0, levels))).unzip();
+    Normalisation { mean, deviation }
+}
+
+fn mean_of_bytes(mean: f64, levels: &Levels) -> f64 {
+    (mean - levels.least) / levels.span
+}
+
+fn deviation_of_bytes(deviation: f64, levels: &Levels) -> f64 {
+    deviation / levels.span
 }
 
 /// Each channel's mean and standard deviation, after division by 255.
@@ -78,6 +97,13 @@ fn measure(images: &Images) -> Normalisation {
 mod tests {
     use super::*;
     use crate::data::Shape;
+
+    #[test]
+    fn a_table_s_numbers_reach_the_network_as_they_were_written() {
+        let (gain, offset) = unchanged(&[Levels { least: -4.0, span: 25.5 }]).affine(0);
+        assert!((gain - 0.1).abs() < 1e-12 && (offset + 4.0).abs() < 1e-12);
+        assert_eq!(unchanged(&[Levels::PIXELS]), Normalisation::none(1));
+    }
 
     #[test]
     fn each_channel_is_measured_apart() {

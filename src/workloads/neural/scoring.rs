@@ -54,10 +54,10 @@ pub fn best_classes(outputs: &[f32], classes: usize) -> Result<Vec<u32>> {
     Ok(outputs.chunks(classes).map(|row| best(row) as u32).collect())
 }
 
-/// In percent.
-pub fn accuracy(chosen: &[u32], labels: &[u32]) -> f64 {
-    let right = chosen.iter().zip(labels).filter(|(chosen, label)| chosen == label).count();
-    100.0 * right as f64 / labels.len() as f64
+/// In percent. `None` if the images have no labels.
+pub fn accuracy(chosen: &[u32], images: &Images) -> Option<f64> {
+    let right = chosen.iter().zip(images.labels()).filter(|(chosen, label)| chosen == label).count();
+    images.is_labelled().then(|| 100.0 * right as f64 / images.count() as f64)
 }
 
 pub fn accuracy_column() -> Quantity {

@@ -133,9 +133,9 @@ impl Session for TrainSession<'_> {
             let (seconds, mut scores) = (elapsed.as_secs_f64(), IndexMap::new());
             if let Some(parameters) = parameters {
                 let chosen = self.classify(&parameters)?;
-                let accuracy = accuracy(&chosen, self.job.test.labels());
-                scores.insert(accuracy_column().column, accuracy);
-                for &goal in self.job.recipe.goals.iter().filter(|&&goal| accuracy >= goal) {
+                let accuracy = accuracy(&chosen, &self.job.test);
+                scores.extend(accuracy.map(|accuracy| (accuracy_column().column, accuracy)));
+                for &goal in self.job.recipe.goals.iter().filter(|&&goal| accuracy >= Some(goal)) {
                     outcome.measures.entry(goal_column(goal).column).or_insert(seconds);
                 }
                 if steps == outcome.steps {

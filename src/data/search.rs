@@ -1,0 +1,109 @@
+//! Which set of samples a path names, told from the names of its files.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::cifar::Cifar;
+use super::idx_folder::IdxSet;
+use super::listing::{Listing, name_of};
+use super::picture_folder::PictureFolder;
+use super::sample_table;
+use crate::error::{Error, Result};
+
+/// torchvision keeps a set two folders down, in `MNIST/raw`.
+const SEARCH_DEPTH: usize = 2;
+const MOST_LISTED: usize = 8;
+
+/// A set that has not yet been read.
+pub enum Find {
+    Idx(IdxSet),
+    Cifar(Cifar),
+    Pictures(PathBuf),
+    /// With its table for testing, if it has one.
+    Table(PathBuf, Option<PathBuf>),
+}
+
+/// With `expects_table`, a file of any name is taken for one.
+pub fn find(path: &Path, expects_table: bool) -> Result<Find> {
+    let metadata = fs::metadata(path)
+        .map_err(|error| Error::in_file(path, format!("cannot be read ({error}); check the path")))?;
+    if metadata.is_dir() {
+        return search(path);
+    }
+    if is_archive(path) {
+        return Err(Error::in_file(path, "is an archive; unpack it, and name the folder"));
+    }
+    if expects_table || sample_table::is_table(path) {
+        return Ok(Find::Table(path.into(), None));
+    }
+    let (folder, name) = (path.parent().unwrap_or(Path::new("")), name_of(path));
+    let has_file = |set: &IdxSet| set.files.iter().any(|other| name_of(other) == name);
+    IdxSet::find_all(folder, &Listing::of(folder)?).into_iter().find(has_file).map(Find::Idx).ok_or_else(|| {
+        Error::in_file(
+            path,
+            "is named like neither an IDX file nor a CSV table; name the set's folder, or set `label` if it is a table",
+        )
+    })
+}
+
+/// The one set that lies least deep in `top`.
+fn search(top: &Path) -> Result<Find> {
+    let mut level = vec![(top.to_owned(), Listing::of(top)?)];
+    let remedy = level[0].1.files.iter().find_map(|file| match name_of(file) {
+        name if is_archive(file) => Some(format!("unpack {name}")),
+        name => sample_table::is_table(file).then(|| format!("to use {name}, name that file")),
+    });
+    for _ in 0..=SEARCH_DEPTH {
+        let mut finds = Vec::new();
+        for (folder, listing) in &level {
+            finds.extend(finds_in(folder, listing)?);
+        }
+        if finds.len() > 1 {
+            let places: Vec<_> =
+                finds.iter().take(MOST_LISTED).map(|find| find.place().display().to_string()).collect();
+            return Err(Error::in_file(
+                top,
+                format!("holds {} sets; name one, such as {}", finds.len(), places.join(" or ")),
+            ));
+        }
+        if let Some(only) = finds.pop() {
+            return Ok(only);
+        }
+        let inner = level.into_iter().flat_map(|(_, listing)| listing.folders);
+        level = inner.filter_map(|folder| Listing::of(&folder).ok().map(|listing| (folder, listing))).collect();
+    }
+    let kinds = "train-images-idx3-ubyte, nor data_batch_1.bin, nor train.csv, nor a folder of pictures for each class";
+    Err(Error::in_file(
+        top,
+        format!("holds neither {kinds}; {}", remedy.as_deref().unwrap_or("name the folder that does")),
+    ))
+}
+
+/// Tables come last, since other sets often have one beside them.
+fn finds_in(folder: &Path, listing: &Listing) -> Result<Vec<Find>> {
+    let idx_sets = IdxSet::find_all(folder, listing);
+    Ok(if !idx_sets.is_empty() {
+        idx_sets.into_iter().map(Find::Idx).collect()
+    } else if let Some(set) = Cifar::find(folder, listing)? {
+        vec![Find::Cifar(set)]
+    } else if PictureFolder::is_here(listing) {
+        vec![Find::Pictures(folder.into())]
+    } else {
+        sample_table::find(listing).into_iter().map(|(file, test)| Find::Table(file, test)).collect()
+    })
+}
+
+impl Find {
+    /// The path that names this set alone.
+    fn place(&self) -> &Path {
+        match self {
+            Self::Idx(set) => &set.files[0],
+            Self::Cifar(Cifar { folder: place, .. }) | Self::Pictures(place) | Self::Table(place, _) => place,
+        }
+    }
+}
+
+fn is_archive(file: &Path) -> bool {
+    let name = name_of(file).to_lowercase();
+    [".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar"].iter().any(|ending| name.ends_with(ending))
+}
