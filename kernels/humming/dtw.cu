@@ -1,7 +1,12 @@
-// DTW with no matrix. A few neighbouring lanes share one query, melody and shift. Each keeps up to ROWS
-// frames of the query in registers, with those rows of the latest columns, and works one column behind
-// the lane before it, whose last row reaches it by a shuffle. Nothing is stored but the distance.
+// DTW with no matrix. A few neighbouring lanes share one query, melody and shift. The query is cut into
+// strips of up to ROWS frames, each in one lane's registers with its part of the latest columns. A strip
+// works one column behind the one above it, whose last row reaches it by a shuffle.
+//
+// A sloped path from the start reaches only the first 2i + 2 columns of row i. So the strips are dealt
+// out in BANDS, one from each to a lane, and a band retires once no path is left in it.
 #include "humming/search.cuh"
+
+static_assert(BANDS == 1 || (SLOPED && !ANYWHERE), "only such paths leave a band");
 
 // No total is negative, so they compare as integers, and Hopper takes three of those at once.
 __device__ __forceinline__ float least(float a, float b, float c) {
@@ -12,21 +17,39 @@ __device__ __forceinline__ float least(float a, float b, float c) {
 #endif
 }
 
-// One lane's rows of a column, after the row above them.
-using Column = float[ROWS + 1];
+struct Strip {
+    float sung[ROWS];
+    // The last column, from the row above the strip; and the column before it, with the cost of a skip.
+    float last[ROWS + 1], skipped[ROWS];
+    float bottom, next_note;
+    bool is_short;
 
-// Moves `last` on by a column. `skipped` holds the column before it, with the cost of a skip.
-__device__ __forceinline__ void advance(Column& last, Column& skipped, const float (&sung)[ROWS], float note,
-                                        float above) {
+    // The first strips take a row less, so that the last ends with the query.
+    __device__ __forceinline__ void begin(Contour query, int place, int strips, float first_note) {
+        const int short_strips = strips * ROWS - query.length, top = place * ROWS - min(place, short_strips);
 #pragma unroll
-    for (int r = 0; r < ROWS; r++) {
-        const float way = SLOPED ? least(last[r], skipped[r], above + HOLD) : least(last[r], last[r + 1], above);
-        skipped[r] = last[r] + SKIP;
-        last[r] = above;
-        above = way + cost(sung[r] - note);
+        for (int r = 0; r < ROWS; r++) {
+            sung[r] = query.frames[top + r];
+            last[r + 1] = skipped[r] = UNREACHED;
+        }
+        last[0] = place == 0 ? 0 : UNREACHED;
+        bottom = UNREACHED;
+        next_note = first_note;
+        is_short = place < short_strips;
     }
-    last[ROWS] = above;
-}
+
+    __device__ __forceinline__ void advance(float note, float above) {
+#pragma unroll
+        for (int r = 0; r < ROWS; r++) {
+            const float way = SLOPED ? least(last[r], skipped[r], above + HOLD) : least(last[r], last[r + 1], above);
+            skipped[r] = last[r] + SKIP;
+            last[r] = above;
+            above = way + cost(sung[r] - note);
+        }
+        last[ROWS] = above;
+        bottom = is_short ? last[ROWS - 1] : above;
+    }
+};
 
 // Queries `first` onwards take `blocks_each` blocks, and 2^`lane_bits` lanes for each melody and shift.
 extern "C" __global__ void __launch_bounds__(THREADS)
@@ -37,13 +60,6 @@ extern "C" __global__ void __launch_bounds__(THREADS)
     const int index = min(pair / SHIFTS, count - 1);
     const Contour melody = melodies[index], query = queries[asked];
 
-    // The first lanes take a row less, so that the last lane ends with the query.
-    const int short_lanes = lanes * ROWS - query.length, top = lane * ROWS - min(lane, short_lanes);
-    const bool is_short = lane < short_lanes;
-    float sung[ROWS];
-#pragma unroll
-    for (int r = 0; r < ROWS; r++) sung[r] = query.frames[top + r];
-
     float shift = SHIFT[pair % SHIFTS];
     if constexpr (!ANYWHERE) {
         const int heard = min(melody.length, query.length);
@@ -53,27 +69,41 @@ extern "C" __global__ void __launch_bounds__(THREADS)
         shift -= sum / heard;
     }
 
-    Column last, skipped;
+    Strip strips[BANDS];
 #pragma unroll
-    for (int r = 0; r <= ROWS; r++) last[r] = skipped[r] = UNREACHED;
-    if (lane == 0) last[0] = 0;
-
-    // Outside its columns a lane goes on with any note: before them all is unreached, and after them unread.
-    const unsigned columns = reach(melody.length, query.length);
-    float best = UNREACHED, bottom = UNREACHED, note = melody.frames[0];
-    const auto step = [&](int column) {
-        const float shifted = note + shift, handed = __shfl_up_sync(ALL_LANES, bottom, 1);
-        if (unsigned(column + 1) < columns) note = melody.frames[column + 1];
-        advance(last, skipped, sung, shifted, lane > 0 ? handed : ANYWHERE ? 0 : UNREACHED);
-        bottom = is_short ? last[ROWS - 1] : last[ROWS];
-        if (unsigned(column) < columns) best = fminf(best, bottom);
-    };
-    const int steps = int(warp_max(columns)) + lanes - 1;
-    // Two columns a pass let the registers swap roles, where one would need a move for each cell.
-#pragma unroll 1
-    for (int done = 0; done < steps; done += 2) {
-        step(done - lane);
-        step(done + 1 - lane);
+    for (int band = 0; band < BANDS; band++) {
+        strips[band].begin(query, band * lanes + lane, BANDS * lanes, melody.frames[0]);
     }
-    if (lane == lanes - 1) keep_least(&distances[Index(asked) * count + index], best / query.length);
+
+    // The lanes form a ring, in which the last hands the first what lies above its band.
+    const bool is_last = lane == lanes - 1;
+    const int sender = lane_index() - lane + ((lane - 1) & (lanes - 1));
+    const unsigned columns = reach(melody.length, query.length);
+    float best = UNREACHED;
+    // Outside its columns a strip goes on with any note: before them all is unreached, and after them unread.
+    const auto step = [&](int done, int top_band) {
+#pragma unroll
+        for (int band = BANDS - 1; band >= top_band; band--) {
+            Strip& strip = strips[band];
+            const int column = done - band * lanes - lane;
+            const float over = band > top_band ? strips[band - 1].bottom : ANYWHERE ? 0 : UNREACHED;
+            const float above = __shfl_sync(ALL_LANES, is_last ? over : strip.bottom, sender);
+            const float note = strip.next_note + shift;
+            if (unsigned(column + 1) < columns) strip.next_note = melody.frames[column + 1];
+            strip.advance(note, above);
+            if (band == BANDS - 1 && unsigned(column) < columns) best = fminf(best, strip.bottom);
+        }
+    };
+    const int steps = int(warp_max(columns)) + BANDS * lanes - 1;
+    int done = 0;
+    for_each_constant<0, BANDS>([&](auto band) {
+        const int until = band.value == BANDS - 1 ? steps : min(steps, (band.value + 1) * lanes * (2 * ROWS + 1));
+        // Two columns a pass let the registers swap roles, where one would need a move for each cell.
+#pragma unroll 1
+        for (; done < until; done += 2) {
+            step(done, band.value);
+            step(done + 1, band.value);
+        }
+    });
+    if (is_last) keep_least(&distances[Index(asked) * count + index], best / query.length);
 }

@@ -78,11 +78,15 @@ impl Probe {
             melodies.push(if index % 400 == 7 { melodies[0].clone() } else { wander(&mut stream, length) });
         }
         let queries = self.queries.iter().map(|&frames| {
+            // In quarters of the song's tempo. At twice, the best path runs along the edge of what it can reach.
+            let tempo = if frames % 2 == 0 { 8 } else { 5 };
             let versions = self.matching.versions();
             let lengths = (0..versions).map(|version| frames + version * frames / versions);
             let mut sung = |length: usize| -> Vec<f32> {
                 (0..length)
-                    .map(|at| melodies[0][at * 5 / 4 % self.longest_melody] + stream.symmetric(0.7) as f32)
+                    .map(|at| {
+                        melodies[0][(at * tempo + tempo / 2) / 4 % self.longest_melody] + stream.symmetric(0.7) as f32
+                    })
                     .collect()
             };
             Query::of_versions(lengths.map(&mut sung).collect())

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use rayon::prelude::*;
 
 use super::memory::cut;
-use super::tuned::{NEAREST, Spread, dtw_program, scaling_program};
+use super::tuned::{NEAREST, Spread, Strips, dtw_program, scaling_program};
 use super::*;
 use crate::cuda::cubin;
 use crate::humming::Method;
@@ -14,10 +14,13 @@ use crate::humming::probes::probes;
 use crate::testing::seeded;
 
 #[test]
-fn every_query_fits_a_warp_with_at_most_one_spare_row_to_a_lane() {
-    for frames in 1..=Matching::MOST_QUERY_FRAMES {
-        let Spread { lanes, rows } = Spread::of(frames);
-        assert!(lanes <= 32 && rows <= 32 && (frames..frames + lanes).contains(&(lanes * rows)), "{frames}");
+fn every_query_fits_a_warp_and_no_strip_is_empty_or_two_rows_short() {
+    for matching in Anchor::NAMES.map(|(_, anchor)| Matching { anchor, ..Matching::default() }) {
+        for frames in 1..=Matching::MOST_QUERY_FRAMES {
+            let Spread { lanes, strips: Strips { bands, rows } } = Spread::of(frames, &matching);
+            let (strips, spare) = (lanes * bands, lanes * bands * rows - frames);
+            assert!(lanes <= 32 && bands * rows <= 32 && spare < strips && (spare == 0 || rows > 1), "{frames}");
+        }
     }
 }
 
@@ -52,7 +55,7 @@ fn nvrtc_compiles_every_kernel() {
         let matching = &probe.matching;
         let lengths = probe.queries.iter().rev().take(if architecture == 90 { usize::MAX } else { 1 });
         let tuned = lengths.map(|&frames| match matching.method {
-            Method::Dtw => dtw_program(matching, Spread::of(frames).rows),
+            Method::Dtw => dtw_program(matching, Spread::of(frames, matching).strips),
             Method::LinearScaling => scaling_program(matching),
         });
         let shared = [program(textbook::FILE, matching), program(NEAREST, &Matching::default())];

@@ -7,13 +7,15 @@ use super::memory::Room;
 use super::{Batch, Scorer, program};
 use crate::cuda::{Gpu, Kernel, Module, Program};
 use crate::error::Result;
-use crate::humming::{Anchor, Hit, Matching, Method, Query, Ranking, Wanted};
+use crate::humming::{Anchor, Hit, Matching, Method, Query, Ranking, Steps, Wanted};
 
 pub const NEAREST: &str = "humming/nearest.cu";
 const NEAREST_THREADS: usize = 1024;
 const THREADS: usize = 128;
 /// More rows to a lane spread its shuffle and load over more cells, until the registers run short.
 const MOST_ROWS: usize = 32;
+/// More bands follow the cells that a sloped path reaches more closely, but each costs a shuffle and a load.
+const BANDS: usize = 2;
 /// The lanes that share a pair in linear scaling.
 const SCALING_LANES: usize = 8;
 
@@ -21,6 +23,13 @@ const SCALING_LANES: usize = 8;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Spread {
     pub lanes: usize,
+    pub strips: Strips,
+}
+
+/// What a lane holds, which a kernel is compiled for: a strip of so many rows from each band.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Strips {
+    pub bands: usize,
     pub rows: usize,
 }
 
@@ -29,20 +38,22 @@ pub struct Tuned {
     matching: Matching,
     forget: Kernel,
     nearest: Kernel,
-    /// By the rows of a lane. Linear scaling has one for all queries, under 0.
-    kernels: HashMap<usize, Kernel>,
+    /// Linear scaling has one for all queries, under `None`.
+    kernels: HashMap<Option<Strips>, Kernel>,
     hits: Room<u64>,
 }
 
 impl Spread {
-    pub fn of(frames: usize) -> Self {
+    pub fn of(frames: usize, matching: &Matching) -> Self {
         let lanes = frames.div_ceil(MOST_ROWS).next_power_of_two();
-        Self { lanes, rows: frames.div_ceil(lanes) }
+        let has_bands = matching.steps == Steps::Sloped && matching.anchor == Anchor::Start && frames > MOST_ROWS / 2;
+        let bands = if has_bands { BANDS } else { 1 };
+        Self { lanes, strips: Strips { bands, rows: frames.div_ceil(lanes * bands) } }
     }
 }
 
-pub fn dtw_program(matching: &Matching, rows: usize) -> Program {
-    program("humming/dtw.cu", matching).int("THREADS", THREADS).int("ROWS", rows)
+pub fn dtw_program(matching: &Matching, Strips { bands, rows }: Strips) -> Program {
+    program("humming/dtw.cu", matching).int("THREADS", THREADS).int("BANDS", bands).int("ROWS", rows)
 }
 
 pub fn scaling_program(matching: &Matching) -> Program {
@@ -64,10 +75,11 @@ impl Tuned {
 
     fn enqueue_dtw(&self, batch: &Batch) -> Result<()> {
         let (count, mut first) = (batch.piece.len(), 0);
-        for alike in batch.queries.chunk_by(|a, b| Spread::of(a.frames()) == Spread::of(b.frames())) {
-            let Spread { lanes, rows } = Spread::of(alike[0].frames());
+        let spread = |query: &Query| Spread::of(query.frames(), &self.matching);
+        for alike in batch.queries.chunk_by(|a, b| spread(a) == spread(b)) {
+            let Spread { lanes, strips } = spread(alike[0]);
             let blocks = (count * self.matching.shifts * lanes).div_ceil(THREADS);
-            let launch = self.kernels[&rows].grid(blocks * alike.len(), THREADS).arg(batch.melodies).int(count);
+            let launch = self.kernels[&Some(strips)].grid(blocks * alike.len(), THREADS).arg(batch.melodies).int(count);
             let launch = launch.arg(batch.versions).int(first).int(blocks).int(lanes.ilog2() as usize);
             launch.arg(batch.distances).enqueue()?;
             first += alike.len();
@@ -78,7 +90,7 @@ impl Tuned {
     fn enqueue_scaling(&self, batch: &Batch) -> Result<()> {
         let count = batch.piece.len();
         let blocks = (count * starts(&self.matching) * SCALING_LANES).div_ceil(THREADS);
-        let launch = self.kernels[&0].grid(blocks * batch.queries.len(), THREADS).arg(batch.melodies).int(count);
+        let launch = self.kernels[&None].grid(blocks * batch.queries.len(), THREADS).arg(batch.melodies).int(count);
         launch.arg(batch.versions).int(blocks).arg(batch.distances).enqueue()
     }
 }
@@ -96,11 +108,12 @@ impl Scorer for Tuned {
 
     fn prepare(&mut self, queries: &[Query], wanted: Wanted) -> Result<()> {
         for query in queries {
-            let rows = if self.matching.method == Method::Dtw { Spread::of(query.frames()).rows } else { 0 };
-            if let Entry::Vacant(place) = self.kernels.entry(rows) {
-                place.insert(match rows {
-                    0 => Module::load(&self.gpu, &scaling_program(&self.matching))?.kernel("scale")?,
-                    _ => Module::load(&self.gpu, &dtw_program(&self.matching, rows))?.kernel("dtw")?,
+            let strips =
+                (self.matching.method == Method::Dtw).then(|| Spread::of(query.frames(), &self.matching).strips);
+            if let Entry::Vacant(place) = self.kernels.entry(strips) {
+                place.insert(match strips {
+                    None => Module::load(&self.gpu, &scaling_program(&self.matching))?.kernel("scale")?,
+                    Some(strips) => Module::load(&self.gpu, &dtw_program(&self.matching, strips))?.kernel("dtw")?,
                 });
             }
         }
