@@ -38,7 +38,8 @@ pub fn roughly(value: f64) -> String {
 }
 
 pub fn score(value: f64) -> String {
-    significant(value, 4)
+    // Nine digits or more would claim a precision that no measure has.
+    if (1e8..f64::INFINITY).contains(&value) { format!("{value:.3e}") } else { significant(value, 4) }
 }
 
 pub fn ratio(value: f64) -> String {
