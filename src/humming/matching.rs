@@ -143,7 +143,7 @@ impl Matching {
             (Method::Dtw, Steps::Sloped) => "sloped DTW",
             (Method::Dtw, Steps::ThreeNeighbour) => "three-neighbour DTW",
         };
-        format!("{method} {}", if self.anchor == Anchor::Start { "from the start" } else { "from anywhere" })
+        format!("{method}{}", if self.anchor == Anchor::Start { "" } else { " from anywhere" })
     }
 }
 

@@ -125,7 +125,7 @@ fn the_bundled_experiment_is_synthetic_and_repeats() {
     // Three-neighbour DTW fills 20 rows of 40 columns for each hum, melody and shift.
     let cells = number(&first[6], "cells_per_second") * number(&first[6], "seconds");
     assert_eq!(cells.round(), 20.0 * 40.0 * 2.0 * 120.0 * 8.0);
-    assert_has(&String::from_utf8(scratch.read("first/report.html")).unwrap(), "2 synthetic hums");
+    assert_has(&String::from_utf8(scratch.read("first/report.html")).unwrap(), "synthetic: 2 hums");
 
     for (set, finding) in [
         ("matching.method=dwt", "unknown method `dwt`"),

@@ -1,4 +1,4 @@
-//! The `humming` workload: each query is searched for among all the melodies, a query to a step.
+//! The `humming` workload: each query is searched for among all the melodies. A step is one query against one melody.
 
 mod corpus;
 mod figure;
@@ -89,7 +89,7 @@ impl HummingJob {
         let queries = sample.queries.len() + sample.unusable.len();
         let aside = |count: usize, what: &str| if count == 0 { String::new() } else { format!(" ({count} {what})") };
         let data = if corpus.is_synthetic() {
-            format!("{queries} synthetic hums among {melodies} synthetic melodies")
+            format!("synthetic: {queries} hums, {melodies} melodies")
         } else {
             let unusable = aside(sample.unusable.len(), "unusable");
             let unreadable = aside(corpus.unreadable_songs.len(), "more unreadable");

@@ -46,7 +46,7 @@ pub fn columns() -> Columns {
 }
 
 impl<'a> HummingSession<'a> {
-    /// An item of a prefix is one query against one melody.
+    /// An item of a prefix is a step: one query against one melody.
     pub fn open(job: &'a HummingJob, placement: Placement) -> Result<Self> {
         let target =
             placement.device.target().ok_or_else(|| Error::Input("`humming` has no external devices".into()))?;
@@ -149,7 +149,8 @@ impl Session for HummingSession<'_> {
         let measures = measures.into_iter().chain(self.matcher.gpu_bytes().map(|bytes| bytes as f64 / 1e6));
         let names = |quantities: Vec<Quantity>| quantities.into_iter().map(|quantity| quantity.column);
         let measures = names(columns().measures).zip(measures).collect();
-        let mut outcome = Outcome { steps: timed.len() as u64, work_fraction, measures, ..Outcome::default() };
+        let steps = (timed.len() * self.search.melodies.count()) as u64;
+        let mut outcome = Outcome { steps, work_fraction, measures, ..Outcome::default() };
         if work_fraction == 1.0 {
             let (places, queries) = (self.places()?, asked.queries.len() + asked.unusable.len());
             outcome.scores = names(columns().scores).zip(scores(&places, queries)).collect();
