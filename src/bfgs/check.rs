@@ -119,7 +119,8 @@ impl Audit<'_> {
         let mut expected = old_point.clone();
         super::cpu::add_scaled(&mut expected, step, &old_direction);
         reference.judge("point", distance(point, &expected), norm(point).max(norm(&old_point)), SUM_BOUND)?;
-        if self.evaluated.contains(&self.advances) {
+        // A failed search may end on a ReLU's kink, where rounding decides the gradient.
+        if self.evaluated.contains(&self.advances) && (self.advances == 0 || turn == Turn::Learn) {
             let error = reference.compare(point, reading.loss, gradient)?;
             reference.judge("error", (reading.error - error).abs(), error.max(1.0), SUM_BOUND)?;
         }
