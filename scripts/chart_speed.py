@@ -6,6 +6,7 @@ python3 scripts/chart_speed.py results/reference/speed results/reference/speed-i
 import argparse
 import csv
 import math
+import sys
 from html import escape
 from pathlib import Path
 
@@ -19,13 +20,16 @@ def leads(folder: Path) -> dict[str, list[float]]:
     """For each case, the best peer's time over ours on each side."""
     with (folder / "summary.csv").open(newline="") as file:
         times = {(row["case"], row["device"]): float(row["step_us"]) for row in csv.DictReader(file) if row["step_us"]}
-    try:
-        return {
-            case: [min(times[case, f"{peer}-{ours}"] for peer in PEERS) / times[case, ours] for ours, _, _ in SIDES]
-            for case, _ in times
-        }
-    except KeyError as missing:
-        raise SystemExit(f"{folder} has no time for {missing}; run every device, with --allow-commands") from None
+    devices = [prefix + ours for ours, _, _ in SIDES for prefix in ("", *(f"{peer}-" for peer in PEERS))]
+    ratios = {}
+    for case in dict.fromkeys(case for case, _ in times):
+        if missing := [device for device in devices if (case, device) not in times]:
+            print(f"{case} is left out: it has no time on {', '.join(missing)}", file=sys.stderr)
+            continue
+        ratios[case] = [
+            min(times[case, f"{peer}-{ours}"] for peer in PEERS) / times[case, ours] for ours, _, _ in SIDES
+        ]
+    return ratios
 
 
 def text(x: float, y: float, content: str, anchor: str = "start") -> str:
@@ -63,7 +67,10 @@ def chart(cases: dict[str, list[float]]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
-    print(chart({case: pair for folder in parser.parse_args().folders for case, pair in leads(folder).items()}))
+    cases = {case: pair for folder in parser.parse_args().folders for case, pair in leads(folder).items()}
+    if not cases:
+        parser.error("no case has all its times; run every device, with --allow-commands")
+    print(chart(cases))
 
 
 if __name__ == "__main__":
