@@ -36,7 +36,12 @@ fn evaluations(engine: &mut dyn Engine, count: u64) -> Result<Duration> {
 fn updates(engine: &mut dyn Engine, count: u64) -> Result<Duration> {
     let Spent { direction_and_update: before, .. } = engine.spent()?;
     for _ in 0..count {
-        assert!(engine.probe(1e-5)?.curvature > 0.0, "the loss curves upwards");
+        // Where the loss curves downwards, the step grows until it has crossed that stretch.
+        let mut step = 1e-5;
+        while engine.probe(step)?.curvature <= 0.0 {
+            step *= 4.0;
+            assert!(step < 1e12, "the loss is bounded below, so it must curve upwards somewhere");
+        }
         engine.advance(Turn::Learn)?;
     }
     Ok(engine.spent()?.direction_and_update - before)
