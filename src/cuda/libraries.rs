@@ -90,6 +90,14 @@ fn missing(library: &str, wheel: &str) -> Error {
     ))
 }
 
+/// Opens one of NVIDIA's libraries by its name, or else from the folders of toolkits and wheels.
+#[allow(dead_code)]
+pub(super) fn open(file_name: &str) -> Option<libloading::Library> {
+    // SAFETY: this loads NVIDIA's own libraries, whose initialisers have no preconditions.
+    let load = |file: &Path| unsafe { libloading::Library::new(file) }.ok();
+    load(Path::new(file_name)).or_else(|| folders().iter().find_map(|folder| load(&folder.join(file_name))))
+}
+
 /// Asks the system's loader first. Failing that, opens the files by their full paths, after which
 /// the loader knows them by name.
 fn find(is_present: unsafe fn() -> bool, file_prefixes: &[&str]) -> bool {
