@@ -1,0 +1,156 @@
+"""Regenerates results/reference/ in pieces, each under ten minutes on an H100 with 16 cores.
+
+python3 scripts/reference.py list
+python3 scripts/reference.py run target/release/repro bp lenet   # all pieces, if none is named
+python3 scripts/reference.py merge target/release/repro
+
+A piece is a folder under results/pieces/. One that was interrupted goes on when it is run again. Merging needs no GPU,
+and replaces only the experiments that have pieces. The peers need PyTorch, JAX, SciPy and threadpoolctl.
+`speed-fashion` needs data/fashion-mnist, and `transistor` needs hbt.csv.gz in the repository's root.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+REFERENCE = Path("results/reference")
+CHARTED = ("speed", "speed-infer")
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    options: str = ""
+    shards: int = 1
+
+    def arguments(self) -> list[str]:
+        return ["run", f"experiments/{self.name}.toml", *shlex.split(self.options)]
+
+    def pieces(self) -> dict[str, list[str]]:
+        """Each piece's name, and its arguments to `repro`."""
+        if self.shards == 1:
+            return {self.name: self.arguments()}
+        return {f"{self.name}.{i}": [*self.arguments(), "--shard", f"{i}/{self.shards}"] for i in range(self.shards)}
+
+
+EXPERIMENTS = (
+    Experiment("bp"),
+    Experiment("lenet", "--full"),
+    Experiment("recognition", "--full"),
+    Experiment("bfgs", "--full --set device.cpu-textbook-1.finish_cases=[]"),
+    Experiment("humming", "--full --set data.hums=12"),
+    Experiment("streams"),
+    Experiment("multi-gpu"),
+    Experiment("multi-gpu-humming"),
+    Experiment("transistor", "--data hbt.csv.gz --allow-commands --set repeat_seconds=0.1"),
+    Experiment("speed", "--allow-commands", shards=2),
+    Experiment("speed-infer", "--allow-commands"),
+    Experiment("speed-fashion"),
+    Experiment("speed-random", "--allow-commands", shards=2),
+)
+PIECES = {name: arguments for experiment in EXPERIMENTS for name, arguments in experiment.pieces().items()}
+
+
+def run(repro: Path, names: list[str], pieces: Path) -> None:
+    faulty = []
+    for name in names:
+        start = time.monotonic()
+        # An empty cache makes every piece pay for its compilation, whatever ran before it.
+        with tempfile.TemporaryDirectory() as cache:
+            command = [str(repro), *PIECES[name], "--strict", "--out", str(pieces / name)]
+            if subprocess.run(command, cwd=ROOT, env=os.environ | {"REPRO_CACHE": cache}).returncode:
+                faulty.append(name)
+        print(f"The piece {name} took {time.monotonic() - start:.0f} s.", flush=True)
+    if faulty:
+        sys.exit(f"error: not all trials ran in {', '.join(faulty)}; mend what is said above, and run those again")
+
+
+def folders_of(experiment: Experiment, pieces: Path) -> list[Path]:
+    """The results of all its pieces, or of none."""
+    folders = [pieces / name / experiment.name for name in experiment.pieces()]
+    missing = [folder.parent.name for folder in folders if not (folder / "run.json").exists()]
+    if 0 < len(missing) < len(folders):
+        sys.exit(f"error: {pieces} has only a part of {experiment.name}; run {', '.join(missing)} too")
+    return [] if missing else folders
+
+
+def trim(folder: Path, experiment: Experiment) -> None:
+    """Leaves only what a report is built from, and nothing that tells where it was run."""
+    shutil.rmtree(folder / "evidence", ignore_errors=True)
+    record = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+    record["command"] = ["repro", *experiment.arguments(), "--out", REFERENCE.as_posix()]
+    record.pop("shardings", None)
+    (folder / "run.json").write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def merge(repro: Path, pieces: Path, out: Path, chart: Path) -> None:
+    found = {experiment: folders for experiment in EXPERIMENTS if (folders := folders_of(experiment, pieces))}
+    if not found:
+        sys.exit(f"error: {pieces} holds no piece; run some first")
+    # Nothing in `out` is touched until every merge has worked.
+    with tempfile.TemporaryDirectory() as scratch:
+        for experiment, folders in found.items():
+            subprocess.run([repro, "report", *folders, "--out", scratch], check=True, stdout=subprocess.DEVNULL)
+            trim(Path(scratch, experiment.name), experiment)
+        for experiment in found:
+            shutil.rmtree(out / experiment.name, ignore_errors=True)
+            shutil.copytree(Path(scratch, experiment.name), out / experiment.name)
+    subprocess.run([repro, "report", out], check=True)
+    for lock in list(out.rglob(".lock")):
+        lock.unlink()
+
+    if all((out / name).exists() for name in CHARTED):
+        draw = [sys.executable, str(ROOT / "scripts/chart_speed.py"), *(str(out / name) for name in CHARTED)]
+        chart.write_bytes(subprocess.run(draw, check=True, stdout=subprocess.PIPE).stdout)
+    if others := [experiment.name for experiment in EXPERIMENTS if experiment not in found]:
+        print(f"With no pieces, and so left as they were: {', '.join(others)}.")
+
+
+def program(name: str) -> Path:
+    if found := shutil.which(name):
+        return Path(found).absolute()
+    raise argparse.ArgumentTypeError(f"{name} is not a program; build it with `cargo build --release`")
+
+
+def piece(name: str) -> str:
+    if name in PIECES:
+        return name
+    raise argparse.ArgumentTypeError(f"there is no piece {name}; choose from {', '.join(PIECES)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("repro", type=program, help="the program")
+    shared.add_argument("--pieces", type=Path, default=ROOT / "results/pieces", help="the folder of the pieces")
+    actions = parser.add_subparsers(dest="action", required=True)
+    actions.add_parser("list", help="print each piece with its command")
+    actions.add_parser("run", parents=[shared], help="run pieces").add_argument("names", type=piece, nargs="*")
+    merging = actions.add_parser("merge", parents=[shared], help="merge the pieces, and redraw the chart")
+    merging.add_argument("--out", type=Path, default=ROOT / REFERENCE)
+    merging.add_argument("--chart", type=Path, default=ROOT / "docs/speed.svg")
+    options = parser.parse_args()
+
+    if options.action == "list":
+        for name, arguments in PIECES.items():
+            print(f"{name:18} repro {shlex.join(arguments)}")
+    elif options.action == "run":
+        run(options.repro, options.names or list(PIECES), options.pieces.absolute())
+    else:
+        try:
+            merge(options.repro, options.pieces, options.out, options.chart)
+        except subprocess.CalledProcessError as failure:
+            sys.exit(failure.returncode)
+
+
+if __name__ == "__main__":
+    main()
