@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::show;
+use crate::cuda::Gpu;
 use crate::machine;
 
 pub fn run() -> ExitCode {
@@ -16,6 +17,9 @@ pub fn run() -> ExitCode {
             gpu.multiprocessors,
             gpu.memory_bytes as f64 / f64::from(1 << 30)
         ));
+        if let Err(reason) = Gpu::open(index) {
+            show(format!("  It is unusable: {reason}"));
+        }
     }
     machine.versions.iter().for_each(|(name, version)| show(format!("{name}: {version}")));
     if let Some(reason) = machine.cuda_unusable {

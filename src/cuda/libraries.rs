@@ -1,17 +1,28 @@
-//! Finds NVIDIA's libraries. cudarc panics on a missing one, so each is asked for here first.
+//! Chooses among NVIDIA's libraries, or says what to install.
+//!
+//! cudarc panics on a missing library, so each is asked for here first.
+
+mod nvrtc;
+mod search;
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use cudarc::{cublaslt, driver, nvrtc};
+use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::{DriverError, result::device};
+use cudarc::nvrtc::sys::nvrtcResult;
+use cudarc::{cublaslt, driver};
+use libloading::Library;
 
+use self::nvrtc::Nvrtc;
 use super::describe;
 use crate::error::{Error, Result};
 
-/// The oldest driver that has every entry point in use: CUDA 12.0.
-const OLDEST_DRIVER: i32 = 12_000;
+/// The oldest CUDA whose driver has every entry point in use, and whose NVRTC compiles every kernel.
+const OLDEST_CUDA: i32 = 12;
+const NEWEST_KNOWN_CUDA: i32 = 13;
 
 #[derive(Clone)]
 pub struct Driver {
@@ -35,107 +46,140 @@ pub fn driver() -> Result<Driver> {
         }
         let mut number = 0;
         // SAFETY: the library is present, and the call writes one integer.
-        unsafe { driver::sys::cuDriverGetVersion(&mut number) }.result().map_err(describe)?;
+        unsafe { driver::sys::cuDriverGetVersion(&mut number) }.result().map_err(refusal_to_start)?;
         let version = format!("{}.{}", number / 1000, number % 1000 / 10);
-        if number < OLDEST_DRIVER {
+        if number / 1000 < OLDEST_CUDA {
             return Err(format!("the NVIDIA driver supports only CUDA {version}; update it to 525 or later"));
         }
-        driver::result::init().map_err(|error| {
-            format!(
-                "the NVIDIA driver found no usable GPU: {}; check nvidia-smi and CUDA_VISIBLE_DEVICES",
-                describe(error)
-            )
-        })?;
+        driver::result::init().map_err(refusal_to_start)?;
         Ok(Driver { version, number, start_up: clock.elapsed() })
     };
     FOUND.get_or_init(|| start().map_err(Error::Unavailable)).clone()
 }
 
+fn refusal_to_start(error: DriverError) -> String {
+    match (error.0, env::var_os("CUDA_VISIBLE_DEVICES")) {
+        (CUresult::CUDA_ERROR_STUB_LIBRARY, _) => {
+            "libcuda is the toolkit's stub and not the driver; take the `stubs` folder out of LD_LIBRARY_PATH".into()
+        }
+        (CUresult::CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, _) => {
+            "libcuda and NVIDIA's kernel module differ in version, as after an update; restart the machine".into()
+        }
+        (CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_INVALID_DEVICE, Some(listed)) => format!(
+            "the NVIDIA driver sees no GPU with CUDA_VISIBLE_DEVICES={listed:?}; \
+             unset it, or give it a number that nvidia-smi lists"
+        ),
+        _ => format!("the NVIDIA driver found no usable GPU: {}; see what nvidia-smi says", describe(error)),
+    }
+}
+
 /// Loads the kernel compiler, and returns its version.
 pub fn nvrtc() -> Result<String> {
-    static FOUND: OnceLock<Result<String>> = OnceLock::new();
-    let load = || {
-        if !find(nvrtc::sys::is_culib_present, &["libnvrtc-builtins.so.", "libnvrtc.so."]) {
-            return Err(missing("NVRTC", "nvidia-cuda-nvrtc"));
+    compiler().map(Nvrtc::version)
+}
+
+/// The first NVRTC that suits the driver and the cards. If none does, the error is about the first that was found.
+pub(super) fn compiler() -> Result<&'static Nvrtc> {
+    static FOUND: OnceLock<Result<Nvrtc>> = OnceLock::new();
+    let choose = || {
+        let names = cudarc::get_lib_name_candidates("nvrtc").into_iter().map(PathBuf::from);
+        let files = search::folders().into_iter().flat_map(|folder| search::entries(&folder, "libnvrtc.so."));
+        let mut first_fault = None;
+        for (nvrtc, file) in names.chain(files).filter_map(|file| Some((Nvrtc::open(&file)?, file))) {
+            let Some(fault) = fault_of(&nvrtc, &file) else { return Ok(nvrtc) };
+            first_fault.get_or_insert(format!("NVRTC {} {fault}", nvrtc.version()));
         }
-        let (mut major, mut minor) = (0, 0);
-        // SAFETY: the library is present, and the call writes two integers.
-        unsafe { nvrtc::sys::nvrtcVersion(&mut major, &mut minor) };
-        if major < 12 {
-            return Err(Error::Unavailable(format!("NVRTC {major}.{minor} is too old; install CUDA 12 or later")));
-        }
-        Ok(format!("{major}.{minor}"))
+        Err(install(&first_fault.unwrap_or("NVRTC was not found".into()), "nvidia-cuda-nvrtc"))
     };
-    FOUND.get_or_init(load).clone()
+    FOUND.get_or_init(choose).as_ref().map_err(Error::clone)
+}
+
+fn fault_of(nvrtc: &Nvrtc, file: &Path) -> Option<String> {
+    if nvrtc.major < OLDEST_CUDA {
+        return Some("is too old".into());
+    }
+    if let Some(fault) = newer_than_driver(nvrtc.major) {
+        return Some(fault);
+    }
+    if let Some(architecture) = newest_card().filter(|&architecture| architecture > nvrtc.newest_architecture) {
+        return Some(format!(
+            "is too old for a card of compute capability {}.{}",
+            architecture / 10,
+            architecture % 10
+        ));
+    }
+    // NVRTC asks the loader for this file by name, which finds it in a wheel's folder only once it is open.
+    let name = format!("libnvrtc-builtins.so.{}", nvrtc.version());
+    if load(&file.with_file_name(&name)).or_else(|| open(&name)).map(std::mem::forget).is_some() {
+        return None;
+    }
+    // It may have a way of its own to the file.
+    let refusal = nvrtc.compile("", &[], &[]).err()?;
+    (refusal.status == nvrtcResult::NVRTC_ERROR_BUILTIN_OPERATION_FAILURE).then(|| format!("lacks its file {name}"))
+}
+
+/// The highest architecture among the cards, such as 90.
+fn newest_card() -> Option<i32> {
+    driver().ok()?;
+    let architecture = |index| {
+        let card = device::get(index).ok()?;
+        // SAFETY: `card` came from the driver.
+        let get = |attribute| unsafe { device::get_attribute(card, attribute) }.ok();
+        let major = get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        Some(10 * major + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
+    };
+    (0..device::get_count().ok()?).filter_map(architecture).max()
 }
 
 /// Loads the matrix library, and returns its version.
 pub fn cublaslt() -> Result<String> {
     static FOUND: OnceLock<Result<String>> = OnceLock::new();
-    let load = || {
-        if !find(cublaslt::sys::is_culib_present, &["libcublasLt.so."]) {
-            return Err(missing("cuBLASLt", "nvidia-cublas"));
+    let choose = || {
+        // SAFETY: this loads NVIDIA's own library, whose initialisers have no preconditions.
+        let is_present = || unsafe { cublaslt::sys::is_culib_present() };
+        // Once a file is open the loader knows it by name, which is how cudarc asks. So it is never closed.
+        let opens = |major| open(&format!("libcublasLt.so.{major}")).map(std::mem::forget).is_some() && is_present();
+        if !is_present() && !(OLDEST_CUDA..=usable_cuda()).rev().any(opens) {
+            return Err(install(&format!("cuBLASLt for CUDA {} was not found", usable_cuda()), "nvidia-cublas"));
         }
         // SAFETY: the library is present, and the call has no arguments.
         let number = unsafe { cublaslt::sys::cublasLtGetVersion() };
-        Ok(format!("{}.{}.{}", number / 10_000, number / 100 % 100, number % 100))
+        let version = format!("{}.{}.{}", number / 10_000, number / 100 % 100, number % 100);
+        match newer_than_driver((number / 10_000) as i32) {
+            Some(fault) => Err(Error::Unavailable(format!(
+                "cuBLASLt {version} {fault}; update the driver, or put the cuBLASLt of its CUDA on the loader's path instead"
+            ))),
+            None => Ok(version),
+        }
     };
-    FOUND.get_or_init(load).clone()
+    FOUND.get_or_init(choose).clone()
 }
 
-fn missing(library: &str, wheel: &str) -> Error {
+/// A driver runs what any minor version of its CUDA made, but nothing of a later major version.
+fn newer_than_driver(major: i32) -> Option<String> {
+    let driver = driver().ok().filter(|driver| major > driver.number / 1000)?;
+    Some(format!("is too new for the driver, which supports CUDA {}", driver.version))
+}
+
+/// The major version of CUDA to look for, and to advise.
+fn usable_cuda() -> i32 {
+    driver().map_or(NEWEST_KNOWN_CUDA, |driver| (driver.number / 1000).min(NEWEST_KNOWN_CUDA))
+}
+
+fn install(fault: &str, wheel: &str) -> Error {
+    let cuda = usable_cuda();
+    let suffix = if cuda == 12 { "-cu12" } else { "==13.*" };
     Error::Unavailable(format!(
-        "{library} was not found; install the CUDA toolkit or run `pip install {wheel}`, \
-         or set CUDA_HOME to the folder that holds its lib"
+        "{fault}; run `pip install --upgrade '{wheel}{suffix}'`, or set CUDA_HOME to a recent CUDA {cuda} toolkit"
     ))
 }
 
 /// Opens one of NVIDIA's libraries by its name, or else from the folders of toolkits and wheels.
-#[allow(dead_code)]
-pub(super) fn open(file_name: &str) -> Option<libloading::Library> {
+pub(super) fn open(file_name: &str) -> Option<Library> {
+    load(Path::new(file_name)).or_else(|| search::folders().iter().find_map(|folder| load(&folder.join(file_name))))
+}
+
+fn load(file: &Path) -> Option<Library> {
     // SAFETY: this loads NVIDIA's own libraries, whose initialisers have no preconditions.
-    let load = |file: &Path| unsafe { libloading::Library::new(file) }.ok();
-    load(Path::new(file_name)).or_else(|| folders().iter().find_map(|folder| load(&folder.join(file_name))))
-}
-
-/// Asks the system's loader first. Failing that, opens the files by their full paths, after which
-/// the loader knows them by name.
-fn find(is_present: unsafe fn() -> bool, file_prefixes: &[&str]) -> bool {
-    // SAFETY: this loads NVIDIA's own libraries, whose initialisers have no preconditions.
-    let present = || unsafe { is_present() };
-    present()
-        || folders().iter().any(|folder| {
-            for file in file_prefixes.iter().filter_map(|prefix| entries(folder, prefix).into_iter().next()) {
-                // SAFETY: as above. The library is never closed, since cudarc keeps pointers into it.
-                std::mem::forget(unsafe { libloading::Library::new(file) });
-            }
-            present()
-        })
-}
-
-/// Where toolkits and pip's wheels keep their libraries.
-fn folders() -> Vec<PathBuf> {
-    let listed = |name| env::var_os(name).map_or(Vec::new(), |paths| env::split_paths(&paths).collect());
-    let toolkits = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().flat_map(listed);
-    let toolkits = toolkits.chain(["/usr/local/cuda".into(), "/opt/cuda".into()]);
-
-    let pythons = listed("PATH").into_iter().filter(|folder| folder.join("python3").exists());
-    let prefixes = pythons.filter_map(|folder| Some(folder.parent()?.to_owned()));
-    let prefixes = prefixes.chain(env::home_dir().map(|home| home.join(".local"))).chain(["/usr/local".into()]);
-    let sites = prefixes
-        .flat_map(|prefix| entries(&prefix.join("lib"), "python3"))
-        .flat_map(|python| [python.join("site-packages"), python.join("dist-packages")]);
-    let wheels = listed("PYTHONPATH").into_iter().chain(sites).flat_map(|site| entries(&site.join("nvidia"), ""));
-
-    // A relative entry would let the working folder supply a library.
-    let roots = toolkits.chain(wheels).filter(|root| root.is_absolute());
-    roots.flat_map(|root| [root.join("lib64"), root.join("lib")]).collect()
-}
-
-fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
-    let all = folder.read_dir().into_iter().flatten().flatten();
-    let mut found: Vec<_> =
-        all.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix)).map(|entry| entry.path()).collect();
-    found.sort();
-    found
+    unsafe { Library::new(file) }.ok()
 }

@@ -5,6 +5,8 @@ mod support;
 
 mod bfgs;
 mod commands;
+#[cfg(target_os = "linux")]
+mod cuda_setups;
 mod data;
 mod humming;
 mod networks;
