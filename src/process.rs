@@ -10,6 +10,7 @@ use wait_timeout::ChildExt;
 
 use crate::error::{Error, Result};
 use crate::hash;
+pub use crate::text::quoted;
 
 /// A larger file named in a command is data, and is known by its size alone.
 const HASHED_BYTES: u64 = 256 << 20;
@@ -120,13 +121,4 @@ pub fn program_hash(words: &[String], folder: &Path) -> Option<String> {
         }
     };
     (!words.is_empty()).then(|| hash::digest(words.iter().filter_map(content)))
-}
-
-/// A command line as a POSIX shell would take it, for people to read or paste.
-pub fn quoted(words: &[String]) -> String {
-    let quote = |word: &String| {
-        let plain = !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./=,:+@%".contains(c));
-        if plain { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ").replace(char::is_control, "\u{fffd}")
 }

@@ -1,10 +1,54 @@
-//! Keeps a user's text as text in spreadsheets and file names.
+//! A user's words and names, made fit for messages, spreadsheets and file names.
+
+use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
 /// Two names and a suffix must fit the usual limit of 255 bytes.
 const LONGEST_FILE_NAME: usize = 110;
 const HASH_BYTES: usize = 8;
+
+/// The last part of a path.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+/// Text that neither breaks a line nor steers the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+/// The remedy for a word that is none of `valid`: the nearest of them if one is near, else the list.
+pub fn suggest(word: &str, valid: &[impl AsRef<str>]) -> String {
+    const NEAR: f64 = 0.75;
+    const LISTED: usize = 20;
+    let word = word.to_lowercase();
+    let names = || valid.iter().map(AsRef::as_ref);
+    let likeness = |name: &str| strsim::jaro_winkler(&word, name).max(strsim::normalized_levenshtein(&word, name));
+    let nearest = names().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
+    match nearest {
+        None => "there is none to choose from".into(),
+        Some((likeness, name)) if likeness >= NEAR => format!("did you mean `{name}`?"),
+        Some(_) => {
+            let listed: Vec<String> = names().take(LISTED).map(|name| format!("`{name}`")).collect();
+            format!("use one of {}{}", listed.join(", "), if valid.len() > LISTED { ", …" } else { "" })
+        }
+    }
+}
+
+/// A command line as a POSIX shell would take it, for people to read or paste.
+pub fn quoted(words: &[String]) -> String {
+    let quote = |word: &String| {
+        let is_plain = |character: char| character.is_alphanumeric() || "_-+.,/:@=".contains(character);
+        // zsh expands a word that starts with `=`.
+        if !word.is_empty() && !word.starts_with('=') && word.chars().all(is_plain) {
+            word.clone()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+    };
+    printable(&words.iter().map(quote).collect::<Vec<_>>().join(" "))
+}
 
 /// A text cell that no spreadsheet runs as a formula. Not for numbers, which stay plain.
 pub fn csv_cell(text: &str) -> String {
@@ -67,6 +111,12 @@ mod tests {
         assert_eq!(csv_cell("@cmd"), "'@cmd");
         assert_eq!(csv_cell("online,filters=6"), "online,filters=6");
         assert_eq!(csv_cell("'tis"), "'tis");
+    }
+
+    #[test]
+    fn a_shown_command_is_safe_to_paste() {
+        let words = ["training.epochs=2", "it's $(here)", "", "=a", "a\nb"].map(String::from);
+        assert_eq!(quoted(&words), "training.epochs=2 'it'\\''s $(here)' '' '=a' 'a\u{fffd}b'");
     }
 
     #[test]

@@ -13,6 +13,7 @@ use super::memory::BATCH;
 use super::minimise::{Goals, minimise};
 use crate::cpu::Crew;
 use crate::error::{Error, Result};
+use crate::nn::check::{distance, norm};
 use crate::target::usable_cores;
 
 /// Enough for a tuned engine to fold its updates into the matrix, and to use the result.
@@ -175,12 +176,4 @@ impl Engine for Audit<'_> {
     fn read(&mut self, vector: Vector) -> Result<Vec<f64>> {
         self.engine.read(vector)
     }
-}
-
-fn norm(values: &[f64]) -> f64 {
-    dot(values, values).sqrt()
-}
-
-fn distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum::<f64>().sqrt()
 }

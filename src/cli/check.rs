@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use super::{experiments, show};
 use crate::error::Result;
 use crate::experiment::Plan;
-use crate::process;
 use crate::runner::Selection;
 use crate::store::{Device, Kind};
 use crate::target::{Engine, Precision};
+use crate::text::quoted;
 
 pub fn run(arguments: &experiments::Arguments) -> Result<ExitCode> {
     for plan in arguments.plans()? {
@@ -52,9 +52,10 @@ fn show_plan(plan: &Plan, selection: &Selection) {
 
 fn describe(device: &Device) -> String {
     let engine = if device.engine == Engine::Tuned { "tuned" } else { "textbook" };
-    let precision = if device.precision == Precision::Fp32 { "fp32" } else { "tf32" };
+    // What is full depends on the workload: BFGS works in float64.
+    let precision = if device.precision == Precision::Tf32 { "tf32" } else { "full precision" };
     let mut text = match (device.kind, device.threads) {
-        _ if !device.command.is_empty() => format!("with --allow-commands, runs {}", process::quoted(&device.command)),
+        _ if !device.command.is_empty() => format!("with --allow-commands, runs {}", quoted(&device.command)),
         (Kind::Cuda, _) => format!("{engine} CUDA on GPU {}, {precision}", device.gpu),
         (_, Some(1)) => format!("{engine} CPU, 1 thread"),
         (_, Some(threads)) => format!("{engine} CPU, {threads} threads"),

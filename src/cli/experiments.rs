@@ -7,8 +7,8 @@ use indexmap::IndexSet;
 use crate::error::{Error, Result};
 use crate::experiment::{Override, Overrides, Plan};
 use crate::runner::Selection;
-use crate::settings::suggest;
 use crate::store::Shard;
+use crate::text::suggest;
 
 #[derive(clap::Args)]
 #[group(id = "experiments")]

@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::humming::files::{self, Songs};
 use crate::humming::{self, Anchor, Matching, Method, Query, Search, Steps, Wanted, check};
 use crate::target::{Engine, Precision, Target, usable_cores};
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -77,11 +78,15 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     for (file, ranking) in names.iter().zip(&rankings) {
         if arguments.queries.len() > 1 {
-            show(format!("\n{}", printable(file)));
+            show(format!("\n{}", printable(&file.to_string_lossy())));
         }
         show("Rank  Distance  Song");
         for (rank, hit) in (1..).zip(&ranking.hits) {
-            show(format!("{rank:>4}  {:>8.3}  {}", hit.distance, printable(&songs.files[hit.melody])));
+            show(format!(
+                "{rank:>4}  {:>8.3}  {}",
+                hit.distance,
+                printable(&songs.files[hit.melody].to_string_lossy())
+            ));
         }
     }
     tell(format!("Songs searched: {}, unreadable: {}.", songs.files.len(), songs.unreadable.len()));
@@ -109,9 +114,4 @@ fn save_pitch(queries: &[PathBuf], file: &Path) -> Result<()> {
     }
     fs::write(file, pv::encode(&files::read_pitch(query)?))
         .map_err(|error| Error::in_file(file, format!("cannot be written ({error}); choose another folder")))
-}
-
-/// A file's name must not break a line or steer the terminal.
-fn printable(file: &Path) -> String {
-    file.to_string_lossy().replace(char::is_control, "\u{fffd}")
 }

@@ -10,6 +10,7 @@ use super::{DEFAULT_OUT, show, tell};
 use crate::error::{Error, Result};
 use crate::report;
 use crate::store::{self, Lock, Results};
+use crate::text::name_of;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +34,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut parts: IndexMap<String, Vec<PathBuf>> = IndexMap::new();
     for folder in folders {
         match experiments_in(folder) {
-            Ok(found) => found.into_iter().for_each(|part| parts.entry(store::name_of(&part)).or_default().push(part)),
+            Ok(found) => found.into_iter().for_each(|part| parts.entry(name_of(&part)).or_default().push(part)),
             // A shard that was stopped as it began leaves such a folder.
             Err(fault) if folders.len() > 1 && folder.is_dir() => tell(format!("Warning: {fault}.")),
             Err(fault) => return Err(fault),
@@ -76,7 +77,7 @@ pub fn rebuild(out: &Path, mut at_hand: Option<Results>) -> Result<()> {
     let _lock = Lock::wait_for(out)?;
     let mut experiments = Vec::new();
     for folder in store::experiment_folders(out)? {
-        let known = at_hand.take_if(|results| results.name == store::name_of(&folder));
+        let known = at_hand.take_if(|results| results.name == name_of(&folder));
         match known.map_or_else(|| store::load(&folder), Ok) {
             Ok(results) => experiments.push(results),
             Err(fault) => tell(format!("Warning: the report leaves out an experiment. {fault}.")),

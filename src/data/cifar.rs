@@ -4,9 +4,11 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::listing::{Listing, impostor, name_of};
+use super::listing::Listing;
+use super::signature::impostor;
 use super::{Images, Shape, Split, limits};
 use crate::error::{Error, Result};
+use crate::text::name_of;
 
 const SHAPE: Shape = Shape::new(3, 32, 32);
 const RECORD: usize = 1 + SHAPE.size();

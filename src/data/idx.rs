@@ -6,11 +6,10 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::listing::impostor;
+use super::signature::{GZIP_MAGIC, impostor};
 use super::{Images, Shape, limits};
 use crate::error::{Error, Result};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const UNSIGNED_BYTES: u8 = 0x08;
 /// A web server may pack a `.gz` file once more.
 const MOST_WRAPPINGS: usize = 2;

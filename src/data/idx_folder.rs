@@ -5,9 +5,10 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use super::idx::{Rest, Source, read_pair};
-use super::listing::{Listing, name_of};
+use super::listing::Listing;
 use super::{Images, Split};
 use crate::error::{Error, Result};
+use crate::text::name_of;
 
 const FASHION: [&str; 10] =
     ["T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"];

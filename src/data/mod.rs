@@ -18,12 +18,14 @@ mod picture_folder;
 pub mod pv;
 mod sample_table;
 mod search;
+mod signature;
 pub mod source;
 pub mod synthetic;
 pub mod table;
 #[cfg(test)]
 mod tests;
 mod text_file;
+mod text_size;
 pub mod touchstone;
 pub mod wav;
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
-use super::listing::impostor;
+use super::signature::impostor;
 use super::{Shape, limits};
 use crate::error::{Error, Result};
 

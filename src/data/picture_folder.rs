@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::listing::{Listing, name_of};
+use super::listing::Listing;
 use super::picture::Picture;
 use super::source::{Options, Values};
 use super::{Images, Shape, Split, classes, limits};
 use crate::error::{Error, Result};
+use crate::text::name_of;
 
 /// Those that cannot be read are listed too, so that they are refused and not passed over.
 const EXTENSIONS: [&str; 13] =

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::cifar::Cifar;
 use super::idx_folder::IdxSet;
-use super::listing::{Listing, name_of};
+use super::listing::Listing;
 use super::picture_folder::PictureFolder;
 use super::sample_table;
 use crate::error::{Error, Result};
+use crate::text::name_of;
 
 /// torchvision keeps a set two folders down, in `MNIST/raw`.
 const SEARCH_DEPTH: usize = 2;

@@ -1,17 +1,15 @@
 //! A text file as people have it: gzipped or not, in UTF-8, UTF-16 or Latin-1, with any line endings.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
+use super::signature::GZIP_MAGIC;
+use super::text_size::Limits;
 use crate::error::{Error, Result};
 
-const MOST_BYTES: u64 = 2 << 30;
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-/// Deflate packs no tighter than this.
-const BEST_PACKING: u64 = 1032;
 /// How much of a file shows whether it is text.
 const GLANCE: u64 = 1 << 16;
 
@@ -20,27 +18,8 @@ pub fn read(path: &Path) -> Result<String> {
     let file =
         File::open(path).map_err(|error| Error::in_file(path, format!("cannot be read ({error}); check the path")))?;
     let size = file.metadata().map_or(0, |metadata| metadata.len());
-    let mut file = BufReader::new(file);
-    // A damaged file is left for `decode` to name.
-    if is_larger_than(MOST_BYTES, &mut file, size).is_ok_and(|is_larger| is_larger) {
-        return Err(Error::in_file(path, too_large()));
-    }
-    decode(file).map_err(|fault| Error::in_file(path, fault))
-}
-
-/// Measures without keeping anything, so that a refusal takes no memory. `size` is that on disk.
-fn is_larger_than(limit: u64, file: &mut (impl BufRead + Seek), size: u64) -> io::Result<bool> {
-    if size > limit || size * BEST_PACKING <= limit || !file.fill_buf()?.starts_with(&GZIP_MAGIC) {
-        return Ok(size > limit);
-    }
-    let unpacked = BufReader::with_capacity(1 << 20, MultiGzDecoder::new(&mut *file));
-    let size = io::copy(&mut unpacked.take(limit + 1), &mut io::sink());
-    file.rewind()?;
-    Ok(size? > limit)
-}
-
-fn too_large() -> String {
-    format!("passes the limit of {} GiB unpacked; use a part of it", MOST_BYTES >> 30)
+    let mut file = BufReader::with_capacity(1 << 16, file);
+    Limits::USUAL.check(&mut file, size).and_then(|()| decode(file)).map_err(|fault| Error::in_file(path, fault))
 }
 
 /// The error is the fault and its remedy, to follow the file's name.
@@ -56,10 +35,9 @@ fn decode(mut file: impl BufRead) -> Result<String, String> {
         _ if bytes.contains(&0) => return Err("is not text; if it is a spreadsheet, save it as CSV".into()),
         _ => None,
     };
-    content.take(MOST_BYTES).read_to_end(&mut bytes).map_err(damaged)?;
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(too_large());
-    }
+    // A pipe cannot be measured beforehand.
+    content.take(Limits::USUAL.bytes).read_to_end(&mut bytes).map_err(damaged)?;
+    Limits::USUAL.check_bytes(bytes.len() as u64)?;
 
     let mut text = match wide {
         Some(unit) => {
@@ -102,14 +80,6 @@ mod tests {
         for file in [marked.as_bytes(), b"vb,\xe9\n1,2\n", &packed, &little, &little[2..], &big, &big[2..]] {
             assert_eq!(decode(file).unwrap(), "vb,é\n1,2\n");
         }
-    }
-
-    #[test]
-    fn a_packed_file_is_measured_unpacked_and_can_then_be_read() {
-        let packed = crate::data::fixtures::gzip(&[b'1'; 5000]);
-        let mut file = io::Cursor::new(&packed);
-        let verdicts = [4999, 5000].map(|limit| is_larger_than(limit, &mut file, packed.len() as u64).unwrap());
-        assert_eq!((verdicts, decode(file).unwrap().len()), ([true, false], 5000));
     }
 
     #[test]

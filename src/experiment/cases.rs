@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 
 use super::Override;
 use crate::error::{Error, Result};
-use crate::settings::{Node, Table, Value, suggest};
+use crate::settings::{Node, Table, Value};
+use crate::text::suggest;
 
 const DEFAULT_NAME: &str = "default";
 const MAX_CASES: usize = 10_000;

@@ -2,8 +2,9 @@
 
 use super::cases::{self, Variant};
 use crate::error::Result;
-use crate::settings::{Node, Table, suggest};
+use crate::settings::{Node, Table};
 use crate::store::{Claim, Experiment, Over, Timing};
+use crate::text::suggest;
 
 #[rustfmt::skip]
 const KEYS: [&str; 16] = [

@@ -258,10 +258,10 @@ fn share(error: f64, allowed: f64) -> Option<f64> {
     (error <= allowed && allowed.is_finite()).then(|| if error == 0.0 { 0.0 } else { error / allowed })
 }
 
-fn norm(values: &[f64]) -> f64 {
+pub fn norm(values: &[f64]) -> f64 {
     values.iter().map(|value| value * value).sum::<f64>().sqrt()
 }
 
-fn distance(ours: &[f32], reference: &[f64]) -> f64 {
-    ours.iter().zip(reference).map(|(&a, b)| (f64::from(a) - b).powi(2)).sum::<f64>().sqrt()
+pub fn distance(ours: &[impl Copy + Into<f64>], reference: &[f64]) -> f64 {
+    ours.iter().zip(reference).map(|(&a, b)| (a.into() - b).powi(2)).sum::<f64>().sqrt()
 }

@@ -8,4 +8,6 @@ mod read;
 
 pub use node::{Node, Value};
 pub use place::Place;
-pub use read::{Table, suggest};
+pub use read::Table;
+
+pub use crate::text::suggest;

@@ -2,8 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::{Node, Place, Value, suggest};
+use super::{Node, Place, Value};
 use crate::error::Result;
+use crate::text::suggest;
 
 impl Node {
     /// Tables merge key by key. A table laid over a list changes the items that its keys number

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::{Node, Value};
 use crate::error::{Error, Result};
+use crate::text::suggest;
 
 /// A table whose keys are all known.
 #[derive(Clone, Copy)]
@@ -161,23 +162,5 @@ impl Node {
             Value::Table(_) => "a table".into(),
         };
         self.error(format!("`{}` must be {kind}, not {found}", self.name))
-    }
-}
-
-/// The remedy for a word that is none of `valid`: the nearest of them if one is near, else the list.
-pub fn suggest(word: &str, valid: &[impl AsRef<str>]) -> String {
-    const NEAR: f64 = 0.75;
-    const LISTED: usize = 20;
-    let word = word.to_lowercase();
-    let names = || valid.iter().map(AsRef::as_ref);
-    let likeness = |name: &str| strsim::jaro_winkler(&word, name).max(strsim::normalized_levenshtein(&word, name));
-    let nearest = names().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest {
-        None => "there is none to choose from".into(),
-        Some((likeness, name)) if likeness >= NEAR => format!("did you mean `{name}`?"),
-        Some(_) => {
-            let listed: Vec<String> = names().take(LISTED).map(|name| format!("`{name}`")).collect();
-            format!("use one of {}{}", listed.join(", "), if valid.len() > LISTED { ", …" } else { "" })
-        }
     }
 }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::files::{self, EPOCHS, FIGURES, RUN, SAMPLES, SET_ASIDE, TRIALS};
-use super::load::{Stored, name_of};
+use super::load::Stored;
 use super::write::Layout;
 use super::{Attachment, Figure, Lock, Results, Run, Trial};
 use crate::error::Result;
+use crate::text::name_of;
 
 pub struct Folder {
     pub(super) path: PathBuf,

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use super::files::{FIGURES, RESERVED_NAME, RUN};
 use super::{Experiment, FORMAT_VERSION, Figure, Results, Run, Trial, median, read};
 use crate::error::{Error, Result};
+use crate::text::name_of;
 
 /// `run` describes the whole experiment, even if only some of its trials have run.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -40,10 +41,6 @@ pub fn is_experiment(folder: &Path) -> bool {
     folder.join(RUN).is_file()
 }
 
-pub fn name_of(folder: &Path) -> String {
-    folder.file_name().unwrap_or_default().to_string_lossy().into()
-}
-
 impl Stored {
     pub fn read(folder: &Path) -> Result<Self> {
         let run_file = folder.join(RUN);
@@ -71,6 +68,8 @@ impl Stored {
     pub fn into_results(mut self, name: String) -> Results {
         self.sort();
         let Self { mut run, trials, figures } = self;
+        let mut given = HashSet::new();
+        run.warnings.retain(|warning| given.insert(without_percentages(warning)));
         let Experiment { cases, devices, seeds, claims, .. } = &mut run.experiment;
         let planned = cases.len() * devices.len() * seeds.len();
         let present: HashSet<_> = trials.iter().map(|trial| (&trial.case, &trial.device, trial.seed)).collect();
@@ -108,6 +107,11 @@ impl Stored {
         let merits = self.figures.keys().map(|case| (merit(case), case));
         merits.max_by(|(a, _), (b, _)| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(_, case)| case)
     }
+}
+
+/// Each part of a run measures anew how busy the machine is, but one such warning says enough.
+fn without_percentages(warning: &str) -> String {
+    warning.split(' ').filter(|word| !word.ends_with('%')).collect()
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

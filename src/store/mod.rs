@@ -18,7 +18,7 @@ pub use claim::*;
 pub use figure::*;
 pub use files::{Attachment, Lock, RESERVED_NAME};
 pub use folder::Folder;
-pub use load::{experiment_folders, is_experiment, load, name_of};
+pub use load::{experiment_folders, is_experiment, load};
 pub use merge::merge;
 pub use records::*;
 pub use resume::Keep;

@@ -145,6 +145,18 @@ fn parts_merge_and_strangers_do_not() {
     assert_eq!(load(&merged).unwrap().trials.len(), 2);
 }
 
+#[test]
+fn a_warning_is_shown_once_whatever_share_each_part_measured() {
+    let root = TempDir::new().unwrap();
+    let [first, second, merged] = ["1", "2", "merged"].map(|name| root.path().join(name));
+    let warned = |warnings: [&str; 2]| Run { warnings: warnings.map(String::from).into(), ..run(&["a"]) };
+    store(&first, warned(["others took 31% of the CPU", "GPU 0 was 90% busy"]), &[trial("a", 1)]);
+    store(&second, warned(["others took 48% of the CPU", "GPU 1 was 90% busy"]), &[trial("a", 2)]);
+    merge(&[first, second], &merged).unwrap();
+    let shown = load(&merged).unwrap().run.warnings;
+    assert_eq!(shown, ["others took 31% of the CPU", "GPU 0 was 90% busy", "GPU 1 was 90% busy"]);
+}
+
 proptest! {
     #![proptest_config(seeded(24))]
 

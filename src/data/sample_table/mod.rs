@@ -9,11 +9,12 @@ use std::path::{Path, PathBuf};
 use self::columns::Columns;
 use self::labels::Labels;
 pub use self::levels::Levels;
-use super::listing::{Listing, name_of};
+use super::listing::Listing;
 use super::source::{Options, Values};
 use super::table::Table;
 use super::{Images, Shape, Split, classes};
 use crate::error::{Error, Result};
+use crate::text::name_of;
 
 pub struct SampleTable {
     shape: Shape,

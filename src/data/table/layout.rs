@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use csv::{Reader, ReaderBuilder, StringRecord, Trim};
+use csv::{Reader, ReaderBuilder, StringRecord};
 
 /// On a tie the later wins, since a comma may also be a decimal mark.
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 const SAMPLED_ROWS: usize = 200;
+/// A row that starts later is not sampled, so that wide rows do not fill the memory.
+const SAMPLED_BYTES: u64 = 32 << 20;
 
 #[derive(Debug)]
 pub struct Layout {
@@ -18,13 +20,9 @@ pub struct Layout {
     pub body: usize,
 }
 
+/// It leaves the spaces around a cell, since trimming would copy every row.
 pub fn reader(text: &str, separator: u8) -> Reader<&[u8]> {
-    ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .trim(Trim::All)
-        .from_reader(text.as_bytes())
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(text.as_bytes())
 }
 
 /// A name without the differences that people overlook: letter case, spaces, underscores and a comment's `#`.
@@ -38,7 +36,7 @@ pub fn folded(name: &str) -> String {
 
 /// Up to the last cell that is not empty.
 pub fn filled(record: &StringRecord) -> usize {
-    (0..record.len()).rfind(|&at| !record[at].is_empty()).map_or(0, |last| last + 1)
+    (0..record.len()).rfind(|&at| !record[at].trim().is_empty()).map_or(0, |last| last + 1)
 }
 
 fn is_number(cell: &str) -> bool {
@@ -56,7 +54,9 @@ impl Layout {
     /// Also says how well the separator fits: by the names and the numbers that it brings out.
     fn with(separator: u8, text: &str, expected: &HashSet<String>) -> ((usize, usize, bool), Self) {
         let records = reader(text, separator).into_records().map_while(Result::ok);
-        let records: Vec<StringRecord> = records.filter(|record| filled(record) > 0).take(SAMPLED_ROWS).collect();
+        let records = records.take_while(|record| record.position().is_some_and(|at| at.byte() <= SAMPLED_BYTES));
+        let mut records: Vec<StringRecord> = records.filter(|record| filled(record) > 0).take(SAMPLED_ROWS).collect();
+        records.iter_mut().for_each(StringRecord::trim);
         let numbers = |record: &StringRecord| record.iter().filter(|cell| is_number(cell)).count();
         let known = |record: &StringRecord| {
             record.iter().filter(|cell| !cell.is_empty() && expected.contains(&folded(cell))).count()

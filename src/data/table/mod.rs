@@ -16,7 +16,7 @@ pub(super) use self::layout::folded;
 use self::layout::{Layout, filled, reader};
 use super::text_file;
 use crate::error::{Error, Result};
-use crate::settings::suggest;
+use crate::text::suggest;
 
 const SHOWN_CHARACTERS: usize = 40;
 
@@ -137,12 +137,16 @@ fn shown(cell: &str) -> String {
 
 impl Row<'_> {
     pub fn text(&self, column: usize) -> Result<&str> {
-        Some(&self.cells[column])
+        Some(self.cells[column].trim())
             .filter(|cell| !cell.is_empty())
             .ok_or_else(|| self.cell_fault(column, "is empty; fill it or remove the row"))
     }
 
     pub fn number(&self, column: usize) -> Result<f64> {
+        // Most cells of a large table are pixels.
+        if let Ok(whole) = self.cells[column].parse::<u32>() {
+            return Ok(whole.into());
+        }
         let (cell, marks) = (self.text(column)?, self.marks);
         let has_comma = self.table.layout.separator != b',' && cell.contains(',');
         let value = if has_comma { cell.replacen(',', ".", 1).parse() } else { cell.parse::<f64>() };

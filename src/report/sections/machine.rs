@@ -7,6 +7,7 @@ use crate::report::page::Block;
 use crate::report::palette::Palette;
 use crate::report::table::{Cell, Table};
 use crate::store::Machine;
+use crate::text::quoted;
 
 pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let run = &analysis.results.run;
@@ -21,7 +22,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
                 .map(|(name, fact)| (name.to_owned(), fact))
                 .collect(),
         ),
-        Block::Command(run.command.iter().map(|argument| quoted(argument)).collect::<Vec<_>>().join(" ")),
+        Block::Command(quoted(&run.command)),
         Block::Table(gpu_readings(analysis, palette)),
     ]);
     Ok(blocks)
@@ -75,26 +76,4 @@ fn gpu_readings(analysis: &Analysis, palette: &Palette) -> Table {
             .to_owned(),
     );
     table.without_empty_columns()
-}
-
-/// An argument that a POSIX shell reads back as it is.
-fn quoted(argument: &str) -> String {
-    let is_plain = |character: char| character.is_alphanumeric() || "_-+.,/:@=".contains(character);
-    if !argument.is_empty() && !argument.starts_with('=') && argument.chars().all(is_plain) {
-        argument.to_owned()
-    } else {
-        format!("'{}'", argument.replace('\'', r"'\''"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::quoted;
-
-    #[test]
-    fn the_shown_command_is_safe_to_paste() {
-        assert_eq!(quoted("training.epochs=2"), "training.epochs=2");
-        assert_eq!(quoted("it's $(here)"), r"'it'\''s $(here)'");
-        assert_eq!(quoted(""), "''");
-    }
 }

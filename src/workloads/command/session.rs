@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use super::output::{Agreement, Output};
 use super::{CommandJob, template};
 use crate::error::{Error, Result};
-use crate::process::{self, Launch};
+use crate::process::Launch;
 use crate::store::{Device, Sample};
+use crate::text::quoted;
 use crate::workloads::{Outcome, Placement, Session};
 
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
@@ -78,7 +79,7 @@ impl<'a> CommandSession<'a> {
 
 impl Session for CommandSession<'_> {
     fn path(&self) -> String {
-        process::quoted(&self.placement.device.command)
+        quoted(&self.placement.device.command)
     }
 
     /// Every timed run is compared too, so without a warm-up there is nothing to do here.

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::settings::suggest;
+use crate::text::suggest;
 
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(|c| c.is_alphanumeric() || c == '_')
