@@ -20,8 +20,10 @@ use self::nvrtc::Nvrtc;
 use super::describe;
 use crate::error::{Error, Result};
 
-/// The oldest CUDA whose driver has every entry point in use, and whose NVRTC compiles every kernel.
+/// The oldest CUDA whose driver has every entry point in use.
 const OLDEST_CUDA: i32 = 12;
+/// The first that knows `st.async`.
+const OLDEST_NVRTC: (i32, i32) = (12, 1);
 const NEWEST_KNOWN_CUDA: i32 = 13;
 
 #[derive(Clone)]
@@ -95,7 +97,7 @@ pub(super) fn compiler() -> Result<&'static Nvrtc> {
 }
 
 fn fault_of(nvrtc: &Nvrtc, file: &Path) -> Option<String> {
-    if nvrtc.major < OLDEST_CUDA {
+    if (nvrtc.major, nvrtc.minor) < OLDEST_NVRTC {
         return Some("is too old".into());
     }
     if let Some(fault) = newer_than_driver(nvrtc.major) {

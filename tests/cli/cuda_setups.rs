@@ -107,7 +107,7 @@ fn a_card_that_is_hidden_absent_or_old_is_named() {
 
 #[test]
 fn the_oldest_driver_has_every_call_that_the_engines_make() {
-    let setup = Setup::new(&[(DRIVER, "12.0"), (NVRTC, "12.0")]);
+    let setup = Setup::new(&[(DRIVER, "12.0"), (NVRTC, "12.1")]);
     setup.assert_reaches_the_check();
     for probe in ["primes, online", "width 1, batch 5", "strides, online", "one weight", "one melody"] {
         let printed = setup.repro(&["verify", "--device=cuda", "--device=cuda-textbook", "--probe", probe], 1);
@@ -122,7 +122,7 @@ fn an_unfit_nvrtc_is_named_and_the_remedy_works() {
     setup.assert_refused("NVRTC was not found; run `pip install --upgrade 'nvidia-cuda-nvrtc-cu12'`");
     setup.set("MOCK_ARCHITECTURE", "120");
     for (version, fault) in [
-        ("11.5", "NVRTC 11.5 is too old; run `pip install"),
+        ("12.0", "NVRTC 12.0 is too old; run `pip install"),
         ("13.0", "NVRTC 13.0 is too new for the driver, which supports CUDA 12.8; run `pip install"),
         ("12.4", "NVRTC 12.4 is too old for a card of compute capability 12.0; run `pip install"),
     ] {
