@@ -1,6 +1,6 @@
 //! Other programs: started without a shell, and ended with all their children.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{self, Path};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -9,11 +9,8 @@ use std::time::Duration;
 use wait_timeout::ChildExt;
 
 use crate::error::{Error, Result};
-use crate::hash;
 pub use crate::text::quoted;
 
-/// A larger file named in a command is data, and is known by its size alone.
-const HASHED_BYTES: u64 = 256 << 20;
 const LAST_WORDS_BYTES: u64 = 400;
 
 /// A running program, which ends when this is dropped.
@@ -93,6 +90,8 @@ impl Drop for Process {
 /// Left running they would slow the next trials. A process group would do, but Ctrl-C would not reach it.
 #[cfg(target_os = "linux")]
 fn kill_descendants(ancestor: u32) {
+    use std::fs;
+
     use rustix::process::{Pid, Signal, kill_process};
 
     let with_parent = |entry: io::Result<fs::DirEntry>| {
@@ -109,16 +108,4 @@ fn kill_descendants(ancestor: u32) {
             Pid::from_raw(id.cast_signed()).and_then(|pid| kill_process(pid, Signal::KILL).ok());
         }
     }
-}
-
-/// A hash of the files that a command names, so that a rebuilt program is timed again.
-pub fn program_hash(words: &[String], folder: &Path) -> Option<String> {
-    let content = |word: &String| {
-        let path = folder.join(word);
-        match fs::metadata(&path).ok().filter(fs::Metadata::is_file)?.len() {
-            size @ HASHED_BYTES.. => Some(size.to_le_bytes().to_vec()),
-            _ => fs::read(path).ok(),
-        }
-    };
-    (!words.is_empty()).then(|| hash::digest(words.iter().filter_map(content)))
 }

@@ -4,6 +4,7 @@ mod cases;
 mod claims;
 mod devices;
 mod overrides;
+mod programs;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::settings::{Node, Table};
 use crate::store::{self, Case, Experiment, Quantity};
 use crate::workloads::{self, Absent, Job, Workload};
-use crate::{hash, process, text};
+use crate::{hash, text};
 
 const KEYS: [&str; 10] =
     ["title", "workload", "assumptions", "seeds", "repeat_seconds", "case", "sweep", "device", "claim", "full"];
@@ -71,16 +72,7 @@ impl Plan {
         }
 
         let folder = document.place.folder().to_owned();
-        for device in &mut experiment.devices {
-            device.program_hash = process::program_hash(&device.command, &folder);
-        }
-        if let (true, [first, others @ ..]) = (workload.runs_commands(), &mut experiment.devices[..]) {
-            // A trial passed against the first program, so it no longer counts if that one changes.
-            for device in others {
-                let parts = first.command.iter().chain(&first.program_hash).chain(&device.program_hash);
-                device.program_hash = Some(hash::digest(parts));
-            }
-        }
+        programs::hash_all(&mut experiment.devices, &folder, workload.runs_commands());
         let mut jobs = Vec::new();
         for variant in variants {
             let (job, absence): (Box<dyn Job>, _) = match workload.prepare(&variant.settings, &experiment.devices) {

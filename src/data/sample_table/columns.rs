@@ -64,7 +64,7 @@ impl Columns {
         };
         let wanted = label_name(options);
         let label = match options.label {
-            _ if width == 0 => return Err(fault("has no rows of data; use another file".into())),
+            _ if width == 0 => return Err(table.no_rows()),
             Some(LabelColumn::Numbered(number)) if number <= width => Some(number - 1),
             Some(LabelColumn::Numbered(number)) => {
                 return Err(fault(format!("has {width} columns, so `label` cannot be {number}; count them from 1")));

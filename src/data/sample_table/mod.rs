@@ -68,12 +68,15 @@ impl SampleTable {
 
         let (shape, kind) = sheets[0].columns.form(&sheets[0].table, options)?;
         let (mut pixels, mut numbers, mut labels) = (Vec::new(), Vec::new(), labels::Reader::default());
+        let may_be_remarks = options.inputs.is_none() && kind != Values::Pixels && !sheets[0].table.names().is_empty();
+        let hint = if may_be_remarks { ", or list the columns to use in `inputs`" } else { "" };
+        let with_hint = |fault| Error::Input(format!("{fault}{hint}"));
         for Sheet { table, columns } in &sheets {
             labels.begin_file();
             table.for_each_row(|row| {
                 labels.add(columns.label.map(|column| row.text(column)).transpose()?);
                 for &column in &columns.inputs {
-                    let number = row.number(column)?;
+                    let number = row.number(column).map_err(with_hint)?;
                     if kind != Values::Pixels {
                         numbers.push(number);
                     } else if f64::from(number as u8) == number {

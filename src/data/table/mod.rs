@@ -65,6 +65,9 @@ impl Table {
     }
 
     pub fn column(&self, name: &str) -> Result<usize> {
+        if self.width() == 0 {
+            return Err(self.no_rows());
+        }
         if self.names().is_empty() {
             return Err(Error::in_file(
                 &self.path,
@@ -72,6 +75,10 @@ impl Table {
             ));
         }
         find_column(self.names(), name).map_err(|fault| Error::in_file(&self.path, fault))
+    }
+
+    pub fn no_rows(&self) -> Error {
+        Error::in_file(&self.path, "has no rows of data; use another file")
     }
 
     /// The columns' values, each column in a vector.
@@ -97,8 +104,9 @@ impl Table {
                 0 => continue,
                 count if count > width || cells.len() < width => {
                     let count = if count > width { count } else { cells.len() };
+                    let cells = if count == 1 { "cell" } else { "cells" };
                     return Err(
-                        row.fault(format!("has {count} cells, but the table has {width} columns; mend or remove it"))
+                        row.fault(format!("has {count} {cells}, but the table has {width} columns; mend or remove it"))
                     );
                 }
                 _ => visit(&row)?,
@@ -106,7 +114,7 @@ impl Table {
             rows += 1;
         }
         if rows == 0 {
-            return Err(Error::in_file(&self.path, "has no rows of data; use another file"));
+            return Err(self.no_rows());
         }
         if separator == b'\t' && marks.comma.get() && !marks.sure_comma.get() {
             let fault = "has commas that could mark decimals or thousands; write its numbers with a decimal point";
@@ -149,14 +157,16 @@ impl Row<'_> {
         }
         let (cell, marks) = (self.text(column)?, self.marks);
         let has_comma = self.table.layout.separator != b',' && cell.contains(',');
-        let value = if has_comma { cell.replacen(',', ".", 1).parse() } else { cell.parse::<f64>() };
+        // U+2212 is the minus sign of typeset text.
+        let plain = || cell.replacen(',', if has_comma { "." } else { "," }, 1).replace('\u{2212}', "-");
+        let value = cell.parse::<f64>().or_else(|_| plain().parse());
         let Some(value) = value.ok().filter(|value| value.is_finite()) else {
             return Err(
                 self.cell_fault(column, format!("`{}` is not a finite number; mend it or remove the row", shown(cell)))
             );
         };
         if has_comma {
-            let (whole, decimals) = cell.trim_start_matches(['-', '+']).split_once(',').unwrap_or_default();
+            let (whole, decimals) = cell.trim_start_matches(['-', '+', '\u{2212}']).split_once(',').unwrap_or_default();
             let is_sure = decimals.len() != 3 || !(1..=3).contains(&whole.len()) || whole.starts_with('0');
             marks.comma.set(true);
             marks.sure_comma.set(marks.sure_comma.get() || is_sure);

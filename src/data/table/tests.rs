@@ -18,6 +18,7 @@ fn ordinary_files_read_as_the_clean_one() {
         "vb\tnote\tfreq_hz\n0,5\ta, b\t1,0e9\n-2\t\t3\n",
         "Measured, at 25, in May\n\nfreq_hz,vb\n\n1e9,0.5\n,\n3,-2\n\n",
         "Temperature;25;\nvb;freq_hz;\n0,5;1e9;\n;;\n-2;3;\n",
+        "vb;freq_hz\n0,5;1e9\n\u{2212}2,0;3\n",
         "# vb,freq_hz\n5.0e-01, 1e9\n-2, 3\n",
         ",\"vb\",note,freq_hz\n0,\"0.5\",\"a;\nb\",1e9\n1,-2,c;d,+3\n",
     ] {
@@ -41,6 +42,8 @@ fn faults_name_their_place() {
         ("a,bb\n1,2\n", "no column `b`; did you mean `bb`?"),
         ("1,2\n3,4\n", "has no header"),
         ("a,b\n", "no rows"),
+        ("", "no rows"),
+        ("a\tb\n\u{2212}1,500\t2\n", "decimals or thousands"),
     ] {
         let fault = read(text, &["a", "b"]).unwrap_err().to_string();
         assert!(fault.contains(finding), "{text}: {fault}");

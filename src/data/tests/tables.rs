@@ -48,6 +48,15 @@ fn pixel_tables_as_people_save_them_read_alike() {
 }
 
 #[test]
+fn a_column_of_remarks_is_refused_with_the_key_that_leaves_it_out() {
+    let table = "size,label,remarks\n1,a,checked\n2,b,\n";
+    assert_refused(pair(table, table).path(), &Options::default(), "list the columns to use in `inputs`");
+    let [train, _] =
+        read(pair(table, table), &Options { inputs: Some(vec!["size".into()]), ..Options::default() }).unwrap();
+    assert_eq!((train.shape().size(), train.labels()), (1, &[0, 1][..]));
+}
+
+#[test]
 fn a_file_with_no_labels_keeps_its_first_pixel_and_cannot_train() {
     for header in [true, false] {
         let folder = pair(digits(header, true), digits(header, false));
