@@ -18,6 +18,14 @@ pub struct Variant {
     pub swept: IndexMap<String, serde_json::Value>,
     /// The workload's tables, with every overlay applied.
     pub settings: Node,
+    /// Whether the command line changed the sweep, and with it the names that the file knows its cases by.
+    pub is_renamed: bool,
+}
+
+#[derive(Default)]
+struct Sweep<'a> {
+    axes: Vec<Axis<'a>>,
+    is_overridden: bool,
 }
 
 /// One swept key.
@@ -27,6 +35,11 @@ struct Axis<'a> {
 }
 
 impl Variant {
+    fn may_have_been(&self, name: &str) -> bool {
+        let family = name.strip_prefix(&self.family).is_some_and(|rest| rest.starts_with(','));
+        self.is_renamed && name.contains('=') && (family || self.family == DEFAULT_NAME)
+    }
+
     /// Adds the case to a fault in its settings, since the same line may serve other cases well.
     pub fn blame(&self, error: Error) -> Error {
         if self.name == DEFAULT_NAME { error } else { Error::Input(format!("{error}\n(in the case `{}`)", self.name)) }
@@ -69,12 +82,15 @@ pub fn expand(root: Table, tables: &[&str], overrides: &[Override]) -> Result<Ve
     Ok(variants)
 }
 
-/// The cases that a list names, one by one or by family.
+/// The cases that a list names, one by one or by family. One that the command line did away with is passed over.
 pub fn named(list: &Node, variants: &[Variant]) -> Result<Vec<String>> {
     let mut chosen = HashSet::new();
     for item in list.list()? {
         let name = item.text()?;
-        if !variants.iter().any(|variant| variant.name == name || variant.family == name) {
+        if !variants
+            .iter()
+            .any(|variant| variant.name == name || variant.family == name || variant.may_have_been(&name))
+        {
             let names: Vec<&str> = variants.iter().map(|variant| variant.name.as_str()).collect();
             return Err(item.error(format!("there is no case `{name}`; {}", suggest(&name, &names))));
         }
@@ -102,12 +118,12 @@ pub fn flatten_sweep(owner: &mut Node) {
 }
 
 /// The keys of `sweeps`, later ones winning, less those that an override fixes.
-fn axes<'a>(sweeps: &[Option<&'a Node>], overrides: &[&Override]) -> Result<Vec<Axis<'a>>> {
+fn axes<'a>(sweeps: &[Option<&'a Node>], overrides: &[&Override]) -> Result<Sweep<'a>> {
     let mut lists = IndexMap::new();
     for sweep in sweeps.iter().flatten() {
         lists.extend(sweep.entries()?);
     }
-    let mut axes = Vec::new();
+    let mut sweep = Sweep::default();
     for (key, list) in lists {
         let axis = Axis { path: key.split('.').map(String::from).collect(), values: list.filled_list()? };
         let mut seen = HashSet::new();
@@ -120,18 +136,20 @@ fn axes<'a>(sweeps: &[Option<&'a Node>], overrides: &[&Override]) -> Result<Vec<
                 return Err(value.error(format!("`{key}` is given this value twice; remove one")));
             }
         }
-        if overrides.iter().all(|change| change.path != axis.path) {
-            axes.push(axis);
+        let is_fixed = overrides.iter().any(|change| change.path == axis.path);
+        sweep.is_overridden |= is_fixed || axis.values.iter().any(|value| !value.place.is_in_file());
+        if !is_fixed {
+            sweep.axes.push(axis);
         }
     }
-    Ok(axes)
+    Ok(sweep)
 }
 
 /// Adds a variant for every combination of the axes' values.
 fn sweep(
     family: Option<String>,
     base: &Node,
-    axes: &[Axis],
+    Sweep { axes, is_overridden }: &Sweep,
     overrides: &[&Override],
     variants: &mut Vec<Variant>,
 ) -> Result<()> {
@@ -157,7 +175,8 @@ fn sweep(
         }
         after.iter().try_for_each(|change| settings.assign(&change.path, &change.value))?;
         let name = if parts.is_empty() { DEFAULT_NAME.into() } else { parts.join(",") };
-        variants.push(Variant { name, family: family.clone().unwrap_or(DEFAULT_NAME.into()), swept, settings });
+        let family = family.clone().unwrap_or(DEFAULT_NAME.into());
+        variants.push(Variant { name, family, swept, settings, is_renamed: *is_overridden });
     }
     Ok(())
 }

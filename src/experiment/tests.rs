@@ -43,6 +43,20 @@ fn settings(experiment: &Experiment, pointer: &str) -> Value {
 }
 
 #[test]
+fn a_named_case_may_vanish_only_when_the_command_line_changes_its_sweep() {
+    let file = format!(
+        "{BASE}finish_cases = ['wide,units=6', 'wide,units=12']\n[[case]]\nname = 'wide'\nsweep.network.layers.0.units = [6, 12]"
+    );
+    let finished = |text: &str, set| parse(text, false, &[set]).map(|plan| plan.devices[1].finish_cases.clone());
+    assert_eq!(finished(&file, "network.layers.0.units=100"), Ok(Vec::new()));
+    assert_eq!(finished(&file, "case.wide.sweep.network.layers.0.units=[12, 20]").unwrap(), ["wide,units=12"]);
+    for (slip, set) in [("wide,units=7", "training.epochs=2"), ("wid,units=6", "network.layers.0.units=100")] {
+        let fault = finished(&file.replace("wide,units=6", slip), set).unwrap_err().to_string();
+        assert!(fault.contains(&format!("there is no case `{slip}`")), "{fault}");
+    }
+}
+
+#[test]
 fn cases_and_sweeps_multiply() {
     assert_eq!(settings(&with("", false, &[]), "/training/momentum"), json!({ "default": 0.0 }));
     let more = r#"
