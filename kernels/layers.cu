@@ -12,12 +12,19 @@ __device__ float scaled(const float2* scaling, Shape shape, int at, float pixel)
     return fmaf(pixel, affine.x, affine.y);
 }
 
+// The rows from `first` of a batch of `batch`. All of it, unless streams or cards share it out.
+struct Slice {
+    int batch, first, rows;
+};
+
 // A block to a row. Rows beyond a short batch are zero, and later get no gradient.
 // The previous kernel is the update, which does not touch the inputs, so this runs beside it.
-extern "C" __global__ void gather_batch(Run run, Shape shape, const float2* scaling, float* inputs, int ahead) {
-    const Batch batch(run, gridDim.x, ahead);
-    const bool present = blockIdx.x < batch.rows;
-    const unsigned char* image = run.pixels + Index(present ? batch.samples[blockIdx.x] : 0) * shape.size();
+extern "C" __global__ void gather_batch(Run run, Slice slice, Shape shape, const float2* scaling, float* inputs,
+                                        int ahead) {
+    const Batch batch(run, slice.batch, ahead);
+    const int place = slice.first + blockIdx.x;
+    const bool present = place < batch.rows;
+    const unsigned char* image = run.pixels + Index(present ? batch.samples[place] : 0) * shape.size();
 #pragma unroll 8
     for (int at = threadIdx.x; at < shape.size(); at += blockDim.x) {
         const float value = scaled(scaling, shape, at, __ldg(image + at));
@@ -97,37 +104,56 @@ extern "C" __global__ void pool_backward(Index count, Stage s, const float* delt
 }
 
 // A warp to a row.
-extern "C" __global__ void loss_gradient(Run run, int rows, int loss, int classes, const float* outputs, float* deltas,
-                                         int ahead) {
-    const Batch batch(run, rows, ahead);
-    const int row = blockIdx.x * (blockDim.x / WARP) + warp_index();
-    const int label = row < batch.rows ? run.labels[batch.samples[row]] : 0;
+extern "C" __global__ void loss_gradient(Run run, Slice slice, int loss, int classes, const float* outputs,
+                                         float* deltas, int ahead) {
+    const Batch batch(run, slice.batch, ahead);
+    const int row = blockIdx.x * (blockDim.x / WARP) + warp_index(), place = slice.first + row;
+    const bool present = row < slice.rows && place < batch.rows;
+    const int label = present ? run.labels[batch.samples[place]] : 0;
     const Index first = Index(row) * classes;
     await_previous_kernel();
-    if (row >= batch.rows) {
-        for (int i = lane_index(); row < rows && i < classes; i += WARP) deltas[first + i] = 0;
+    if (!present) {
+        for (int i = lane_index(); row < slice.rows && i < classes; i += WARP) deltas[first + i] = 0;
         return;
     }
     const float value = warp_loss(
         loss, classes, label, 1.0f / batch.rows, [&](int i) { return outputs[first + i]; },
         [&](int i, float gradient) { deltas[first + i] = gradient; });
     // Each row has one writer, so the order is fixed; unlike +=, this does not wait for a load.
-    if (lane_index() == 0) atomicAdd(run.losses + row, double(value));
+    if (lane_index() == 0) atomicAdd(run.losses + place, double(value));
 }
 
+// A gradient as the sum of its slices', taken in order.
+struct Gradient {
+    const float* first;
+    const float* const* others;
+    long long other_count;
+
+    template <int COUNT>
+    __device__ Floats<COUNT> at(Index index) const {
+        Floats<COUNT> sums = floats_at<COUNT>(first + index);
+#pragma unroll 4
+        for (int other = 0; other < other_count; other++) {
+            const Floats<COUNT> part = floats_at<COUNT>(others[other] + index);
+#pragma unroll
+            for (int i = 0; i < COUNT; i++) sums.values[i] += part.values[i];
+        }
+        return sums;
+    }
+};
+
 template <int COUNT>
-__device__ void update_run(const Run& run, Sgd sgd, const float* gradient, Index first, float rate) {
+__device__ void update_run(const Run& run, Sgd sgd, const Gradient& gradient, Index first, float rate) {
     Floats<COUNT> weights = floats_at<COUNT>(run.parameters + first), velocities = {};
     if (sgd.momentum != 0) velocities = floats_at<COUNT>(run.velocity + first);
-    const Floats<COUNT> slopes = floats_at<COUNT>(gradient + first);
+    const Floats<COUNT> slopes = gradient.at<COUNT>(first);
 #pragma unroll
     for (int i = 0; i < COUNT; i++) sgd.update(weights.values[i], velocities.values[i], slopes.values[i], rate);
     floats_at<COUNT>(run.parameters + first) = weights;
     if (sgd.momentum != 0) floats_at<COUNT>(run.velocity + first) = velocities;
 }
 
-extern "C" __global__ void update_parameters(Index quads, Run run, int count, Sgd sgd, const float* gradient,
-                                             int ahead) {
+extern "C" __global__ void update_parameters(Index quads, Run run, int count, Sgd sgd, Gradient gradient, int ahead) {
     const float rate = run.rates[run.progress->step + ahead];
     await_previous_kernel();
     for_each_element(quads, [&](Index quad) {

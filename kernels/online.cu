@@ -203,8 +203,12 @@ __device__ void train_head(const Run& run, int steps, Shared& shared) {
         const float output = activate(OUTPUT.activation, sum_over_cluster(products, step, shared) + bias);
 
         float error = output - (lane == facts.label), lost = 0.5f * error * error;
-        if constexpr (LOSS == CROSS_ENTROPY) {
-            const float below_peak = output - warp_max(has_class ? output : __int_as_float(0xff800000));
+        const float below_peak = LOSS == MSE ? 0 : output - warp_max(has_class ? output : __int_as_float(0xff800000));
+        if constexpr (LOSS == PERCEPTRON) {
+            const int answer = __ffs(__ballot_sync(ALL_LANES, has_class && below_peak == 0)) - 1;
+            error = (lane == answer) - (lane == facts.label);
+            lost = lane == facts.label ? -below_peak : 0.0f;
+        } else if constexpr (LOSS == CROSS_ENTROPY) {
             const float odds = __expf(below_peak);
             float all_odds[CLASSES];
 #pragma unroll

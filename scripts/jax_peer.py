@@ -186,7 +186,7 @@ class Trainer:
             weights, velocities = carry
             target, share, rate = batch.lessons[:, :-2], batch.lessons[:, -2:-1], batch.lessons[0, -1]
             outputs, backward = jax.vjp(lambda weights: self.engine.forward(weights, batch.inputs), weights)
-            errors = ((jax.nn.softmax(outputs) if job.loss == "cross_entropy" else outputs) - target) * share
+            errors = (self.answers(outputs) - target) * share
             if not job.momentum and not job.weight_decay:
                 # With the rate in the errors, XLA can add each gradient as part of its product.
                 (changes,) = backward(-rate * errors)
@@ -200,10 +200,18 @@ class Trainer:
 
         return lax.scan(step, (weights, velocities), block, unroll=self.unroll)
 
+    def answers(self, outputs: Array) -> Array:
+        """Less the one-hot labels, this is the loss's gradient."""
+        if self.job.loss == "perceptron":
+            return jax.nn.one_hot(outputs.argmax(-1), self.job.outputs)
+        return jax.nn.softmax(outputs) if self.job.loss == "cross_entropy" else outputs
+
     def block_loss(self, outputs: Array, lessons: Array) -> Array:
         targets, counts = lessons[..., :-2], lessons[..., -2] > 0
         if self.job.loss == "cross_entropy":
             return -(jax.nn.log_softmax(outputs) * targets).sum(-1).sum(where=counts)
+        if self.job.loss == "perceptron":
+            return (outputs.max(-1) - (outputs * targets).sum(-1)).sum(where=counts)
         return jnp.square(outputs - targets).sum(-1).sum(where=counts) / 2
 
     def start(self, tensors: list[Floats]) -> None:

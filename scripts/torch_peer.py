@@ -171,6 +171,8 @@ class Trainer:
         outputs: Tensor = self.engine.network(inputs).flatten(1)
         if self.job.loss == "cross_entropy":
             return nn.functional.cross_entropy(outputs, labels)
+        if self.job.loss == "perceptron":
+            return (outputs.gather(1, outputs.argmax(1, keepdim=True)) - outputs.gather(1, labels[:, None])).mean()
         targets = labels[:, None] == torch.arange(self.job.outputs, device=labels.device)
         return (outputs - targets.float()).square().sum() / (2 * len(labels))
 

@@ -1,11 +1,101 @@
 //! The hardware and engine that a workload is asked to run on.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Target {
-    Cpu { engine: Engine, threads: usize },
-    Cuda { engine: Engine, precision: Precision, gpu: usize },
+    Cpu {
+        engine: Engine,
+        threads: usize,
+    },
+    Cuda {
+        engine: Engine,
+        precision: Precision,
+        gpu: usize,
+    },
+    /// The tuned CUDA engine's general path, with the batch cut into slices.
+    Streams {
+        precision: Precision,
+        gpu: usize,
+        pipeline: Pipeline,
+    },
+    /// A replica of the tuned CUDA engine on each of the cards.
+    Cards {
+        precision: Precision,
+        cards: Cards,
+        spread: Spread,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pipeline {
+    pub slices: usize,
+    pub stream_per: StreamPer,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StreamPer {
+    #[default]
+    Layer,
+    Slice,
+}
+
+/// What a search shares out among cards.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Spread {
+    #[default]
+    Database,
+    Queries,
+}
+
+/// The index of each replica's card. A card may come more than once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Cards {
+    indices: [u16; Self::MOST],
+    count: usize,
+}
+
+impl Cards {
+    pub const MOST: usize = 32;
+    pub const LAST_INDEX: usize = u16::MAX as usize;
+
+    /// Keeps the first [`Self::MOST`].
+    pub fn new(cards: impl IntoIterator<Item = usize>) -> Self {
+        let (mut indices, mut count) = ([0; Self::MOST], 0);
+        for (index, card) in indices.iter_mut().zip(cards) {
+            (*index, count) = (card.min(Self::LAST_INDEX) as u16, count + 1);
+        }
+        Self { indices, count }
+    }
+
+    pub fn to_vec(self) -> Vec<usize> {
+        self.indices[..self.count].iter().map(|&index| index.into()).collect()
+    }
+
+    /// How many of the replicas are on this card.
+    pub fn replicas_on(self, card: usize) -> usize {
+        self.to_vec().into_iter().filter(|&other| other == card).count()
+    }
+
+    pub fn any_is_shared(self) -> bool {
+        self.to_vec().into_iter().any(|card| self.replicas_on(card) > 1)
+    }
+}
+
+impl fmt::Display for Cards {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.count {
+            1 => f.write_str("1 card"),
+            count if self.any_is_shared() => write!(f, "{count} replicas sharing a card"),
+            count => write!(f, "{count} cards"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,10 +118,20 @@ pub enum Precision {
 }
 
 impl Target {
+    pub fn is_split(self) -> bool {
+        matches!(self, Self::Streams { .. } | Self::Cards { .. })
+    }
+
+    /// For a workload that cannot cut up its work as the target asks.
+    pub fn refusal(self, workload: &str) -> Error {
+        let key = if matches!(self, Self::Streams { .. }) { "`streams`" } else { "several `gpus`" };
+        Error::Input(format!("`{workload}` cannot use {key}; remove that key"))
+    }
+
     pub fn precision(self) -> Precision {
         match self {
             Self::Cpu { .. } => Precision::Fp32,
-            Self::Cuda { precision, .. } => precision,
+            Self::Cuda { precision, .. } | Self::Streams { precision, .. } | Self::Cards { precision, .. } => precision,
         }
     }
 }

@@ -8,11 +8,15 @@ use support::{Scratch, fixture};
 const CASES: [&str; 4] = ["mlp-online", "mlp-mse-momentum", "cnn-strided", "lenet5"];
 const BOUND: f64 = 1e-3;
 
-fn ends_at_the_oracle(device: &str) {
+/// `keys` are laid over the device's own.
+fn ends_at_the_oracle(device: &str, keys: &[&str]) {
     for case in CASES {
         let (scratch, file) = (Scratch::new(), fixture(&format!("oracle/{case}/oracle.toml")));
+        let settings = Vec::from_iter(keys.iter().map(|key| format!("--set=device.{device}.{key}")));
         // With --strict a skipped device fails the test.
-        scratch.repro(&["run", &file, "--device", device, "--save-weights", "--strict"], 0);
+        let mut arguments = vec!["run", &file, "--device", device, "--save-weights", "--strict"];
+        arguments.extend(settings.iter().map(String::as_str));
+        scratch.repro(&arguments, 0);
         assert_eq!(scratch.rows("results/oracle/trials.csv")[0]["status"], "ok");
 
         let files = [
@@ -25,7 +29,7 @@ fn ends_at_the_oracle(device: &str) {
         assert_eq!(ours.len(), end.len());
         for name in end.names() {
             let error = distance(&ours, &end, name) / distance(&start, &end, name);
-            assert!(error <= BOUND, "{case} on {device}: {name} is off by {error:e} of its change");
+            assert!(error <= BOUND, "{case} on {device} {keys:?}: {name} is off by {error:e} of its change");
         }
     }
 }
@@ -39,22 +43,41 @@ fn distance(a: &SafeTensors, b: &SafeTensors, name: &str) -> f64 {
 
 #[test]
 fn textbook_cpu() {
-    ends_at_the_oracle("cpu-textbook");
+    ends_at_the_oracle("cpu-textbook", &[]);
 }
 
 #[test]
 fn tuned_cpu() {
-    ends_at_the_oracle("cpu");
+    ends_at_the_oracle("cpu", &[]);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn textbook_cuda() {
-    ends_at_the_oracle("cuda-textbook");
+    ends_at_the_oracle("cuda-textbook", &[]);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn tuned_cuda() {
-    ends_at_the_oracle("cuda");
+    ends_at_the_oracle("cuda", &[]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn streams() {
+    ends_at_the_oracle("cuda", &["streams=4"]);
+    ends_at_the_oracle("cuda", &["streams=3", "stream_per=slice"]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn replicas_on_one_card() {
+    ends_at_the_oracle("cuda", &["gpus=[0, 0, 0]"]);
+}
+
+#[test]
+#[ignore = "needs a GPU and NCCL"]
+fn every_card() {
+    ends_at_the_oracle("cuda", &["gpus=all"]);
 }

@@ -21,6 +21,14 @@ __device__ __forceinline__ float warp_loss(int loss, int classes, int label, flo
     float peak = chosen, total = 0;
     for (int i = lane_index(); i < classes; i += WARP) peak = fmaxf(peak, output(i));
     peak = warp_max(peak);
+    if (loss == PERCEPTRON) {
+        int answer = classes;
+        for (int i = lane_index(); i < classes; i += WARP) answer = output(i) == peak ? min(answer, i) : answer;
+        for (int mask = WARP / 2; mask > 0; mask /= 2) answer = min(answer, __shfl_xor_sync(ALL_LANES, answer, mask));
+        __syncwarp();
+        for (int i = lane_index(); i < classes; i += WARP) store(i, ((i == answer) - (i == label)) * share);
+        return peak - chosen;
+    }
     for (int i = lane_index(); i < classes; i += WARP) total += __expf(output(i) - peak);
     total = warp_sum(total);
     __syncwarp();

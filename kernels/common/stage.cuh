@@ -5,7 +5,7 @@
 
 enum : int { DENSE, CONV, MAX_POOL, AVG_POOL, COPY };
 enum : int { IDENTITY, SIGMOID, TANH, RELU };
-enum : int { CROSS_ENTROPY, MSE };
+enum : int { CROSS_ENTROPY, MSE, PERCEPTRON };
 
 struct Shape {
     int channels, height, width;

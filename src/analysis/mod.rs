@@ -9,6 +9,7 @@ mod ladder;
 pub mod numbers;
 mod paired;
 mod roofline;
+mod scaling;
 mod sentences;
 mod sweep;
 mod verdict;

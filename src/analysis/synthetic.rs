@@ -94,6 +94,15 @@ pub fn alter(results: &mut Results, device: &str, change: impl FnMut(&mut Trial)
     results.trials.iter_mut().filter(|trial| trial.device == device).for_each(change);
 }
 
+/// Marks a device as one that lists its cards, and spends a tenth of its time communicating.
+pub fn replicate(results: &mut Results, device: &str, replicas: f64, shares_card: f64) {
+    alter(results, device, |trial| {
+        let communication = trial.timed.as_ref().unwrap().seconds / 10.0;
+        let measures = [(REPLICAS, replicas), (SHARES_CARD, shares_card), (COMMUNICATION, communication)];
+        trial.measures.extend(measures.map(|(name, value)| (name.to_owned(), value)));
+    });
+}
+
 pub fn stop(trial: &mut Trial, status: Status, reason: &str) {
     (trial.status, trial.reason, trial.timed) = (status, reason.into(), None);
     (trial.scores, trial.measures, trial.epochs) = Default::default();
@@ -193,6 +202,16 @@ fn figures() -> Vec<Figure> {
         pixels: (0..28 * 28).map(|at| (at * shift) as u8).collect(),
     };
     let line = Line { name: "cuda".into(), points: vec![(1.0, 6.12), (10.0, 7.0), (100.0, 8.17)], scattered: false };
+    let span = |tick: u32, slice: u32| Span {
+        name: format!("slice {slice}"),
+        start: f64::from(tick) * 1e-5,
+        end: f64::from(tick + 1) * 1e-5,
+        pale: tick > 3,
+    };
+    let lane = |layer| Lane {
+        name: format!("layer {layer}"),
+        spans: (0..3).map(|slice| span(layer + slice, slice)).collect(),
+    };
     let contents = [
         Content::Series { x: axis("Size"), y: axis("Error"), lines: vec![line] },
         Content::Matrix {
@@ -201,6 +220,7 @@ fn figures() -> Vec<Figure> {
             values: (0..10).map(|row| (0..10).map(|column| count(row, column)).collect()).collect(),
         },
         Content::ImageGrid { images: (1..13).map(picture).collect() },
+        Content::Timeline { lanes: (0..3).map(lane).collect() },
     ];
     contents
         .map(|content| Figure { title: "Synthetic figure".into(), caption: "Made for a test.".into(), content })

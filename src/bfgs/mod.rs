@@ -30,5 +30,6 @@ pub fn engine(target: Target, problem: &Problem) -> Result<Box<dyn Engine>> {
             cpu::tuned::engine(problem, threads, crate::cpu::Level::chosen()?)
         }
         Target::Cuda { engine, gpu, .. } => cuda::engine(problem, engine, gpu),
+        Target::Streams { .. } | Target::Cards { .. } => Err(target.refusal("bfgs")),
     }
 }

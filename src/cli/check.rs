@@ -6,7 +6,7 @@ use super::{experiments, show};
 use crate::error::Result;
 use crate::experiment::Plan;
 use crate::runner::Selection;
-use crate::store::{Device, Kind};
+use crate::store::{Device, Gpus, Kind};
 use crate::target::{Engine, Precision};
 use crate::text::quoted;
 
@@ -56,7 +56,7 @@ fn describe(device: &Device) -> String {
     let precision = if device.precision == Precision::Tf32 { "tf32" } else { "full precision" };
     let mut text = match (device.kind, device.threads) {
         _ if !device.command.is_empty() => format!("with --allow-commands, runs {}", quoted(&device.command)),
-        (Kind::Cuda, _) => format!("{engine} CUDA on GPU {}, {precision}", device.gpu),
+        (Kind::Cuda, _) => format!("{engine} CUDA on {}, {precision}", placement(device)),
         (_, Some(1)) => format!("{engine} CPU, 1 thread"),
         (_, Some(threads)) => format!("{engine} CPU, {threads} threads"),
         (_, None) => format!("{engine} CPU, all threads"),
@@ -68,4 +68,18 @@ fn describe(device: &Device) -> String {
         }
     }
     text
+}
+
+fn placement(device: &Device) -> String {
+    let cards = match &device.gpus {
+        None => format!("GPU {}", device.gpu),
+        Some(Gpus::Auto) => "the freest GPU".into(),
+        Some(Gpus::All) => "every GPU".into(),
+        Some(Gpus::Listed(cards)) if cards.len() > device.cards().len() => format!("GPUs {cards:?}, sharing a card"),
+        Some(Gpus::Listed(cards)) => format!("GPUs {cards:?}"),
+    };
+    match device.pipeline {
+        Some(pipeline) => format!("{cards}, with `streams = {}`", pipeline.slices),
+        None => cards,
+    }
 }

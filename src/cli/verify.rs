@@ -6,12 +6,13 @@ use super::{show, status};
 use crate::cuda;
 use crate::error::{Error, Result, catch_panic};
 use crate::settings::suggest;
-use crate::target::{Engine, Precision, Target, usable_cores};
+use crate::target::{Cards, Engine, Pipeline, Precision, Spread, StreamPer, Target, usable_cores};
 use crate::workloads::{self, Probe};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only this engine: cpu-textbook-1, cpu-textbook, cpu-1, cpu, cuda-textbook, cuda or cuda-tf32; may be repeated
+    /// Only this engine: cpu-textbook-1, cpu-textbook, cpu-1, cpu, cuda-textbook, cuda, cuda-tf32,
+    /// streams-by-layer, streams-by-slice, replicas, replicas-by-query or cards; may be repeated
     #[arg(long = "device", value_name = "NAME")]
     devices: Vec<String>,
     /// Only the probes of this workload; may be repeated
@@ -23,7 +24,7 @@ pub struct Arguments {
     /// Take only this many steps, once: for compute-sanitizer's racecheck, which is slow at each launch
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=13))]
     steps: Option<u8>,
-    /// The index of the card for the CUDA engines
+    /// The index of the card for the CUDA engines; `cards` takes them all
     #[arg(long, default_value_t = 0)]
     gpu: usize,
     /// Exit with status 1 if an engine is skipped
@@ -33,23 +34,24 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (mut engines, probes) = (chosen_engines(arguments)?, chosen_probes(arguments)?);
-    let suits = |probe: &Probe, target: Target| probe.has_tf32 || target.precision() != Precision::Tf32;
 
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
-    let is_cuda = |(_, target): &(&str, Target)| matches!(target, Target::Cuda { .. });
+    let is_cuda = |(_, target): &(&str, Target)| !matches!(target, Target::Cpu { .. });
     if engines.iter().any(is_cuda)
         && let Err(reason) = cuda::inventory()
     {
         for (name, target) in engines.extract_if(.., |engine| is_cuda(engine)) {
-            show(format!("skipped {name:<14} {reason}"));
-            skipped += probes.iter().filter(|(_, probe)| suits(probe, target)).count();
+            show(format!("skipped {name:<17} {reason}"));
+            skipped += probes.iter().filter(|(_, probe)| (probe.suits)(target)).count();
         }
     }
     let label = |(workload, probe): &(&str, Probe)| format!("{workload} {}", probe.name);
     let width = probes.iter().map(|probe| label(probe).chars().count()).max().unwrap_or(0);
-    for entry @ (_, probe) in probes.iter().filter(|_| !engines.is_empty()) {
+    for entry @ (_, probe) in
+        probes.iter().filter(|(_, probe)| engines.iter().any(|&(_, target)| (probe.suits)(target)))
+    {
         let check = (probe.prepare)()?;
-        for &(name, target) in engines.iter().filter(|&&(_, target)| suits(probe, target)) {
+        for &(name, target) in engines.iter().filter(|&&(_, target)| (probe.suits)(target)) {
             let mut path = String::new();
             let (verdict, count, finding) = match catch_panic(|| check(target, &mut path)) {
                 Ok(share) => ("ok", &mut passed, format!("{:5.1}% of the bound", 100.0 * share)),
@@ -57,7 +59,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
                 Err(fault) => ("FAILED", &mut failed, fault.to_string()),
             };
             *count += 1;
-            show(format!("{verdict:<7} {name:<14} {:<width$} {finding}  {path}", label(entry)));
+            show(format!("{verdict:<7} {name:<17} {:<width$} {finding}  {path}", label(entry)));
         }
     }
     show(format!("{passed} checks passed, {failed} failed, {skipped} skipped"));
@@ -94,6 +96,10 @@ fn chosen_probes(arguments: &Arguments) -> Result<Vec<(&'static str, Probe)>> {
 fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> {
     let cpu = |engine, threads| Target::Cpu { engine, threads };
     let cuda = |engine, precision| Target::Cuda { engine, precision, gpu: arguments.gpu };
+    let (precision, gpu) = (Precision::Fp32, arguments.gpu);
+    let streams = |stream_per| Target::Streams { precision, gpu, pipeline: Pipeline { slices: 3, stream_per } };
+    let cards = |cards, spread| Target::Cards { precision, cards, spread };
+    let every_card = Cards::new(0..cuda::inventory().map_or(1, |found| found.gpus.len()));
     // The threaded code is worth checking even on one core.
     let several = usable_cores().max(2);
     let mut engines = vec![
@@ -104,6 +110,11 @@ fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> 
         ("cuda-textbook", cuda(Engine::Textbook, Precision::Fp32)),
         ("cuda", cuda(Engine::Tuned, Precision::Fp32)),
         ("cuda-tf32", cuda(Engine::Tuned, Precision::Tf32)),
+        ("streams-by-layer", streams(StreamPer::Layer)),
+        ("streams-by-slice", streams(StreamPer::Slice)),
+        ("replicas", cards(Cards::new([gpu; 3]), Spread::Database)),
+        ("replicas-by-query", cards(Cards::new([gpu; 3]), Spread::Queries)),
+        ("cards", cards(every_card, Spread::Database)),
     ];
     let names: Vec<&str> = engines.iter().map(|&(name, _)| name).collect();
     if let Some(name) = arguments.devices.iter().find(|name| !names.contains(&name.as_str())) {

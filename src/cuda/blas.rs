@@ -140,8 +140,9 @@ impl Blas {
 }
 
 impl Product {
-    pub fn enqueue(&self) -> Result<()> {
-        let stream = self.blas.gpu.bind()?;
+    /// The products of one `Blas` share its workspace, so they must not run at once.
+    pub fn enqueue_on(&self, stream: &Gpu) -> Result<()> {
+        let stream = stream.bind()?;
         let [(a, a_layout), (b, b_layout), (out, out_layout)] =
             self.operands.each_ref().map(|(address, layout)| (address.0 as *mut std::ffi::c_void, layout.raw));
         let (one, zero) = (1f32, 0f32);

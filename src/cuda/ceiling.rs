@@ -40,7 +40,7 @@ pub fn ceiling(index: usize, precision: Precision) -> Result<(f64, f64)> {
         Precision::Tf32 => {
             let [input, output] = [&from, &to].map(|buffer| Matrix::new(buffer.address(), MATRIX_SIDE, MATRIX_SIDE));
             let product = Blas::new(&gpu, precision)?.plan(input, input.transpose(), output, Epilogue::None)?;
-            (2 * MATRIX_SIDE.pow(3)) as f64 / best_seconds(&|| product.enqueue())?
+            (2 * MATRIX_SIDE.pow(3)) as f64 / best_seconds(&|| product.enqueue_on(&gpu))?
         }
     };
     let copy = module.kernel("copy")?.over(COPIED_FLOATS / 4).arg(from.address()).arg(to.address());

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use cudarc::driver::{CudaContext, CudaStream, result};
+use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 use indexmap::IndexMap;
 
 use super::{libraries, monitor};
@@ -112,15 +112,23 @@ impl Gpu {
         Ok(Self { stream: CudaContext::new(index)?.new_stream()?, card })
     }
 
-    /// Opens the card, and says what starting the driver and its context cost this process at first.
+    /// Opens the cards, and says what starting the driver and their contexts cost this process at first.
     /// Later handles find them ready, but a program of their own would not.
-    pub fn open_with_start_up(index: usize) -> Result<(Self, Duration)> {
+    pub fn open_with_start_up(indices: &[usize]) -> Result<(Vec<Self>, Duration)> {
         static FIRST: Mutex<BTreeMap<usize, Duration>> = Mutex::new(BTreeMap::new());
-        let driver = libraries::driver()?.start_up;
-        let clock = Instant::now();
-        let gpu = Self::open(index)?;
-        let context = *FIRST.lock().unwrap_or_else(PoisonError::into_inner).entry(index).or_insert(clock.elapsed());
-        Ok((gpu, driver + context))
+        let mut start_up = if indices.is_empty() { Duration::ZERO } else { libraries::driver()?.start_up };
+        let mut gpus = Vec::new();
+        for &index in indices {
+            let clock = Instant::now();
+            gpus.push(Self::open(index)?);
+            start_up += *FIRST.lock().unwrap_or_else(PoisonError::into_inner).entry(index).or_insert(clock.elapsed());
+        }
+        Ok((gpus, start_up))
+    }
+
+    /// The same card with a stream of its own.
+    pub fn another_stream(&self) -> Result<Self> {
+        Ok(Self { stream: self.stream.context().new_stream()?, card: self.card })
     }
 
     pub fn card(&self) -> Card {
@@ -142,9 +150,36 @@ impl Gpu {
         Ok(self.stream.synchronize()?)
     }
 
+    pub(super) fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        match unsafe { sys::cuStreamQuery(self.bind()?) } {
+            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            other => Ok(other.result().map(|()| true)?),
+        }
+    }
+
     /// Makes the card's context current, as every driver call needs, and returns the stream.
     pub(super) fn bind(&self) -> Result<sys::CUstream> {
         self.stream.context().bind_to_thread()?;
         Ok(self.stream.cu_stream())
+    }
+}
+
+/// Orders work across a card's streams. A graph that is being recorded follows it from one stream to the next.
+pub struct Signal(CudaEvent);
+
+impl Signal {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        Ok(Self(gpu.stream.context().new_event(None)?))
+    }
+
+    /// From now on it stands for the work that is on this stream so far.
+    pub fn raise(&self, gpu: &Gpu) -> Result<()> {
+        Ok(self.0.record(&gpu.stream)?)
+    }
+
+    /// Holds back the stream's later work until that has ended.
+    pub fn hold(&self, gpu: &Gpu) -> Result<()> {
+        Ok(gpu.stream.wait(&self.0)?)
     }
 }

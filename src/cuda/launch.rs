@@ -80,7 +80,7 @@ impl Kernel {
     /// Whether the card can hold one cluster of this kernel's. A partitioned card may not.
     pub fn cluster_fits(&self, blocks: usize, threads: usize) -> Result<bool> {
         self.set(Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
-        let config = self.grid(blocks, threads).config(&mut [])?;
+        let config = self.grid(blocks, threads).config(&self.module.loaded.gpu, &mut [])?;
         let mut clusters = 0;
         // SAFETY: the function is loaded, and the call writes one integer.
         let asked = unsafe { sys::cuOccupancyMaxActiveClusters(&mut clusters, self.function, &config) };
@@ -131,11 +131,16 @@ impl Launch {
     }
 
     pub fn enqueue(&self) -> Result<()> {
+        self.enqueue_on(&self.kernel.module.loaded.gpu)
+    }
+
+    /// The stream must be of the card that loaded the kernel.
+    pub fn enqueue_on(&self, stream: &Gpu) -> Result<()> {
         let unused = Slot::default();
         let mut arguments: [*mut c_void; MOST_ARGUMENTS] =
             std::array::from_fn(|index| self.arguments.get(index).unwrap_or(&unused).as_ptr().cast_mut().cast());
         let mut attributes = self.attributes();
-        let config = self.config(&mut attributes)?;
+        let config = self.config(stream, &mut attributes)?;
         // SAFETY: the driver only reads the slots and attributes, and copies them before it returns. Kernels
         // get device addresses alone, so one that goes wrong fails the stream and leaves the host whole.
         let launched = unsafe {
@@ -144,7 +149,7 @@ impl Launch {
         Ok(launched.result()?)
     }
 
-    fn attributes(&self) -> Vec<sys::CUlaunchAttribute> {
+    fn attributes(&self) -> [sys::CUlaunchAttribute; 2] {
         use sys::CUlaunchAttributeID::*;
         let flags = [
             (CU_LAUNCH_ATTRIBUTE_COOPERATIVE, self.cooperative),
@@ -152,11 +157,11 @@ impl Launch {
         ];
         // Either flag's value is one integer.
         let value = sys::CUlaunchAttributeValue { cooperative: 1 };
-        let raised = flags.into_iter().filter(|&(_, raised)| raised);
-        raised.map(|(id, _)| sys::CUlaunchAttribute { id, pad: [0; 4], value }).collect()
+        let id = |(id, raised)| if raised { id } else { CU_LAUNCH_ATTRIBUTE_IGNORE };
+        flags.map(|flag| sys::CUlaunchAttribute { id: id(flag), pad: [0; 4], value })
     }
 
-    fn config(&self, attributes: &mut [sys::CUlaunchAttribute]) -> Result<sys::CUlaunchConfig> {
+    fn config(&self, stream: &Gpu, attributes: &mut [sys::CUlaunchAttribute]) -> Result<sys::CUlaunchConfig> {
         Ok(sys::CUlaunchConfig {
             gridDimX: self.blocks,
             gridDimY: 1,
@@ -165,7 +170,7 @@ impl Launch {
             blockDimY: 1,
             blockDimZ: 1,
             sharedMemBytes: self.kernel.shared_bytes,
-            hStream: self.kernel.module.loaded.gpu.bind()?,
+            hStream: stream.bind()?,
             attrs: attributes.as_mut_ptr(),
             numAttrs: attributes.len() as u32,
         })

@@ -52,6 +52,12 @@ impl<T: Pod> Buffer<T> {
         Ok(unsafe { result::memset_d8_async(self.start, 0, self.len * size_of::<T>(), self.gpu.bind()?) }?)
     }
 
+    /// Queues a copy that fills the buffer from as long a one, on this card or another.
+    pub fn copy_from(&self, source: Address) -> Result<()> {
+        // SAFETY: the range is this buffer's own. A source that is too short fails the stream, and leaves the host whole.
+        Ok(unsafe { result::memcpy_dtod_async(self.start, source.0, self.len * size_of::<T>(), self.gpu.bind()?) }?)
+    }
+
     /// Fills the start of the buffer, and waits.
     pub fn upload(&self, values: &[T]) -> Result<()> {
         assert!(values.len() <= self.len);

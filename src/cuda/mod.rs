@@ -8,26 +8,34 @@ mod ceiling;
 mod compile;
 mod gpu;
 mod graph;
+mod hosts;
 mod inbox;
 mod launch;
 mod libraries;
 mod memory;
 pub mod monitor;
+mod nccl;
 mod program;
 mod stopwatch;
+mod trace;
 
 pub use blas::{Blas, Epilogue, Matrix, Product};
 pub use ceiling::ceiling;
 pub use compile::compile_ahead;
 #[cfg(test)]
 pub use compile::cubin;
-pub use gpu::{Card, Gpu, inventory};
+pub use gpu::{Card, Gpu, Signal, inventory};
 pub use graph::Graph;
+pub use hosts::Hosts;
 pub use inbox::Inbox;
 pub use launch::{Kernel, Launch, Module};
 pub use memory::{Address, Buffer, Pinned};
+pub use nccl::Communicator;
 pub use program::Program;
 pub use stopwatch::Stopwatch;
+#[cfg(test)]
+pub use trace::STAMP;
+pub use trace::Trace;
 
 use cudarc::driver::{DriverError, sys::CUresult};
 

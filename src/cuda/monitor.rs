@@ -1,5 +1,6 @@
 //! A card's clocks, throttling, memory and energy, through NVML. Without NVML there are no readings.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
@@ -41,6 +42,16 @@ pub fn busy_warning(gpu: usize) -> Option<String> {
             "GPU {gpu} was {percent}% busy before the run, so its times may be too long; stop what nvidia-smi lists"
         )
     })
+}
+
+/// Of the first `count` cards, the one with most free memory, an idle one if there is any. `None` without NVML.
+pub fn freest(count: usize) -> Option<usize> {
+    let room = |gpu| {
+        let device = device(gpu)?;
+        let is_idle = device.utilization_rates().ok().is_none_or(|rates| rates.gpu < BUSY_PERCENT);
+        Some((is_idle, device.memory_info().ok()?.free, Reverse(gpu)))
+    };
+    (0..count).filter_map(room).max().map(|(.., Reverse(gpu))| gpu)
 }
 
 /// Watches a card from `start` to `finish`.

@@ -50,6 +50,7 @@ pub(super) const SOURCES: &[(&str, &str)] = embed![
     "humming/textbook.cu",
     "layers.cu",
     "online.cu",
+    "stamp.cu",
     "textbook.cu",
     "tiled.cu",
     "tiled/layout.cuh",

@@ -1,14 +1,18 @@
 //! The `[[device]]` tables.
 
 use super::cases::{self, Variant};
+use super::splitting;
 use crate::error::Result;
 use crate::settings::{Node, Table};
 use crate::store::{Device, Kind};
 use crate::target::{Engine, Precision};
 use crate::workloads::Workload;
 
-const KEYS: [&str; 10] =
-    ["name", "kind", "engine", "threads", "precision", "gpu", "prefix_items", "finish_cases", "command", "time_limit"];
+#[rustfmt::skip]
+const KEYS: [&str; 14] = [
+    "name", "kind", "engine", "threads", "precision", "gpu", "gpus", "spread", "streams", "stream_per",
+    "prefix_items", "finish_cases", "command", "time_limit",
+];
 const KINDS: [(&str, Kind); 3] = [("cpu", Kind::Cpu), ("cuda", Kind::Cuda), ("external", Kind::External)];
 const ENGINES: [(&str, Engine); 2] = [("tuned", Engine::Tuned), ("textbook", Engine::Textbook)];
 const PRECISIONS: [(&str, Precision); 2] = [("fp32", Precision::Fp32), ("tf32", Precision::Tf32)];
@@ -18,7 +22,7 @@ const MAX_TIME_LIMIT: f64 = 1e7;
 pub fn read(root: Table, workload: &dyn Workload, variants: &[Variant]) -> Result<Vec<Device>> {
     let mut devices: Vec<Device> = Vec::new();
     for node in root.require("device")?.filled_list()? {
-        let device = read_one(node, workload.runs_commands(), variants)?;
+        let device = read_one(node, workload, variants)?;
         if devices.iter().any(|other| other.name == device.name) {
             return Err(node.require("name")?.error(format!("two devices are named `{}`; rename one", device.name)));
         }
@@ -28,17 +32,22 @@ pub fn read(root: Table, workload: &dyn Workload, variants: &[Variant]) -> Resul
     Ok(devices)
 }
 
-fn read_one(node: &Node, always_a_command: bool, variants: &[Variant]) -> Result<Device> {
-    let table = node.table(&KEYS)?;
+fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Result<Device> {
+    let (table, always_a_command) = (node.table(&KEYS)?, workload.runs_commands());
     let kind = match table.get("kind") {
         None if always_a_command => Kind::External,
         _ => table.require("kind")?.choice(&KINDS)?,
     };
     let is_command = always_a_command || kind == Kind::External;
     let precision = table.optional("precision", |node| node.choice(&PRECISIONS))?.unwrap_or_default();
+    let own_cuda = |key| (key, kind == Kind::Cuda && !is_command, "cuda devices that run our own engines");
     for (key, fits, owners) in [
         ("threads", kind != Kind::Cuda, "cpu and external devices"),
         ("gpu", kind == Kind::Cuda, "cuda devices"),
+        own_cuda("gpus"),
+        own_cuda("spread"),
+        own_cuda("streams"),
+        own_cuda("stream_per"),
         ("precision", kind != Kind::Cpu || precision == Precision::Fp32, "cuda and external devices"),
         ("command", is_command, "external devices and the command workload"),
         ("time_limit", is_command, "external devices and the command workload"),
@@ -49,7 +58,7 @@ fn read_one(node: &Node, always_a_command: bool, variants: &[Variant]) -> Result
         }
     }
     let time_limit = table.optional("time_limit", |node| node.between(0.001, MAX_TIME_LIMIT))?;
-    Ok(Device {
+    let device = Device {
         name: table.require("name")?.label()?,
         kind,
         engine: table.optional("engine", |node| node.choice(&ENGINES))?.unwrap_or_default(),
@@ -60,8 +69,9 @@ fn read_one(node: &Node, always_a_command: bool, variants: &[Variant]) -> Result
         finish_cases: table.optional("finish_cases", |list| cases::named(list, variants))?.unwrap_or_default(),
         command: if is_command { command(table.require("command")?)? } else { Vec::new() },
         time_limit: is_command.then(|| time_limit.unwrap_or(DEFAULT_TIME_LIMIT)),
-        program_hash: None,
-    })
+        ..Device::default()
+    };
+    splitting::read(table, workload.splitting_keys(), device)
 }
 
 fn command(node: &Node) -> Result<Vec<String>> {

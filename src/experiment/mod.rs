@@ -5,6 +5,7 @@ mod claims;
 mod devices;
 mod overrides;
 mod programs;
+mod splitting;
 #[cfg(test)]
 mod tests;
 

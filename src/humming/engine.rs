@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::spread::Spreader;
 use super::{Contours, Matching, Query, cpu, cuda};
 use crate::error::Result;
 use crate::target::Target;
@@ -65,6 +66,12 @@ pub fn matcher(target: Target, search: &Search) -> Result<Box<dyn Matcher>> {
     match target {
         Target::Cpu { engine, threads } => cpu::matcher(engine, threads, search),
         Target::Cuda { engine, gpu, .. } => cuda::matcher(engine, gpu, search),
+        Target::Cards { cards, spread, .. } => {
+            let indices = cards.to_vec();
+            let open = |rank: usize, part: Search| cuda::sharing(indices[rank], cards.replicas_on(indices[rank]), part);
+            Ok(Box::new(Spreader::new(search, spread, indices.len(), &cards.to_string(), open)?))
+        }
+        Target::Streams { .. } => Err(target.refusal("humming")),
     }
 }
 

@@ -11,6 +11,7 @@ mod framing;
 mod matching;
 pub mod pitch;
 pub mod probes;
+mod spread;
 pub mod synthetic;
 #[cfg(test)]
 mod tests;

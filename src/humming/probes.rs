@@ -6,11 +6,13 @@ use super::check::Check;
 use super::{Anchor, Contours, Matcher, Matching, Method, Query, Search, Steps, matcher};
 use crate::error::{Error, Result};
 use crate::nn::random::Stream;
-use crate::target::Target;
+use crate::target::{Engine, Target};
 
 #[derive(Clone)]
 pub struct Probe {
     pub name: String,
+    /// Whether it is also spread over several cards.
+    pub is_spread: bool,
     pub(super) matching: Matching,
     /// The frames of each query.
     pub(super) queries: Vec<usize>,
@@ -27,6 +29,7 @@ pub struct Prepared {
 pub fn probes() -> Vec<Probe> {
     let probe = |name: &str, matching: Matching, queries: &[usize], melodies, longest_melody| Probe {
         name: format!("{}, {name}", matching.outline()),
+        is_spread: false,
         matching,
         queries: queries.to_vec(),
         melodies,
@@ -49,12 +52,14 @@ pub fn probes() -> Vec<Probe> {
     let capped = Matching { steps: Steps::ThreeNeighbour, cap: Some(1.0), ..sloped };
     let scaling = Matching { method: Method::LinearScaling, stretches: 2, ..sloped };
     probes.push(probe("capped", capped, &[40], 17, 90));
+    let first_spread = probes.len();
     probes.push(probe("no cap, one melody", Matching { cap: None, ..sloped }, &[40], 1, 90));
     probes.push(probe("35 queries", sloped, &[[17; 20].as_slice(), &[33; 15]].concat(), 9, 70));
     probes.push(probe("2500 melodies", sloped, &[17], 2500, 40));
     for matching in [sloped, scaling] {
         probes.push(Probe { gpu_bytes: Some(60_000), ..probe("in pieces", matching, &[5, 9], 700, 60) });
     }
+    probes[first_spread..].iter_mut().for_each(|probe| probe.is_spread = true);
     probes
 }
 
@@ -110,13 +115,19 @@ impl Prepared {
         self.check.run(self.open(target, path)?.as_mut())
     }
 
-    /// Also demands the same bits from a second search.
+    /// Also demands the same bits from a second search, and from one card in place of several.
     pub fn run_twice(&self, target: Target, path: &mut String) -> Result<f64> {
         let mut matcher = self.open(target, path)?;
         let first = self.check.search(matcher.as_mut())?;
         let share = self.check.judge(&first)?;
         if self.check.search(matcher.as_mut())? != first {
             return Err(Error::Failed("a second search gave other distances".into()));
+        }
+        if let Target::Cards { precision, cards, .. } = target {
+            let one = Target::Cuda { engine: Engine::Tuned, precision, gpu: cards.to_vec()[0] };
+            if self.check.search(self.open(one, &mut String::new())?.as_mut())? != first {
+                return Err(Error::Failed("one card alone gave another ranking".into()));
+            }
         }
         Ok(share)
     }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::cpu::textbook::{self, Model};
-use super::{Activation, Inference, Op, Pooling, Predictor, Steps, Trainer, Training};
+use super::{Activation, Inference, Loss, Op, Pooling, Predictor, Steps, Trainer, Training};
 use crate::error::{Error, Result};
 use crate::target::{Precision, usable_cores};
 
@@ -19,7 +19,7 @@ const LOSS_GROWTH: f64 = 10.0;
 /// or when this share of the weights' size is new, which tends to leave every ReLU dead.
 const WEIGHT_CHANGE: f64 = 0.5;
 
-/// Rounding can flip a ReLU or a max pool that stands at a tie. That is an accident of the samples,
+/// Rounding can flip a ReLU, a max pool or a perceptron that stands at a tie. That is an accident of the samples,
 /// while a fault is not, so a network with such kinks gets this many sets of samples to pass on.
 const TRIES_WITH_KINKS: usize = 3;
 
@@ -75,11 +75,12 @@ impl TrainingCheck {
         let batch = training.sgd.batch;
         // The last batch is short, as an epoch's may be.
         let samples = (steps - 1) * batch + batch.div_ceil(3);
-        let kinked = training
-            .network
-            .stages()
-            .iter()
-            .any(|stage| stage.activation == Activation::Relu || matches!(stage.op, Op::Pool(Pooling::Max, _)));
+        let kinked = training.sgd.loss == Loss::Perceptron
+            || training
+                .network
+                .stages()
+                .iter()
+                .any(|stage| stage.activation == Activation::Relu || matches!(stage.op, Op::Pool(Pooling::Max, _)));
         let level = |lowered: i32| {
             let rate = rate.clamp(TELLING_RATES.0, TELLING_RATES.1) / 10f32.powi(lowered);
             let tries = (0..if kinked { TRIES_WITH_KINKS } else { 1 }).map(|attempt| Try {

@@ -46,6 +46,25 @@ pub struct Trained {
     pub compute: Duration,
 }
 
+/// Part of a step on a stream or a card, as the card's clock saw it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Span {
+    pub lane: String,
+    pub work: String,
+    pub phase: Phase,
+    /// From the start of the step.
+    pub seconds: Range<f64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Forward,
+    Backward,
+    /// Between cards, waits for slower ones included.
+    Communication,
+    Update,
+}
+
 /// Each call returns when its work is done, so the caller's clock gives the time with transfers.
 pub trait Trainer {
     /// Which kernels run, for the record.
@@ -58,6 +77,12 @@ pub trait Trainer {
 
     /// Reads the parameters back; training may go on afterwards.
     fn parameters(&mut self) -> Result<Vec<f32>>;
+
+    /// Where the time of a typical step goes, if the engine shares the batch out. It repeats the given
+    /// step several times, so the run must be started again afterwards.
+    fn trace(&mut self, _step: Steps) -> Result<Vec<Span>> {
+        Ok(Vec::new())
+    }
 
     /// The time so far that calls have spent on something other than the engine's work, such as
     /// messages to another process. The caller takes it off the clock.

@@ -33,6 +33,9 @@ pub enum Loss {
     CrossEntropy,
     /// Half the squared error against the one-hot label, summed over outputs.
     Mse,
+    /// How far the highest output, the first among equals, stands above the label's. Its gradient is the
+    /// perceptron's rule: after a wrong answer, add the input to the label's weights and take it from the answer's.
+    Perceptron,
 }
 
 /// A square window that slides over each channel. Pools have no padding.

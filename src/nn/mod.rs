@@ -13,7 +13,7 @@ pub mod verify;
 pub mod weights;
 
 pub use cuda::activation_code;
-pub use engine::{Inference, Predictor, Sgd, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
+pub use engine::{Inference, Phase, Predictor, Sgd, Span, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
 pub use layer::{Activation, Layer, Loss, Pooling, Window};
 pub use network::{Network, Normalisation, Op, Stage};
 
@@ -26,6 +26,8 @@ pub fn trainer(target: Target, training: &Training) -> Result<Box<dyn Trainer>> 
         Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::trainer(training, threads),
         Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::trainer(training, threads),
         Target::Cuda { engine, precision, gpu } => cuda::trainer(training, engine, precision, gpu),
+        Target::Streams { precision, gpu, pipeline } => cuda::stream_trainer(training, precision, gpu, pipeline),
+        Target::Cards { precision, cards, .. } => cuda::replica_trainer(training, precision, cards),
     }
 }
 
@@ -35,5 +37,6 @@ pub fn predictor(target: Target, inference: &Inference) -> Result<Box<dyn Predic
         Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::predictor(inference, threads),
         Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::predictor(inference, threads),
         Target::Cuda { engine, precision, gpu } => cuda::predictor(inference, engine, precision, gpu),
+        Target::Streams { .. } | Target::Cards { .. } => Err(target.refusal("infer")),
     }
 }

@@ -12,7 +12,8 @@ const SUMMARY_COLUMNS: &str = "case,device,status,reason,trials,prefix,outliers,
     compute_seconds,compute_seconds_low,compute_seconds_high,setup_seconds,\
     baseline,speedup,speedup_low,speedup_high,\
     textbook_baseline,textbook_speedup,textbook_speedup_low,textbook_speedup_high,\
-    accuracy_baseline,accuracy_delta,accuracy_delta_low,accuracy_delta_high,seed_spread";
+    accuracy_baseline,accuracy_delta,accuracy_delta_low,accuracy_delta_high,seed_spread,\
+    scaling_efficiency_percent,scaling_efficiency_percent_low,scaling_efficiency_percent_high,communication_percent";
 
 const CLAIM_COLUMNS: &str = "source,metric,case,measured,low,high,verdict,\
     device,baseline,claimed_low,claimed_high,pairs,device_seconds,baseline_seconds,seed_spread,sentence";
@@ -28,7 +29,7 @@ pub fn summary(analysis: &Analysis) -> Result<Vec<u8>> {
     sheet(header, rows)
 }
 
-fn summary_row(experiment: &Experiment, case: &CaseTrials, group: &Group) -> Vec<String> {
+fn summary_row<'a>(experiment: &Experiment, case: &CaseTrials<'a>, group: &Group<'a>) -> Vec<String> {
     let status = match group.status() {
         Status::Ok => "ok",
         Status::Skipped => "skipped",
@@ -52,6 +53,8 @@ fn summary_row(experiment: &Experiment, case: &CaseTrials, group: &Group) -> Vec
     row.push(csv_cell(delta.map_or("", |(_, baseline)| &baseline.device.name)));
     row.extend(estimated(delta.map(|(delta, _)| delta)));
     row.push(number(group.seed_spread(accuracy)));
+    row.extend(estimated(case.scaling(group).map(|scaling| scaling.efficiency)));
+    row.push(number(group.communication_percent()));
     for quantity in experiment.scores.iter().chain(&experiment.measures) {
         row.extend(with_interval(group.median(&quantity.column), Estimate::of(&group.values(&quantity.column))));
     }

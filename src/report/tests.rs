@@ -69,6 +69,10 @@ fn hostile() -> Results {
             Content::Series { lines, .. } => taint(&mut lines[0].name),
             Content::Matrix { columns, .. } => taint(&mut columns.names[0]),
             Content::ImageGrid { images } => taint(&mut images[0].caption),
+            Content::Timeline { lanes } => {
+                taint(&mut lanes[0].name);
+                taint(&mut lanes[0].spans[0].name);
+            }
         }
     }
     results

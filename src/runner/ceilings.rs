@@ -1,26 +1,23 @@
 //! The machine's limits on arithmetic and memory traffic, for the roofline.
 
 use crate::error::catch_panic;
-use crate::store::{Ceiling, Folder, Status};
+use crate::store::{Ceiling, Device, Folder, Status};
 use crate::target::{Engine, Target};
 use crate::{cpu, cuda};
 
 /// Measures a ceiling for each device that has run and lacks one. Where that fails, the roofline goes without.
-pub fn measure(folder: &mut Folder) {
+pub fn measure(folder: &mut Folder, devices: &[Device]) {
     let experiment = &folder.run().experiment;
     if experiment.cases.iter().all(|case| case.operations.is_none()) {
         return;
     }
     let mut ceilings = folder.run().machines[0].ceilings.clone();
     let mut measured: Vec<(Target, Ceiling)> = Vec::new();
-    for device in &experiment.devices {
+    for device in devices {
         let has_run = folder.trials().iter().any(|trial| trial.device == device.name && trial.status == Status::Ok);
-        let Some(mut hardware) = device.target().filter(|_| has_run && !ceilings.contains_key(&device.name)) else {
+        let Some(hardware) = hardware(device).filter(|_| has_run && !ceilings.contains_key(&device.name)) else {
             continue;
         };
-        // Both engines of a device stand under the same ceiling.
-        let (Target::Cpu { engine, .. } | Target::Cuda { engine, .. }) = &mut hardware;
-        *engine = Engine::Tuned;
         let known = measured.iter().find(|(other, _)| *other == hardware).map(|&(_, ceiling)| ceiling);
         if let Some(ceiling) = known.or_else(|| measure_one(hardware)) {
             measured.push((hardware, ceiling));
@@ -30,10 +27,21 @@ pub fn measure(folder: &mut Folder) {
     folder.run_mut().machines[0].ceilings = ceilings;
 }
 
+/// All engines on the same hardware stand under the same ceiling. Several cards have none.
+fn hardware(device: &Device) -> Option<Target> {
+    let (engine, precision) = (Engine::Tuned, device.precision);
+    match (device.target()?, &device.cards()[..]) {
+        (Target::Cpu { threads, .. }, _) => Some(Target::Cpu { engine, threads }),
+        (_, &[gpu]) => Some(Target::Cuda { engine, precision, gpu }),
+        _ => None,
+    }
+}
+
 fn measure_one(hardware: Target) -> Option<Ceiling> {
     let limits = catch_panic(|| match hardware {
         Target::Cpu { threads, .. } => cpu::ceiling(threads),
         Target::Cuda { gpu, precision, .. } => cuda::ceiling(gpu, precision),
+        Target::Streams { .. } | Target::Cards { .. } => Err(hardware.refusal("a ceiling")),
     });
     let (gflops, gigabytes_per_second) = limits.ok()?;
     (gflops.is_finite() && gigabytes_per_second.is_finite()).then_some(Ceiling { gflops, gigabytes_per_second })

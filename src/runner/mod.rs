@@ -1,5 +1,6 @@
 //! Runs a plan's trials and stores each as it ends. It knows workloads only through their interface.
 
+mod cards;
 mod ceilings;
 mod repeats;
 mod seat;
@@ -18,7 +19,7 @@ pub use self::selection::Selection;
 use crate::error::Result;
 use crate::experiment::Plan;
 use crate::store::{
-    Attachment, Case, Device, Experiment, FORMAT_VERSION, Folder, Keep, Kind, Machine, Results, Run, Status, Trial,
+    Attachment, Case, Device, Experiment, FORMAT_VERSION, Folder, Keep, Machine, Results, Run, Status, Trial,
 };
 use crate::workloads::{Evidence, Job};
 use crate::{cuda, hash, machine};
@@ -93,18 +94,19 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
     } else if done > 0 {
         tell(&format!("Resuming {name}: {done} of {total} trials are already stored; --fresh runs them again."));
     }
+    let placed = Vec::from_iter(devices.iter().map(|device| cards::placed(device, machine)));
     if done < total {
-        note_busy_hardware(&mut folder, &devices, tell);
+        note_busy_hardware(&mut folder, &placed, tell);
     }
 
     let context = Context { experiment: &experiment, folder: &home, repeat_seconds, machine, options };
     let progress = progress_bar(&name, total, done);
     // Each job is dropped after its case, and with it that case's buffers and threads.
     for ((case, job), seeds) in cases {
-        run_case(&context, case, job.as_ref(), &devices, &seeds, &mut folder, &progress)?;
+        run_case(&context, case, job.as_ref(), &placed, &seeds, &mut folder, &progress)?;
     }
     progress.set_message("measuring the machine's ceilings");
-    ceilings::measure(&mut folder);
+    ceilings::measure(&mut folder, &placed);
     progress.finish_and_clear();
     folder.save()?;
 
@@ -117,7 +119,7 @@ fn run_case(
     context: &Context,
     case: &Case,
     job: &dyn Job,
-    devices: &[&Device],
+    devices: &[Device],
     seeds: &[u64],
     folder: &mut Folder,
     progress: &ProgressBar,
@@ -164,9 +166,8 @@ fn evidence<'a>(experiment: &'a Experiment, case: &Case, folder: &Folder) -> Vec
     experiment.devices.iter().filter_map(of_device).collect()
 }
 
-fn note_busy_hardware(folder: &mut Folder, devices: &[&Device], tell: &dyn Fn(&str)) {
-    let gpus: IndexSet<usize> =
-        devices.iter().filter(|device| device.kind == Kind::Cuda).map(|device| device.gpu).collect();
+fn note_busy_hardware(folder: &mut Folder, devices: &[Device], tell: &dyn Fn(&str)) {
+    let gpus: IndexSet<usize> = devices.iter().flat_map(Device::cards).collect();
     // The CPU goes first, which gives a GPU time to show as idle after this process's previous experiment.
     for warning in machine::busy_warning().into_iter().chain(gpus.into_iter().filter_map(cuda::monitor::busy_warning)) {
         tell(&format!("Warning: {warning}."));

@@ -1,12 +1,12 @@
 //! One device's part in one case: set up and checked once, then timed for each seed.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::{Context, repeats};
+use super::{Context, cards, repeats};
 use crate::cuda::Gpu;
 use crate::cuda::monitor::Monitor;
 use crate::error::{Error, Result, catch_panic};
-use crate::store::{Case, Device, Kind, Sample, Status, Timed, Trial, median};
+use crate::store::{Case, Device, Sample, Status, Timed, Trial, median};
 use crate::workloads::{Job, Outcome, Placement, Session};
 use crate::{machine, process};
 
@@ -71,8 +71,8 @@ impl<'a> Seat<'a> {
     fn open(&mut self) -> Result<Box<dyn Session + 'a>> {
         self.admit()?;
         let prefix_items = self.device.prefix_in(&self.case.name);
-        let started = self.device.is_own_cuda().then(|| Gpu::open_with_start_up(self.device.gpu)).transpose()?;
-        let start_up = started.as_ref().map_or(Duration::ZERO, |(_, start_up)| *start_up);
+        let cards = if self.device.is_own_cuda() { self.device.cards() } else { Vec::new() };
+        let (_contexts, start_up) = Gpu::open_with_start_up(&cards)?;
         let clock = Instant::now();
         let mut session =
             self.job.open(Placement { device: self.device, prefix_items, folder: self.context.folder })?;
@@ -103,6 +103,7 @@ impl<'a> Seat<'a> {
         if let Some(reason) = machine.cuda_unusable.clone().filter(|_| device.is_own_cuda()) {
             return Err(Error::Unavailable(reason));
         }
+        cards::admit(device)?;
         match self.job.describe().memory_bytes.zip(machine::memory_bytes()) {
             Some((needed, present)) if needed > present => Err(Error::Failed(format!(
                 "it needs about {:.0} GB of memory, and this machine has {:.0}; make the case smaller",
@@ -114,8 +115,8 @@ impl<'a> Seat<'a> {
     }
 
     fn measure(&self, session: &mut dyn Session, seed: u64) -> Result<(Timed, Outcome)> {
-        // Only the first repeat is watched, so that the energy is that of one trial.
-        let monitor = (self.device.kind == Kind::Cuda).then(|| Monitor::start(self.device.gpu)).flatten();
+        // Only the first repeat is watched, so that the energy is that of one trial. One of several cards would mislead.
+        let monitor = if let [only] = self.device.cards()[..] { Monitor::start(only) } else { None };
         let clock = Instant::now();
         let first = session.time(seed);
         let readings = monitor.map(Monitor::finish).unwrap_or_default();
@@ -128,7 +129,7 @@ impl<'a> Seat<'a> {
         if let Some((name, value)) = outcome.scores.iter().find(|(_, value)| !value.is_finite()) {
             return Err(Error::Failed(format!("its `{name}` is {value}")));
         }
-        outcome.measures.extend(readings);
+        outcome.measures.extend(cards::readings(self.device).into_iter().chain(readings));
         outcome.measures.retain(|_, value| value.is_finite());
         let middle = |time: fn(&Sample) -> f64| median(&samples.iter().map(time).collect::<Vec<_>>());
         let timed = Timed {

@@ -15,6 +15,7 @@ pub enum Content {
     Series { x: Axis, y: Axis, lines: Vec<Line> },
     Matrix { rows: Categories, columns: Categories, values: Vec<Vec<f64>> },
     ImageGrid { images: Vec<Picture> },
+    Timeline { lanes: Vec<Lane> },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,4 +47,20 @@ pub struct Picture {
     pub height: usize,
     /// One plane of grey, or three of red, green and blue.
     pub pixels: Vec<u8>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub name: String,
+    pub spans: Vec<Span>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    /// Spans of one name share a colour.
+    pub name: String,
+    /// In seconds, from 0.
+    pub start: f64,
+    pub end: f64,
+    pub pale: bool,
 }

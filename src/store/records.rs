@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Claim, Figure, Sharding};
-use crate::target::{Engine, Precision, Target, usable_cores};
+use crate::target::{Cards, Engine, Pipeline, Precision, Spread, Target, usable_cores};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Results {
@@ -100,6 +100,13 @@ pub struct Device {
     pub precision: Precision,
     /// The index of a CUDA device's card.
     pub gpu: usize,
+    /// In place of `gpu`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<Gpus>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spread: Option<Spread>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<Pipeline>,
     /// Only this many items of a trial are timed, except in `finish_cases`.
     pub prefix_items: Option<usize>,
     pub finish_cases: Vec<String>,
@@ -111,14 +118,46 @@ pub struct Device {
     pub program_hash: Option<String>,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gpus {
+    All,
+    /// The one that is freest when the run starts.
+    Auto,
+    #[serde(untagged)]
+    Listed(Vec<usize>),
+}
+
+/// The measures of a device that lists its cards.
+pub const REPLICAS: &str = "replicas";
+pub const SHARES_CARD: &str = "shares_card";
+pub const COMMUNICATION: &str = "communication_seconds";
+
 impl Device {
-    /// `None` for an external device.
+    /// `None` for an external device. The runner turns `"all"` and `"auto"` into indices first.
     pub fn target(&self) -> Option<Target> {
         let Self { engine, precision, gpu, .. } = *self;
         match self.kind {
             Kind::Cpu => Some(Target::Cpu { engine, threads: self.threads.unwrap_or_else(usable_cores) }),
-            Kind::Cuda => Some(Target::Cuda { engine, precision, gpu }),
+            Kind::Cuda => Some(match (&self.gpus, self.pipeline) {
+                (Some(Gpus::Listed(cards)), _) => Target::Cards {
+                    precision,
+                    cards: Cards::new(cards.clone()),
+                    spread: self.spread.unwrap_or_default(),
+                },
+                (_, Some(pipeline)) => Target::Streams { precision, gpu, pipeline },
+                (_, None) => Target::Cuda { engine, precision, gpu },
+            }),
             Kind::External => None,
+        }
+    }
+
+    /// The cards that it uses, each once.
+    pub fn cards(&self) -> Vec<usize> {
+        match &self.gpus {
+            _ if self.kind != Kind::Cuda => Vec::new(),
+            Some(Gpus::Listed(cards)) => IndexSet::<usize>::from_iter(cards.clone()).into_iter().collect(),
+            _ => vec![self.gpu],
         }
     }
 

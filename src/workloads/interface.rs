@@ -19,6 +19,11 @@ pub trait Workload {
         false
     }
 
+    /// Which of `streams`, `gpus` and `spread` its CUDA devices may have.
+    fn splitting_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Checks a case's settings without opening any file.
     fn validate(&self, settings: &Node) -> Result<Columns>;
 

@@ -1,13 +1,13 @@
 //! What a workload gives `repro verify`.
 
 use crate::error::Result;
-use crate::target::Target;
+use crate::target::{Precision, Target};
 
 /// An awkward job on which every engine must match the reference.
 pub struct Probe {
     pub name: String,
-    /// Whether `tf32` changes what an engine does with it.
-    pub has_tf32: bool,
+    /// Whether an engine has anything to show on it. Few probes are for streams or cards, and not all for `tf32`.
+    pub suits: fn(Target) -> bool,
     /// Makes the data and the reference's results, which all engines share.
     pub prepare: Box<dyn Fn() -> Result<Check>>,
 }
@@ -26,6 +26,7 @@ impl Probe {
             let prepared = prepare()?;
             Ok(Box::new(move |target, path| check(&prepared, target, path)))
         };
-        Self { name: name.into(), has_tf32: false, prepare: Box::new(prepare) }
+        let suits = |target: Target| !target.is_split() && target.precision() == Precision::Fp32;
+        Self { name: name.into(), suits, prepare: Box::new(prepare) }
     }
 }

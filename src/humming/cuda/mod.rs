@@ -56,11 +56,21 @@ struct CudaMatcher<S> {
 
 pub fn matcher(engine: Engine, index: usize, search: &Search) -> Result<Box<dyn Matcher>> {
     let gpu = Gpu::open(index)?;
-    let bytes = search.gpu_bytes.map_or_else(|| gpu.free_bytes().map(|free| free / 2), Ok)?;
+    let bytes = allowance(&gpu, search)?;
     match engine {
         Engine::Textbook => open(&gpu, textbook::Textbook::new(&gpu, search, bytes / 2)?, search, bytes / 2),
         Engine::Tuned => open(&gpu, tuned::Tuned::new(&gpu, search.matching)?, search, bytes),
     }
+}
+
+/// The tuned engine, as one of `sharers` that divide the card's memory.
+pub fn sharing(index: usize, sharers: usize, search: Search) -> Result<Box<dyn Matcher>> {
+    let gpu_bytes = Some(allowance(&Gpu::open(index)?, &search)? / sharers);
+    matcher(Engine::Tuned, index, &Search { gpu_bytes, ..search })
+}
+
+fn allowance(gpu: &Gpu, search: &Search) -> Result<usize> {
+    search.gpu_bytes.map_or_else(|| gpu.free_bytes().map(|free| free / 2), Ok)
 }
 
 fn open<S: Scorer + 'static>(gpu: &Gpu, scorer: S, search: &Search, bytes: usize) -> Result<Box<dyn Matcher>> {

@@ -34,6 +34,7 @@ pub fn loss_code(loss: Loss) -> usize {
     match loss {
         Loss::CrossEntropy => 0,
         Loss::Mse => 1,
+        Loss::Perceptron => 2,
     }
 }
 

@@ -14,22 +14,37 @@ mod tests;
 
 pub use layout::activation_code;
 
-use self::layered::{GeneralSteps, LayeredRecogniser, TextbookSteps};
+use self::layered::{GeneralSteps, LayeredRecogniser, Replicas, StreamSteps, TextbookSteps};
 use self::predictor::{CudaPredictor, Recogniser};
-use self::trainer::{CudaTrainer, RunBuffers, Schedule};
+use self::trainer::{CudaTrainer, Resident, RunBuffers, Schedule};
 use super::{Inference, Predictor, Trainer, Training};
 use crate::cuda::{Card, Gpu};
 use crate::error::Result;
-use crate::target::{Engine, Precision};
+use crate::target::{Cards, Engine, Pipeline, Precision};
 
 pub fn trainer(training: &Training, engine: Engine, precision: Precision, gpu: usize) -> Result<Box<dyn Trainer>> {
-    let gpu = Gpu::open(gpu)?;
-    let buffers = RunBuffers::new(&gpu, training)?;
+    let resident = Resident::new(gpu, training, engine)?;
+    let Resident { gpu, buffers, .. } = &resident;
     let schedule = match engine {
-        Engine::Textbook => Box::new(TextbookSteps::new(&gpu, training, &buffers)?),
-        Engine::Tuned => tuned_schedule(&gpu, training, precision, &buffers)?,
+        Engine::Textbook => Box::new(TextbookSteps::new(gpu, training, buffers)?),
+        Engine::Tuned => tuned_schedule(gpu, training, precision, buffers)?,
     };
-    Ok(Box::new(CudaTrainer::new(gpu, training, engine, buffers, schedule)?))
+    Ok(Box::new(CudaTrainer { schedule, resident }))
+}
+
+pub fn stream_trainer(
+    training: &Training,
+    precision: Precision,
+    gpu: usize,
+    pipeline: Pipeline,
+) -> Result<Box<dyn Trainer>> {
+    let resident = Resident::new(gpu, training, Engine::Tuned)?;
+    let schedule = Box::new(StreamSteps::new(&resident.gpu, training, precision, &resident.buffers, pipeline)?);
+    Ok(Box::new(CudaTrainer { schedule, resident }))
+}
+
+pub fn replica_trainer(training: &Training, precision: Precision, cards: Cards) -> Result<Box<dyn Trainer>> {
+    Ok(Box::new(Replicas::new(training, precision, cards)?))
 }
 
 /// A specialised way to train.

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::layered::{TEXTBOOK, general_programs};
 use super::*;
-use crate::cuda::{Card, Program, cubin};
+use crate::cuda::{Card, Program, STAMP, cubin};
 use crate::nn::verify::probes::probes;
 use crate::nn::verify::{Probe, cuda_limits};
 
@@ -46,6 +46,7 @@ fn nvrtc_compiles_every_kernel() {
     for card in [T4, A100, H100] {
         let mut add = |program| programs.insert((program, card.architecture));
         add(Program::new(TEXTBOOK));
+        add(Program::new(STAMP));
         for probe in
             probes().iter().filter(|probe| card == H100 || probe.training().unwrap().network.input().width == 28)
         {

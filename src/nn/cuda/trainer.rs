@@ -7,13 +7,18 @@ use super::layout::Run;
 use crate::cuda::{Buffer, Gpu, Pinned};
 use crate::data::Images;
 use crate::error::Result;
-use crate::nn::{Steps, Trained, Trainer, Training};
+use crate::nn::{Span, Steps, Trained, Trainer, Training};
 use crate::target::Engine;
 
 /// A path's way of running the steps whose order and rates lie in `RunBuffers`.
 pub trait Schedule {
     fn path(&self) -> String;
     fn enqueue(&self, steps: usize) -> Result<()>;
+
+    /// As [`Trainer::trace`], of the first step.
+    fn trace(&self) -> Result<Vec<Span>> {
+        Ok(Vec::new())
+    }
 }
 
 pub struct RunBuffers {
@@ -28,7 +33,7 @@ pub struct RunBuffers {
 }
 
 impl RunBuffers {
-    pub fn new(gpu: &Gpu, training: &Training) -> Result<Self> {
+    fn new(gpu: &Gpu, training: &Training) -> Result<Self> {
         let (samples, batch) = (training.images.count(), training.sgd.batch);
         Ok(Self {
             pixels: Buffer::zeroed(gpu, training.images.pixels().len())?,
@@ -78,25 +83,43 @@ impl HostPixels {
     }
 }
 
-pub struct CudaTrainer {
-    schedule: Box<dyn Schedule>,
-    buffers: RunBuffers,
+/// A run's memory on one card, and the transfers to and from it.
+pub struct Resident {
+    pub buffers: RunBuffers,
     pixels: HostPixels,
     images: Arc<Images>,
-    gpu: Gpu,
+    pub gpu: Gpu,
 }
 
-impl CudaTrainer {
-    pub fn new(
-        gpu: Gpu,
-        training: &Training,
-        engine: Engine,
-        buffers: RunBuffers,
-        schedule: Box<dyn Schedule>,
-    ) -> Result<Self> {
-        let pixels = HostPixels::new(&gpu, &training.images, engine)?;
-        Ok(Self { schedule, buffers, pixels, images: training.images.clone(), gpu })
+impl Resident {
+    pub fn new(gpu: usize, training: &Training, engine: Engine) -> Result<Self> {
+        let gpu = Gpu::open(gpu)?;
+        let (buffers, pixels) = (RunBuffers::new(&gpu, training)?, HostPixels::new(&gpu, &training.images, engine)?);
+        Ok(Self { buffers, pixels, images: training.images.clone(), gpu })
     }
+
+    pub fn start(&self, parameters: &[f32]) -> Result<()> {
+        self.buffers.velocity.clear()?;
+        self.buffers.pixels.upload(self.pixels.bytes())?;
+        self.buffers.labels.upload(self.images.labels())?;
+        self.buffers.parameters.upload(parameters)
+    }
+
+    pub fn load(&self, steps: Steps) -> Result<()> {
+        self.buffers.losses.clear()?;
+        self.buffers.order.upload(steps.order)?;
+        self.buffers.rates.upload(steps.rates)?;
+        self.buffers.progress.upload(&[steps.order.len() as i32, 0])
+    }
+
+    pub fn loss(&self) -> Result<f64> {
+        Ok(self.buffers.losses.to_vec()?.iter().sum())
+    }
+}
+
+pub struct CudaTrainer {
+    pub schedule: Box<dyn Schedule>,
+    pub resident: Resident,
 }
 
 impl Trainer for CudaTrainer {
@@ -105,25 +128,24 @@ impl Trainer for CudaTrainer {
     }
 
     fn start(&mut self, parameters: &[f32]) -> Result<()> {
-        self.buffers.velocity.clear()?;
-        self.buffers.pixels.upload(self.pixels.bytes())?;
-        self.buffers.labels.upload(self.images.labels())?;
-        self.buffers.parameters.upload(parameters)
+        self.resident.start(parameters)
     }
 
     fn train(&mut self, steps: Steps) -> Result<Trained> {
-        self.buffers.losses.clear()?;
-        self.buffers.order.upload(steps.order)?;
-        self.buffers.rates.upload(steps.rates)?;
-        self.buffers.progress.upload(&[steps.order.len() as i32, 0])?;
+        self.resident.load(steps)?;
         let clock = Instant::now();
         self.schedule.enqueue(steps.rates.len())?;
-        self.gpu.wait()?;
+        self.resident.gpu.wait()?;
         let compute = clock.elapsed();
-        Ok(Trained { loss: self.buffers.losses.to_vec()?.iter().sum(), compute })
+        Ok(Trained { loss: self.resident.loss()?, compute })
     }
 
     fn parameters(&mut self) -> Result<Vec<f32>> {
-        self.buffers.parameters.to_vec()
+        self.resident.buffers.parameters.to_vec()
+    }
+
+    fn trace(&mut self, step: Steps) -> Result<Vec<Span>> {
+        self.resident.load(step)?;
+        self.schedule.trace()
     }
 }

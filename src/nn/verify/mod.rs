@@ -20,6 +20,8 @@ const RATE: f32 = 0.02;
 #[derive(Debug, Clone)]
 pub struct Probe {
     pub name: String,
+    /// Whether its batch is also cut up among streams and replicas.
+    pub is_split: bool,
     input: Shape,
     layers: Vec<Layer>,
     sgd: Sgd,
@@ -43,11 +45,19 @@ impl Probe {
     /// Plain SGD on cross-entropy, with images about as sparse as handwriting.
     pub fn new(name: impl Into<String>, input: Shape, layers: &[Layer], batch: usize) -> Self {
         let sgd = Sgd { loss: Loss::CrossEntropy, batch, momentum: 0.0, weight_decay: 0.0 };
-        Self { name: name.into(), input, layers: layers.to_vec(), sgd, normalised: false, ink: 20 }
+        Self { name: name.into(), is_split: false, input, layers: layers.to_vec(), sgd, normalised: false, ink: 20 }
     }
 
     pub fn mse(self) -> Self {
         Self { sgd: Sgd { loss: Loss::Mse, ..self.sgd }, ..self }
+    }
+
+    pub fn perceptron(self) -> Self {
+        Self { sgd: Sgd { loss: Loss::Perceptron, ..self.sgd }, ..self }
+    }
+
+    pub fn split(self) -> Self {
+        Self { is_split: true, ..self }
     }
 
     pub fn momentum(self) -> Self {

@@ -54,17 +54,21 @@ fn dense_probes() -> Vec<Probe> {
         Probe::new("784-300-10, online", DIGIT, &MLP, 1),
         Probe::new("784-300-10, batch 64", DIGIT, &MLP, 64),
         Probe::new("primes, online", primes, &[dense(37), TANH, dense(7), SIGMOID], 1).mse().momentum().decay(),
-        Probe::new("primes, batch 13", primes, &[dense(37), RELU, dense(7)], 13).momentum().decay().ink(100),
+        Probe::new("primes, batch 13", primes, &[dense(37), RELU, dense(7)], 13).momentum().decay().ink(100).split(),
         Probe::new("colour, online", colour, &[dense(19), RELU, dense(3)], 1).normalised().decay(),
-        Probe::new("colour, batch 2", colour, &[dense(19), dense(3), TANH], 2).normalised().mse(),
+        Probe::new("colour, batch 2", colour, &[dense(19), dense(3), TANH], 2).normalised().mse().split(),
         Probe::new("width 1, online", Shape::flat(1), &[dense(1), TANH, dense(1)], 1).mse().ink(100),
         Probe::new("width 1, batch 5", Shape::flat(1), &[dense(1), TANH, dense(2)], 5).ink(100),
         Probe::new("linear, online", DIGIT, &[dense(10)], 1).momentum(),
         Probe::new("linear, batch 251", primes, &[dense(41), SIGMOID], 251).mse(),
         Probe::new("deep, online", primes, &deep, 1).momentum(),
         Probe::new("deep, batch 67", primes, &deep, 67).decay(),
-        Probe::new("stacked activations", primes, &[TANH, dense(23), RELU, SIGMOID, TANH, dense(5)], 7).momentum(),
+        Probe::new("stacked activations", primes, &[TANH, dense(23), RELU, SIGMOID, TANH, dense(5)], 7).momentum().split(),
         Probe::new("batch 1031", primes, &[dense(53), TANH, dense(5)], 1031),
+        Probe::new("perceptron, online", primes, &[dense(19), TANH, dense(7)], 1).perceptron(),
+        Probe::new("perceptron, 37 classes", primes, &[dense(37)], 11).perceptron().split(),
+        Probe::new("perceptron, ties", colour, &[dense(3), RELU], 5).perceptron().momentum(),
+        Probe::new("long slices, and cuBLASLt", Shape::flat(7), &[dense(6), TANH, dense(3)], 12290).split(),
     ]
 }
 
@@ -79,14 +83,15 @@ fn convolutional_probes() -> Vec<Probe> {
     let strided = [conv(5, 4, 2, 1), SIGMOID, conv(3, 3, 3, 2), TANH, dense(5)];
     vec![
         Probe::new("LeNet-5, online", DIGIT, &LENET5, 1),
-        Probe::new("LeNet-5, batch 64", DIGIT, &LENET5, 64),
+        Probe::new("LeNet-5, batch 64", DIGIT, &LENET5, 64).split(),
         Probe::new("Caffe's LeNet, batch 2", DIGIT, &CAFFE_LENET, 2).momentum().decay(),
         Probe::new("rounded-up pools, online", colour, &rounded, 1).normalised().momentum().ink(100),
-        Probe::new("rounded-up pools, batch 19", colour, &rounded, 19).normalised().decay().ink(100),
+        Probe::new("rounded-up pools, batch 19", colour, &rounded, 19).normalised().decay().ink(100).split(),
         Probe::new("strides, online", colour, &strided, 1).mse(),
         Probe::new("strides, batch 277", colour, &strided, 277).momentum(),
-        Probe::new("pool first", colour, &[avg_pool(2, 1, false), max_pool(2, 3, true), conv(1, 1, 1, 0), dense(3)], 3),
+        Probe::new("pool first", colour, &[avg_pool(2, 1, false), max_pool(2, 3, true), conv(1, 1, 1, 0), dense(3)], 3).split(),
         Probe::new("no dense layer", colour, &[conv(11, 7, 1, 0), TANH, SIGMOID, avg_pool(7, 4, false)], 17).mse(),
+        Probe::new("perceptron after a convolution", strip, &[conv(3, 1, 1, 0), TANH, dense(4)], 6).perceptron(),
         Probe::new("padding beyond the kernel", strip, &[conv(3, 2, 1, 3), TANH, conv(2, 1, 2, 0), dense(4)], 6),
     ]
 }

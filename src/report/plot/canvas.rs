@@ -1,10 +1,12 @@
 //! What all plots share: the heading, the legend, text, markers and guides.
 
 use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordi32;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::scale::Scale;
 use super::{Guides, Heading, Plot};
 use crate::error::{Error, Result};
 use crate::report::palette::{Shape, Style};
@@ -73,6 +75,20 @@ pub fn marker(area: &Area, (x, y): Pixel, style: Style) -> Drawn {
     };
     draw(4, style.colour)?;
     if style.hollow { draw(2, WHITE) } else { Ok(()) }
+}
+
+/// The axis and grid of a plot whose values run from left to right.
+pub(super) fn mesh_along(
+    chart: &mut ChartContext<SVGBackend, Cartesian2d<Scale, RangedCoordi32>>,
+    title: &str,
+) -> Drawn {
+    let mut mesh = chart.configure_mesh();
+    mesh.disable_y_mesh()
+        .bold_line_style(GRID)
+        .axis_style(MUTED)
+        .label_style(font(TEXT_SIZE, MUTED))
+        .x_desc(title)
+        .draw()
 }
 
 impl Guides {

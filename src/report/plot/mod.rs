@@ -5,11 +5,13 @@ mod lines;
 mod matrix;
 mod rows;
 mod scale;
+mod timeline;
 
 pub use lines::{Lines, Point, Series, Stroke};
 pub use matrix::matrix;
 pub use rows::{Mark, Row, Rows};
 pub use scale::{Axis, Unit};
+pub use timeline::timeline;
 
 pub struct Plot {
     /// Unique within an experiment; it names the file.

@@ -4,7 +4,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{
-    self, Area, Drawn, GRID, INK, MARGIN, MUTED, TEXT_SIZE, WIDTH, label, marker, shortened, stroke, text_width,
+    self, Area, Drawn, INK, MARGIN, MUTED, TEXT_SIZE, WIDTH, label, marker, shortened, stroke, text_width,
 };
 use super::scale::Scale;
 use super::{Axis, Guides, Heading, Plot};
@@ -83,14 +83,7 @@ impl Rows {
             .margin_bottom(8)
             .x_label_area_size(AXIS_HEIGHT - 8)
             .build_cartesian_2d(scale, 0..1)?;
-        chart
-            .configure_mesh()
-            .disable_y_mesh()
-            .bold_line_style(GRID)
-            .axis_style(MUTED)
-            .label_style(canvas::font(TEXT_SIZE, MUTED))
-            .x_desc(shortened(&self.axis.label, TEXT_SIZE, WIDTH - 2 * INSET))
-            .draw()?;
+        canvas::mesh_along(&mut chart, &shortened(&self.axis.label, TEXT_SIZE, WIDTH - 2 * INSET))?;
         let x = |value: f64| chart.backend_coord(&(value, 0)).0;
         self.guides.draw(area, |value| [(x(value), top), chart.backend_coord(&(value, 0))])?;
 

@@ -8,7 +8,7 @@ use crate::analysis::Analysis;
 use crate::error::Result;
 use crate::report::page::{Block, EncodedPicture};
 use crate::report::palette::{Palette, Style};
-use crate::report::plot::{Axis, Guides, Heading, Lines, Series, Stroke, matrix};
+use crate::report::plot::{Axis, Guides, Heading, Lines, Series, Stroke, matrix, timeline};
 use crate::store::{self, Content, Picture};
 
 pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
@@ -29,6 +29,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
                 Lines { heading, x: axis(x), y: axis(y), guides: Guides::default(), series: series.collect() }.draw()
             }
             Content::Matrix { rows, columns, values } => matrix(heading, rows, columns, values),
+            Content::Timeline { lanes } => timeline(heading, lanes),
             Content::ImageGrid { images } => {
                 words.push(Block::Pictures(images.iter().filter_map(encode).collect()));
                 None

@@ -8,6 +8,7 @@ mod ladder;
 mod machine;
 mod opening;
 mod roofline;
+mod scaling;
 mod scores;
 mod speed;
 mod sweeps;
@@ -27,10 +28,11 @@ const MOST_ROWS: usize = 24;
 
 type Maker = fn(&Analysis, &Palette) -> Result<Vec<Block>>;
 
-const SECTIONS: [(&str, Maker); 11] = [
+const SECTIONS: [(&str, Maker); 12] = [
     ("Claims", claims::section),
     ("Speed", speed::section),
     ("What the speed-up is made of", ladder::section),
+    ("Several cards", scaling::section),
     ("Sweeps", sweeps::sweeps),
     ("Start-up", sweeps::payback),
     ("Scores", scores::scores),

@@ -16,7 +16,7 @@ use crate::humming::probes::{self, Prepared};
 use crate::humming::{Query, Search};
 use crate::settings::Node;
 use crate::store::{Device, Figure};
-use crate::target::Target;
+use crate::target::{Precision, Target};
 
 /// Whose queries stand for those of all seeds in a description.
 const SAMPLE_SEED: u64 = 1;
@@ -36,6 +36,10 @@ struct HummingJob {
 impl Workload for Humming {
     fn tables(&self) -> &'static [&'static str] {
         &["data", "matching"]
+    }
+
+    fn splitting_keys(&self) -> &'static [&'static str] {
+        &["gpus", "spread"]
     }
 
     fn validate(&self, settings: &Node) -> Result<Columns> {
@@ -74,7 +78,10 @@ impl Workload for Humming {
 }
 
 fn probe(own: probes::Probe, run: fn(&Prepared, Target, &mut String) -> Result<f64>) -> Probe {
-    Probe::new(own.name.clone(), move || Ok(own.prepare()), run)
+    let is_spread = own.is_spread;
+    let probe = Probe::new(own.name.clone(), move || Ok(own.prepare()), run);
+    let suits = |target: Target| target.precision() == Precision::Fp32 && !matches!(target, Target::Streams { .. });
+    if is_spread { Probe { suits, ..probe } } else { probe }
 }
 
 impl HummingJob {

@@ -9,7 +9,7 @@ use super::corpus::Asked;
 use crate::error::{Error, Result};
 use crate::humming::check::{self, Check};
 use crate::humming::{self, Matcher, Query, Ranking, Search, Wanted};
-use crate::store::{Quantity, Sample, median};
+use crate::store::{COMMUNICATION, Quantity, Sample, median};
 use crate::workloads::{Columns, Outcome, Placement, Session};
 
 /// The melodies whose distances are compared with float64's before any timing.
@@ -20,6 +20,7 @@ pub struct HummingSession<'a> {
     /// The job's, or for a short prefix its first melodies.
     search: Search,
     matcher: Box<dyn Matcher>,
+    is_spread: bool,
     /// The most queries to time.
     prefix: usize,
     /// The seed whose queries are ready.
@@ -56,6 +57,7 @@ impl<'a> HummingSession<'a> {
             job,
             matcher: humming::matcher(target, &search)?,
             search,
+            is_spread: target.is_split(),
             prefix: pairs.div_ceil(melodies),
             seed: None,
             asked: job.sample.clone(),
@@ -151,6 +153,10 @@ impl Session for HummingSession<'_> {
         let measures = names(columns().measures).zip(measures).collect();
         let steps = (timed.len() * self.search.melodies.count()) as u64;
         let mut outcome = Outcome { steps, work_fraction, measures, ..Outcome::default() };
+        if self.is_spread {
+            let copying = Vec::from_iter(total.iter().zip(&compute).map(|(total, compute)| total - compute));
+            outcome.measures.insert(COMMUNICATION.into(), median(&copying));
+        }
         if work_fraction == 1.0 {
             let (places, queries) = (self.places()?, asked.queries.len() + asked.unusable.len());
             outcome.scores = names(columns().scores).zip(scores(&places, queries)).collect();

@@ -8,6 +8,7 @@ use crate::nn::check::InferenceCheck;
 use crate::nn::{Predictor, weights};
 use crate::store::{Quantity, Sample, median};
 use crate::target::Precision;
+use crate::workloads::neural::figures::Seen;
 use crate::workloads::neural::{accuracy, accuracy_column, best_classes, whole_batches};
 use crate::workloads::{Outcome, Placement, Session};
 
@@ -109,7 +110,7 @@ impl Session for InferSession<'_> {
         let chosen = best_classes(&self.outputs, network.outputs())?;
         if self.items == images.count() {
             outcome.scores.extend(accuracy(&chosen, images).map(|accuracy| (accuracy_column().column, accuracy)));
-            outcome.evidence = Some(chosen.into());
+            outcome.evidence = Seen { classes: chosen, ..Seen::default() }.stored();
             outcome.weights = Some(weights::encode(network, self.job.parameters()?)?);
         }
         Ok(outcome)

@@ -9,7 +9,8 @@ use crate::nn::random::Init;
 use crate::nn::{Activation, Layer, Loss, Pooling};
 use crate::settings::{Node, Table, Value};
 
-const LOSSES: [(&str, Loss); 2] = [("cross_entropy", Loss::CrossEntropy), ("mse", Loss::Mse)];
+const LOSSES: [(&str, Loss); 3] =
+    [("cross_entropy", Loss::CrossEntropy), ("mse", Loss::Mse), ("perceptron", Loss::Perceptron)];
 const INITS: [(&str, Init); 3] = [("uniform", Init::Uniform), ("xavier", Init::Xavier), ("he", Init::He)];
 const MAX_LAYERS: usize = 1000;
 

@@ -5,7 +5,7 @@ use super::peer::Peer;
 use crate::error::Result;
 use crate::nn::verify::{Prepared, probes};
 use crate::nn::{self, Inference, Predictor, Trainer, Training};
-use crate::target::Target;
+use crate::target::{Spread, Target};
 use crate::workloads::{Placement, Probe};
 
 pub fn trainer(placement: Placement, model: &Model, training: &Training) -> Result<Box<dyn Trainer>> {
@@ -23,7 +23,8 @@ pub fn predictor(placement: Placement, model: &Model, inference: &Inference) -> 
 }
 
 pub fn training_probes(steps: Option<usize>) -> Vec<Probe> {
-    network_probes(steps, |probe, target, path| {
+    let when_split = |target| !matches!(target, Target::Cards { spread: Spread::Queries, .. });
+    network_probes(steps, when_split, |probe, target, path| {
         let mut trainer = nn::trainer(target, &probe.training)?;
         *path = trainer.path();
         probe.check_trainer(trainer.as_mut(), target.precision())
@@ -31,16 +32,26 @@ pub fn training_probes(steps: Option<usize>) -> Vec<Probe> {
 }
 
 pub fn inference_probes(steps: Option<usize>) -> Vec<Probe> {
-    network_probes(steps, |probe, target, path| {
+    network_probes(steps, is_whole, |probe, target, path| {
         let mut predictor = nn::predictor(target, &probe.inference)?;
         *path = predictor.path();
         probe.check_predictor(predictor.as_mut(), target.precision())
     })
 }
 
-fn network_probes(steps: Option<usize>, check: fn(&Prepared, Target, &mut String) -> Result<f64>) -> Vec<Probe> {
-    let probes = probes::probes().into_iter();
-    probes
-        .map(|probe| Probe { has_tf32: true, ..Probe::new(probe.name.clone(), move || probe.prepare(steps), check) })
-        .collect()
+fn is_whole(target: Target) -> bool {
+    !target.is_split()
+}
+
+/// `when_split` says which engines take the probes that are marked for cutting up.
+fn network_probes(
+    steps: Option<usize>,
+    when_split: fn(Target) -> bool,
+    check: fn(&Prepared, Target, &mut String) -> Result<f64>,
+) -> Vec<Probe> {
+    let convert = |own: nn::verify::Probe| Probe {
+        suits: if own.is_split { when_split } else { is_whole },
+        ..Probe::new(own.name.clone(), move || own.prepare(steps), check)
+    };
+    probes::probes().into_iter().map(convert).collect()
 }

@@ -1,7 +1,9 @@
 //! Pictures of the data and of what the devices made of it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::data::{Images, classes};
-use crate::store::{Categories, Content, Figure, Kind, Picture};
+use crate::store::{Categories, Content, Figure, Kind, Lane, Picture};
 use crate::target::Engine;
 use crate::workloads::Evidence;
 
@@ -12,17 +14,33 @@ const MOST_DISAGREEMENTS: usize = 36;
 /// A larger confusion matrix cannot be read.
 const MOST_CLASSES: usize = 64;
 
-/// The class that a device chose for each test image.
+/// What a network's trial leaves as evidence.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Seen {
+    /// The one chosen for each test image, unless the trial was a prefix.
+    pub classes: Vec<u32>,
+    pub timeline: Vec<Lane>,
+}
+
+impl Seen {
+    pub fn of(evidence: &Evidence) -> Self {
+        Self::deserialize(&evidence.content).unwrap_or_default()
+    }
+
+    pub fn stored(&self) -> Option<serde_json::Value> {
+        serde_json::to_value(self).ok()
+    }
+}
+
 struct Choices<'a> {
     from: &'a Evidence<'a>,
     classes: Vec<u32>,
 }
 
-/// Each piece of evidence is a list of the classes chosen.
 pub fn draw(train: Option<&Images>, test: &Images, evidence: &[Evidence]) -> Vec<Figure> {
     let mut choices: Vec<Choices> = evidence
         .iter()
-        .filter_map(|from| Some(Choices { from, classes: serde_json::from_value(from.content.clone()).ok()? }))
+        .map(|from| Choices { from, classes: Seen::of(from).classes })
         .filter(|choices| choices.classes.len() == test.count())
         .collect();
     choices.sort_by_key(|choices| choices.from.device.engine != Engine::Tuned);
@@ -128,8 +146,15 @@ mod tests {
             Images::new(Shape::new(1, 1, 2), vec![10, 11, 20, 21, 30, 31], vec![0, 1, 1]).named(vec!["cat".into()]);
         let [cpu, gpu] = [Kind::Cpu, Kind::Cuda].map(|kind| Device { kind, ..Device::default() });
         let evidence = [(&cpu, [0, 1, 1]), (&gpu, [0, 1, 0])];
-        let figures =
-            draw(None, &test, &evidence.map(|(device, classes)| Evidence { device, seed: 1, content: json!(classes) }));
+        let figures = draw(
+            None,
+            &test,
+            &evidence.map(|(device, classes)| Evidence {
+                device,
+                seed: 1,
+                content: json!({ "classes": classes, "timeline": [] }),
+            }),
+        );
 
         assert!(matches!(&figures[1].content, Content::Matrix { values, .. } if *values == [[1.0, 0.0], [1.0, 1.0]]));
         let expected = Picture { caption: "true 1, CPU 1, GPU cat".into(), width: 2, height: 1, pixels: vec![30, 31] };

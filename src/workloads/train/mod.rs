@@ -3,6 +3,7 @@
 mod session;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
@@ -42,6 +43,10 @@ struct TrainJob {
 impl Workload for Train {
     fn tables(&self) -> &'static [&'static str] {
         &["data", "network", "training"]
+    }
+
+    fn splitting_keys(&self) -> &'static [&'static str] {
+        &["streams", "gpus"]
     }
 
     fn validate(&self, settings: &Node) -> Result<Columns> {
@@ -129,6 +134,7 @@ impl Job for TrainJob {
     }
 
     fn figures(&self, evidence: &[Evidence]) -> Vec<Figure> {
-        figures::draw(Some(&self.training.images), &self.test, evidence)
+        let timelines = evidence.iter().filter_map(timeline::figure);
+        timelines.chain(figures::draw(Some(&self.training.images), &self.test, evidence)).collect()
     }
 }

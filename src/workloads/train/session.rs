@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
-use super::{LOSS_COLUMN, TrainJob, goal_column};
+use super::{LOSS_COLUMN, TrainJob, goal_column, timeline};
 use crate::error::{Error, Result};
 use crate::nn::check::TrainingCheck;
-use crate::nn::{Trainer, weights};
-use crate::store::{Epoch, Sample};
+use crate::nn::{Span, Steps, Trainer, weights};
+use crate::store::{COMMUNICATION, Epoch, Sample};
 use crate::target::Precision;
+use crate::workloads::neural::figures::Seen;
 use crate::workloads::neural::{Scorer, accuracy, accuracy_column, whole_batches};
 use crate::workloads::{Outcome, Placement, Session};
 
@@ -53,6 +54,11 @@ impl<'a> TrainSession<'a> {
         let result = call(self.trainer.as_mut());
         *clock += begun.elapsed().saturating_sub(self.trainer.overhead() - overhead);
         result
+    }
+
+    /// At a rate of zero, a step repeated on the same samples leaves the weights as they are.
+    fn trace(&mut self) -> Result<Vec<Span>> {
+        self.trainer.trace(Steps { order: &Vec::from_iter(0..self.job.recipe.batch as u32), rates: &[0.0] })
     }
 
     fn classify(&self, parameters: &[f32]) -> Result<Vec<u32>> {
@@ -126,10 +132,12 @@ impl Session for TrainSession<'_> {
         let history = std::mem::take(&mut self.history);
         let steps = history.last().map_or(0, |last| last.steps);
         let mut outcome = Outcome { steps, work_fraction: self.work_fraction(), ..Outcome::default() };
-        if outcome.work_fraction < 1.0 {
-            return Ok(outcome);
-        }
-        for (epoch, Checkpoint { steps, elapsed, mean_loss, parameters }) in (1..).zip(history) {
+        let spans = self.trace()?;
+        let communication = timeline::communication_seconds(&spans);
+        outcome.measures.extend(communication.map(|seconds| (COMMUNICATION.into(), seconds * steps as f64)));
+        let mut seen = Seen { classes: Vec::new(), timeline: timeline::lanes(&spans) };
+        let scored = if outcome.work_fraction < 1.0 { Vec::new() } else { history };
+        for (epoch, Checkpoint { steps, elapsed, mean_loss, parameters }) in (1..).zip(scored) {
             let (seconds, mut scores) = (elapsed.as_secs_f64(), IndexMap::new());
             if let Some(parameters) = parameters {
                 let chosen = self.classify(&parameters)?;
@@ -139,7 +147,7 @@ impl Session for TrainSession<'_> {
                     outcome.measures.entry(goal_column(goal).column).or_insert(seconds);
                 }
                 if steps == outcome.steps {
-                    outcome.evidence = Some(chosen.into());
+                    seen.classes = chosen;
                     outcome.weights = Some(weights::encode(&self.job.model.network, &parameters)?);
                 }
             }
@@ -147,6 +155,6 @@ impl Session for TrainSession<'_> {
             outcome.scores.clone_from(&scores);
             outcome.epochs.push(Epoch { epoch, steps, seconds, scores });
         }
-        Ok(outcome)
+        Ok(Outcome { evidence: seen.stored(), ..outcome })
     }
 }

@@ -72,6 +72,14 @@ pub fn loss<T: Real>(loss: Loss, outputs: &[T], label: usize, batch: T, gradient
             }
             squares * T::of(0.5)
         }
+        Loss::Perceptron => {
+            let answer =
+                (0..outputs.len()).fold(0, |best, class| if outputs[class] > outputs[best] { class } else { best });
+            for (class, g) in gradient.iter_mut().enumerate() {
+                *g = (if class == answer { T::one() } else { T::zero() } - target(class)) / batch;
+            }
+            outputs[answer] - outputs[label]
+        }
     }
 }
 

@@ -24,6 +24,7 @@ pub fn gradient(
     with_simd!(level, |s| match loss {
         Loss::CrossEntropy => cross_entropy(s, outputs, labels, weight, counted, &mut deltas),
         Loss::Mse => half_squares(outputs, labels, weight, counted, &mut deltas),
+        Loss::Perceptron => perceptron(outputs, labels, weight, counted, &mut deltas),
     })
 }
 
@@ -99,6 +100,25 @@ fn half_squares(outputs: View, labels: &[u32], weight: f32, counted: Range<usize
             if counted.contains(&row) {
                 loss += f64::from(0.5 * squares);
             }
+        }
+    }
+    loss
+}
+
+#[inline(always)]
+fn perceptron(outputs: View, labels: &[u32], weight: f32, counted: Range<usize>, deltas: &mut ViewMut) -> f64 {
+    (0..outputs.strips()).for_each(|strip| deltas.strip(strip).fill(0.0));
+    let mut loss = 0.0;
+    for (row, &label) in labels[..outputs.rows()].iter().enumerate() {
+        let values = (0..outputs.strips()).flat_map(|strip| classes(outputs, strip, row)).copied().enumerate();
+        let (answer, peak) =
+            values.fold((0, outputs.get(row, 0)), |best, next| if next.1 > best.1 { next } else { best });
+        if answer != label as usize {
+            deltas.set(row, answer, weight);
+            deltas.set(row, label as usize, -weight);
+        }
+        if counted.contains(&row) {
+            loss += f64::from(peak - outputs.get(row, label as usize));
         }
     }
     loss

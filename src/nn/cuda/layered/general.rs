@@ -32,6 +32,11 @@ pub fn programs(network: &Network, rows: usize, training: bool, precision: Preci
     programs
 }
 
+/// `manner` says how the steps are queued.
+pub fn path(uses_library: bool, manner: &str) -> String {
+    format!("general ({}{manner})", if uses_library { "cuBLASLt, " } else { "" })
+}
+
 pub struct General {
     gpu: Gpu,
     precision: Precision,
@@ -45,6 +50,10 @@ impl General {
     pub fn new(gpu: &Gpu, elementwise: &Elementwise, precision: Precision) -> Self {
         let (convolutions, elementwise) = (Convolutions::new(gpu), elementwise.clone());
         Self { gpu: gpu.clone(), precision, blas: None, convolutions, elementwise }
+    }
+
+    pub fn uses_library(&self) -> bool {
+        self.blas.is_some()
     }
 
     fn blas(&mut self) -> Result<Rc<Blas>> {
@@ -61,7 +70,7 @@ impl Products for General {
     const TUNED: bool = true;
 
     fn path(&self) -> String {
-        format!("general ({}graph)", if self.blas.is_some() { "cuBLASLt, " } else { "" })
+        path(self.uses_library(), "graph")
     }
 
     fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()> {

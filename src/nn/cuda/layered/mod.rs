@@ -7,23 +7,29 @@ mod general;
 mod library;
 mod passes;
 mod recogniser;
+mod replicas;
+mod slice;
 mod steps;
+mod streams;
 mod textbook;
 mod tiling;
+mod tracer;
 
 #[cfg(test)]
 pub use general::programs as general_programs;
 pub use recogniser::LayeredRecogniser;
+pub use replicas::Replicas;
 pub use steps::{GeneralSteps, TextbookSteps};
+pub use streams::StreamSteps;
 
-use crate::cuda::{Address, Buffer, Launch, Product};
+use crate::cuda::{Address, Buffer, Gpu, Launch, Product};
 use crate::error::Result;
 use crate::nn::{Activation, Stage};
 
 pub const LAYERS: &str = "layers.cu";
 pub const TEXTBOOK: &str = "textbook.cu";
 
-/// Launches that are planned once and queued on every step.
+/// A stage's launches one way, which are planned once and queued on every step.
 #[derive(Default)]
 struct Pass(Vec<Work>);
 
@@ -41,10 +47,10 @@ impl Pass {
         self.0.push(Work::Product(Box::new(product)));
     }
 
-    fn enqueue(&self) -> Result<()> {
+    fn enqueue(&self, stream: &Gpu) -> Result<()> {
         self.0.iter().try_for_each(|work| match work {
-            Work::Kernel(launch) => launch.enqueue(),
-            Work::Product(product) => product.enqueue(),
+            Work::Kernel(launch) => launch.enqueue_on(stream),
+            Work::Product(product) => product.enqueue_on(stream),
         })
     }
 }

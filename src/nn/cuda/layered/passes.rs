@@ -52,7 +52,8 @@ pub struct Planner<'a> {
 }
 
 pub struct ForwardPass {
-    pub pass: Pass,
+    /// One for each stage.
+    pub passes: Vec<Pass>,
     pub scaling: Buffer<[f32; 2]>,
     /// Each stage's input.
     pub inputs: Vec<Buffer<f32>>,
@@ -61,7 +62,8 @@ pub struct ForwardPass {
 }
 
 pub struct BackwardPass {
-    pub pass: Pass,
+    /// From the last stage down to the first that has weights.
+    pub passes: Vec<Pass>,
     pub gradient: Buffer<f32>,
     /// The gradient at each stage's output.
     pub deltas: Vec<Buffer<f32>>,
@@ -72,8 +74,9 @@ impl Planner<'_> {
         let chosen =
             |stage: &Stage| if matches!(stage.op, Op::Pool(Pooling::Max, _)) { stage.output.size() } else { 0 };
         let (inputs, choices) = (self.buffers(gpu, |stage| stage.input.size())?, self.buffers(gpu, chosen)?);
-        let mut pass = Pass::default();
+        let mut passes = Vec::new();
         for (index, stage) in self.network.stages().iter().enumerate() {
+            let mut pass = Pass::default();
             let at = self.stage(&inputs, index);
             match stage.op {
                 Op::Dense | Op::Conv(_) => products.forward(&mut pass, at)?,
@@ -88,8 +91,9 @@ impl Planner<'_> {
                     }
                 }
             }
+            passes.push(pass);
         }
-        Ok(ForwardPass { pass, scaling: Buffer::from_slice(gpu, &scaling(self.network))?, inputs, choices })
+        Ok(ForwardPass { passes, scaling: Buffer::from_slice(gpu, &scaling(self.network))?, inputs, choices })
     }
 
     pub fn backward(
@@ -101,10 +105,10 @@ impl Planner<'_> {
     ) -> Result<BackwardPass> {
         let deltas = self.buffers(gpu, |stage| stage.output.size())?;
         let gradient = Buffer::zeroed(gpu, self.network.parameter_count())?;
-        let (mut pass, first) = (Pass::default(), self.network.first_trained());
+        let (mut passes, first) = (Vec::new(), self.network.first_trained());
         let (stages, mut sloped) = (self.network.stages(), false);
         for (index, stage) in stages.iter().enumerate().skip(first).rev() {
-            let at = self.stage(&forward.inputs, index);
+            let (mut pass, at) = (Pass::default(), self.stage(&forward.inputs, index));
             let pending = if std::mem::take(&mut sloped) { Activation::Identity } else { stage.activation };
             let back = (index > first).then(|| deltas[index - 1].address());
             let earlier = stages[index.saturating_sub(1)].activation;
@@ -124,8 +128,9 @@ impl Planner<'_> {
                 }
                 _ => sloped = products.backward(&mut pass, at, to)?,
             }
+            passes.push(pass);
         }
-        Ok(BackwardPass { pass, gradient, deltas })
+        Ok(BackwardPass { passes, gradient, deltas })
     }
 
     fn buffers<T: bytemuck::Pod>(&self, gpu: &Gpu, row: impl Fn(&Stage) -> usize) -> Result<Vec<Buffer<T>>> {

@@ -16,6 +16,7 @@ pub struct LayeredRecogniser {
     scale: Launch,
     forward: ForwardPass,
     path: String,
+    gpu: Gpu,
 }
 
 impl LayeredRecogniser {
@@ -42,7 +43,7 @@ impl LayeredRecogniser {
         let scale = kernels.0.kernel("scale_pixels")?.over(rows * network.input().size()).arg(buffers.pixels.address());
         let scale =
             scale.arg(shape_argument(network.input())).arg(forward.scaling.address()).arg(forward.inputs[0].address());
-        Ok(Self { graph: None, scale, forward, path: products.path() })
+        Ok(Self { graph: None, scale, forward, path: products.path(), gpu: gpu.clone() })
     }
 }
 
@@ -54,7 +55,10 @@ impl Recogniser for LayeredRecogniser {
     fn enqueue(&self, _images: usize) -> Result<()> {
         match &self.graph {
             Some(graph) => graph.enqueue(),
-            None => self.scale.enqueue().and_then(|()| self.forward.pass.enqueue()),
+            None => {
+                self.scale.enqueue()?;
+                self.forward.passes.iter().try_for_each(|pass| pass.enqueue(&self.gpu))
+            }
         }
     }
 }

@@ -1,0 +1,205 @@
+//! Synchronous data parallelism. Each replica has the weights, the images and a slice of every batch.
+//! All apply the same sum of their gradients, so their weights stay the same to the bit.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
+
+use super::general::{self, General};
+use super::passes::Elementwise;
+use super::slice::{self, Slice, Update, cut};
+use super::tracer::{self, TRACED_STEPS, Tracer};
+use crate::cuda::{Address, Buffer, Communicator, Gpu, Graph, Hosts};
+use crate::error::{Error, Result};
+use crate::nn::cuda::replay::Replay;
+use crate::nn::cuda::trainer::Resident;
+use crate::nn::{Phase, Span, Steps, Trained, Trainer, Training};
+use crate::target::{Cards, Engine, Precision};
+
+pub struct Replicas {
+    hosts: Hosts<Host>,
+    /// Where replicas share a card, which NCCL refuses, they copy each other's gradients from these.
+    gradients: Option<Vec<Address>>,
+    path: String,
+}
+
+/// The fields drop in order, and graphs must go before the communicator.
+struct Host {
+    replay: Option<Replay>,
+    communicator: Option<Communicator>,
+    tracer: Tracer,
+    replica: Replica,
+}
+
+struct Replica {
+    lane: String,
+    slice: Slice<General>,
+    /// NCCL's sum, or a copy of each replica's gradient.
+    received: Vec<Buffer<f32>>,
+    parameter_count: usize,
+    update: Update,
+    resident: Resident,
+}
+
+impl Replicas {
+    pub fn new(training: &Training, precision: Precision, cards: Cards) -> Result<Self> {
+        let (indices, by_copies) = (cards.to_vec(), cards.any_is_shared());
+        let slices = cut(training.sgd.batch, indices.len());
+        slice::compile(training, precision, Gpu::open(indices[0])?.card(), &slices);
+        let receives = if by_copies { indices.len() } else { 1 };
+        let hosts = Hosts::new(indices.len(), |rank| {
+            let replica = Replica::new(training, precision, (rank, indices[rank]), slices[rank].clone(), receives)?;
+            Ok(Host { replay: None, communicator: None, tracer: Tracer::OFF, replica })
+        })?;
+        let uses_library = hosts.each(|_, host| Ok(host.replica.slice.products.uses_library()))?.contains(&true);
+        let (gradients, manner) = if by_copies {
+            (Some(hosts.each(|_, host| Ok(host.replica.slice.gradient()))?), format!("{cards}, device copies"))
+        } else {
+            let group = Communicator::group(&indices)?;
+            let manner = format!("graph; {cards}, NCCL {}", group[0].version());
+            let group = Mutex::new(Vec::from_iter(group.into_iter().map(Some)));
+            hosts.each(|rank, host| {
+                host.communicator = group.lock().unwrap_or_else(PoisonError::into_inner)[rank].take();
+                host.record()
+            })?;
+            (None, manner)
+        };
+        Ok(Self { hosts, gradients, path: general::path(uses_library, &manner) })
+    }
+
+    /// Each half of a step ends on every replica before the next begins, since they read each other's memory.
+    fn step_by_copies(&self, gradients: &[Address], ahead: usize) -> Result<()> {
+        self.hosts.each(|_, Host { replica, tracer, .. }| {
+            replica.enqueue_gradient(ahead, tracer)?;
+            replica.gpu().wait()
+        })?;
+        self.hosts.each(|_, Host { replica, tracer, .. }| {
+            let copy = || replica.received.iter().zip(gradients).try_for_each(|(to, &from)| to.copy_from(from));
+            replica.enqueue_update(ahead, tracer, copy)?;
+            replica.gpu().wait()
+        })?;
+        Ok(())
+    }
+}
+
+impl Host {
+    /// Runs work that holds NCCL's sums, on every card at once.
+    fn together<T>(
+        &mut self,
+        enqueue: impl FnOnce(&Replica, &Communicator, &Tracer, Option<&Replay>) -> Result<T>,
+    ) -> Result<T> {
+        let Self { replay, communicator, tracer, replica } = self;
+        let communicator = communicator.as_mut().expect("cards that differ have a communicator");
+        communicator.run(replica.gpu(), |communicator| enqueue(replica, communicator, tracer, replay.as_ref()))
+    }
+
+    fn record(&mut self) -> Result<()> {
+        // NCCL connects the cards at its first sum, which is best not done in a graph.
+        self.together(|replica, communicator, _, _| replica.enqueue_sum(communicator))?;
+        self.replay = Some(self.together(|replica, communicator, tracer, _| {
+            let run = replica.resident.buffers.argument();
+            Replay::record(replica.gpu(), run, |ahead| replica.enqueue_step(ahead, communicator, tracer))
+        })?);
+        Ok(())
+    }
+}
+
+impl Replica {
+    fn new(
+        training: &Training,
+        precision: Precision,
+        (rank, card): (usize, usize),
+        rows: Range<usize>,
+        receives: usize,
+    ) -> Result<Self> {
+        let resident = Resident::new(card, training, Engine::Tuned)?;
+        let (Resident { gpu, buffers, .. }, parameter_count) = (&resident, training.network.parameter_count());
+        let slice = Slice::general(gpu, training, precision, buffers, &[rows])?.remove(0);
+        let received: Vec<_> = (0..receives).map(|_| Buffer::zeroed(gpu, parameter_count)).collect::<Result<_>>()?;
+        let gradients = Vec::from_iter(received.iter().map(Buffer::address));
+        let update = Update::new(gpu, &Elementwise::load::<General>(gpu)?, training, buffers, &gradients)?;
+        let lane = format!("replica {} on GPU {card}", rank + 1);
+        Ok(Self { lane, slice, received, parameter_count, update, resident })
+    }
+
+    fn gpu(&self) -> &Gpu {
+        &self.resident.gpu
+    }
+
+    fn traced(&self, tracer: &Tracer, work: &str, phase: Phase, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
+        tracer.around(self.gpu(), || (self.lane.clone(), work.into(), phase), enqueue)
+    }
+
+    fn enqueue_gradient(&self, ahead: usize, tracer: &Tracer) -> Result<()> {
+        self.traced(tracer, "gradient", Phase::Forward, || self.slice.enqueue(ahead, self.gpu()))
+    }
+
+    fn enqueue_update(&self, ahead: usize, tracer: &Tracer, exchange: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.traced(tracer, "communication", Phase::Communication, exchange)?;
+        self.traced(tracer, "update", Phase::Update, || self.update.enqueue(ahead))
+    }
+
+    fn enqueue_sum(&self, communicator: &Communicator) -> Result<()> {
+        communicator.enqueue_sum(self.gpu(), self.slice.gradient(), self.received[0].address(), self.parameter_count)
+    }
+
+    fn enqueue_step(&self, ahead: usize, communicator: &Communicator, tracer: &Tracer) -> Result<()> {
+        self.enqueue_gradient(ahead, tracer)?;
+        self.enqueue_update(ahead, tracer, || self.enqueue_sum(communicator))
+    }
+}
+
+impl Trainer for Replicas {
+    fn path(&self) -> String {
+        self.path.clone()
+    }
+
+    fn start(&mut self, parameters: &[f32]) -> Result<()> {
+        self.hosts.each(|_, host| host.replica.resident.start(parameters)).map(drop)
+    }
+
+    fn train(&mut self, steps: Steps) -> Result<Trained> {
+        self.hosts.each(|_, host| host.replica.resident.load(steps))?;
+        let (count, clock) = (steps.rates.len(), Instant::now());
+        if let Some(gradients) = &self.gradients {
+            (0..count).try_for_each(|ahead| self.step_by_copies(gradients, ahead))?;
+        } else {
+            self.hosts
+                .each(|_, host| host.together(|_, _, _, replay| replay.expect("`new` recorded it").enqueue(count)))?;
+        }
+        let compute = clock.elapsed();
+        Ok(Trained { loss: self.hosts.each(|_, host| host.replica.resident.loss())?.iter().sum(), compute })
+    }
+
+    fn parameters(&mut self) -> Result<Vec<f32>> {
+        let mut all = self.hosts.each(|_, host| host.replica.resident.buffers.parameters.to_vec())?;
+        if all.iter().any(|own| bytemuck::cast_slice::<_, u32>(own) != bytemuck::cast_slice::<_, u32>(&all[0])) {
+            return Err(Error::Failed("the replicas' weights have drifted apart".into()));
+        }
+        Ok(all.swap_remove(0))
+    }
+
+    fn trace(&mut self, step: Steps) -> Result<Vec<Span>> {
+        self.hosts.each(|_, host| {
+            host.tracer = Tracer::new(host.replica.gpu(), 3)?;
+            host.replica.resident.load(step)
+        })?;
+        if let Some(gradients) = &self.gradients {
+            (0..TRACED_STEPS).try_for_each(|_| self.step_by_copies(gradients, 0))?;
+        } else {
+            self.hosts.each(|_, host| {
+                let graph = host.together(|replica, communicator, tracer, _| {
+                    let steps = || (0..TRACED_STEPS).try_for_each(|_| replica.enqueue_step(0, communicator, tracer));
+                    let graph = Graph::record(replica.gpu(), steps)?;
+                    graph.enqueue().map(|()| graph)
+                });
+                graph.map(drop)
+            })?;
+        }
+        let mut steps = vec![Vec::new(); TRACED_STEPS];
+        for of_replica in self.hosts.each(|_, host| std::mem::replace(&mut host.tracer, Tracer::OFF).finish())? {
+            steps.iter_mut().zip(of_replica).for_each(|(step, spans)| step.extend(spans));
+        }
+        Ok(tracer::typical(steps))
+    }
+}

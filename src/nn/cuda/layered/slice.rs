@@ -1,0 +1,165 @@
+//! The two halves of a step: the gradient of a slice of the batch, and the update from the sum of such gradients.
+
+use std::ops::Range;
+
+use super::general::{self, General};
+use super::passes::{BackwardPass, Elementwise, ForwardPass, Planner};
+use super::{Pass, Products};
+use crate::cuda::{Address, Buffer, Card, Gpu, Launch, compile_ahead};
+use crate::error::Result;
+use crate::nn::Training;
+use crate::nn::cuda::layout::{WARP, loss_code, sgd_argument, shape_argument};
+use crate::nn::cuda::trainer::RunBuffers;
+use crate::target::Precision;
+
+const GATHER_THREADS: usize = 128;
+const LOSS_WARPS: usize = 8;
+
+/// Shares out a batch's rows as evenly as can be. A part with no row of its own gets one beyond
+/// the batch, which like those beyond a short batch has no gradient.
+pub fn cut(batch: usize, parts: usize) -> Vec<Range<usize>> {
+    let start = |part: usize| part * (batch / parts) + part.min(batch % parts);
+    (0..parts).map(|part| start(part)..start(part + 1).max(start(part) + 1)).collect()
+}
+
+/// Compiles the general path's kernels for these slices, on all the cores.
+pub fn compile(training: &Training, precision: Precision, card: Card, slices: &[Range<usize>]) {
+    let programs = |rows: &Range<usize>| general::programs(&training.network, rows.len(), true, precision, card);
+    compile_ahead(slices.iter().flat_map(programs).collect(), card);
+}
+
+/// A slice's work at one layer. Each needs the one before it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Task {
+    Gather,
+    Forward(usize),
+    Loss,
+    Backward(usize),
+}
+
+/// Some rows of each batch, with activations and a gradient of their own. That is scaled by the
+/// whole batch, so the slices' gradients need only be added.
+pub struct Slice<P> {
+    pub tasks: Vec<Task>,
+    pub products: P,
+    forward: ForwardPass,
+    backward: BackwardPass,
+    // These two lack their last argument: how far the step lies past the run's progress.
+    gather: Launch,
+    loss: Launch,
+    _outputs: Buffer<f32>,
+}
+
+impl Slice<General> {
+    pub fn general(
+        gpu: &Gpu,
+        training: &Training,
+        precision: Precision,
+        buffers: &RunBuffers,
+        slices: &[Range<usize>],
+    ) -> Result<Vec<Self>> {
+        compile(training, precision, gpu.card(), slices);
+        let products = |kernels: &Elementwise| Ok(General::new(gpu, kernels, precision));
+        slices.iter().map(|rows| Self::new(gpu, training, buffers, rows.clone(), products)).collect()
+    }
+}
+
+impl<P: Products> Slice<P> {
+    pub fn new(
+        gpu: &Gpu,
+        Training { network, sgd, .. }: &Training,
+        buffers: &RunBuffers,
+        of_batch: Range<usize>,
+        products: impl FnOnce(&Elementwise) -> Result<P>,
+    ) -> Result<Self> {
+        let kernels = Elementwise::load::<P>(gpu)?;
+        let (mut products, run, rows) = (products(&kernels)?, buffers.argument(), of_batch.len());
+        let outputs = Buffer::zeroed(gpu, rows * network.outputs())?;
+        let planner = Planner { network, rows, parameters: &buffers.parameters, outputs: outputs.address() };
+        let forward = planner.forward(gpu, &kernels, &mut products)?;
+        let backward = planner.backward(gpu, &kernels, &mut products, &forward)?;
+
+        let slice = [sgd.batch, of_batch.start, rows].map(|count| count as i32);
+        let gather = kernels.0.kernel("gather_batch")?.grid(rows, GATHER_THREADS).arg(run).arg(slice);
+        let gather = gather.arg(shape_argument(network.input())).arg(forward.scaling.address());
+        let loss = kernels.0.kernel("loss_gradient")?.grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP);
+        let loss = loss.arg(run).arg(slice).int(loss_code(sgd.loss)).int(network.outputs());
+        let stages = 0..network.stages().len();
+        let out = [Task::Gather].into_iter().chain(stages.clone().map(Task::Forward));
+        let back = stages.rev().take(backward.passes.len()).map(Task::Backward);
+        Ok(Self {
+            tasks: out.chain([Task::Loss]).chain(back).collect(),
+            gather: gather.arg(forward.inputs[0].address()),
+            loss: loss.arg(outputs.address()).arg(backward.deltas[backward.deltas.len() - 1].address()),
+            forward,
+            backward,
+            products,
+            _outputs: outputs,
+        })
+    }
+
+    pub fn gradient(&self) -> Address {
+        self.backward.gradient.address()
+    }
+
+    pub fn enqueue_task(&self, task: Task, ahead: usize, stream: &Gpu) -> Result<()> {
+        let backward = |stage: usize| -> &Pass { &self.backward.passes[self.forward.passes.len() - 1 - stage] };
+        match task {
+            Task::Gather => self.gather.clone().int(ahead).enqueue_on(stream),
+            Task::Forward(stage) => self.forward.passes[stage].enqueue(stream),
+            Task::Loss => self.loss.clone().int(ahead).enqueue_on(stream),
+            Task::Backward(stage) => backward(stage).enqueue(stream),
+        }
+    }
+
+    pub fn enqueue(&self, ahead: usize, stream: &Gpu) -> Result<()> {
+        self.tasks.iter().try_for_each(|&task| self.enqueue_task(task, ahead, stream))
+    }
+}
+
+pub struct Update {
+    /// It lacks its last argument, as a slice's launches do.
+    launch: Launch,
+    _other_gradients: Buffer<Address>,
+}
+
+impl Update {
+    /// The gradients are added in the order given. There must be at least one.
+    pub fn new(
+        gpu: &Gpu,
+        kernels: &Elementwise,
+        Training { network, sgd, .. }: &Training,
+        buffers: &RunBuffers,
+        gradients: &[Address],
+    ) -> Result<Self> {
+        let (count, all) = (network.parameter_count(), Buffer::from_slice(gpu, gradients)?);
+        let [first, others]: [u64; 2] = bytemuck::cast([gradients[0], all.at(1)]);
+        let launch = kernels.0.kernel("update_parameters")?.over(count.div_ceil(4)).arg(buffers.argument());
+        let launch = launch.int(count).arg(sgd_argument(*sgd)).arg([first, others, gradients.len() as u64 - 1]);
+        Ok(Self { launch, _other_gradients: all })
+    }
+
+    pub fn enqueue(&self, ahead: usize) -> Result<()> {
+        self.launch.clone().int(ahead).enqueue()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn each_row_is_in_one_slice_and_no_slice_is_empty(batch in 1..70usize, parts in 1..20usize) {
+            let slices = cut(batch, parts);
+            prop_assert_eq!(slices.len(), parts);
+            prop_assert!(slices.iter().cloned().flatten().filter(|&row| row < batch).eq(0..batch));
+            prop_assert!(slices.iter().all(|rows| ((batch / parts).max(1)..=batch.div_ceil(parts)).contains(&rows.len())));
+        }
+    }
+}
