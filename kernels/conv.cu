@@ -1,15 +1,8 @@
-// The general path's convolution, compiled for one stage. Its three passes are matrix products
+// The general path's convolution for any stride, size and card. Its three passes are matrix products
 // whose operands are read straight from the images, so no unrolled copy of them is ever stored.
-#include "common/activation.cuh"
 #include "common/overlap.cuh"
-#include "constants.h"
+#include "common/single_stage.cuh"
 
-__device__ constexpr Stage the_stage() {
-    constexpr Stage stages[] = STAGE_TABLE;
-    return stages[0];
-}
-
-constexpr Stage S = the_stage();
 constexpr int TAPS = S.kernel * S.kernel, FAN_IN = S.fan_in();
 constexpr int IN_PLANE = S.in.plane(), IN_SIZE = S.in.size(), OUT_PLANE = S.out.plane(), OUT_SIZE = S.out.size();
 constexpr int THREADS = 256, DEPTH_STEP = 16;
@@ -133,14 +126,4 @@ extern "C" __global__ __launch_bounds__(THREADS) void partial_gradients(int rows
         [&](int filter, int tap, float sum) {
             partial[tap < FAN_IN ? filter * FAN_IN + tap : S.out.channels * FAN_IN + filter] = sum;
         });
-}
-
-extern "C" __global__ void sum_gradients(Index count, int parts, const float* partials, float* gradient) {
-    await_previous_kernel();
-    for_each_element(count, [&](Index i) {
-        float sum = 0;
-#pragma unroll 16
-        for (int part = 0; part < parts; part++) sum += __ldg(partials + Index(part) * PARAMETERS + i);
-        gradient[S.weights + i] = sum;
-    });
 }

@@ -1,9 +1,8 @@
-// Everything but the matrix products, for the textbook engine and the general path alike.
+// Everything but the products and pools, for the textbook engine and the general path alike.
 // Shapes are arguments, so this is compiled once for a card. A batch is a row to a sample.
 #include "common/floats.cuh"
 #include "common/loss.cuh"
 #include "common/overlap.cuh"
-#include "common/pool.cuh"
 #include "common/sgd.cuh"
 
 // `scaling` holds a gain and an offset for each channel.
@@ -80,27 +79,20 @@ extern "C" __global__ void dense_slope_and_bias(Stage s, int rows, int columns, 
     if (threadIdx.x < columns && unit < units) gradient[s.biases + unit] = sums[threadIdx.x];
 }
 
-extern "C" __global__ void pool_forward(Index count, Stage s, const float* inputs, float* outputs, int* choices) {
+// Adds up a convolution's partial gradients. A lane takes a parameter, and the warps share out the parts.
+extern "C" __global__ void sum_gradients(int count, int parts, const float* partials, float* gradient) {
+    __shared__ float sums[WARP][WARP];
+    const int parameter = blockIdx.x * WARP + lane_index(), warps = blockDim.x / WARP;
+    float sum = 0;
     await_previous_kernel();
-    for_each_element(count, [&](Index i) {
-        const float* image = inputs + i / s.out.plane() * s.in.plane();
-        const int place = i % s.out.plane();
-        const auto input = [&](int y, int x) { return image[y * s.in.width + x]; };
-        int choice;
-        outputs[i] = activate(s.activation, pool_at(s, place / s.out.width, place % s.out.width, input, choice));
-        if (s.op == MAX_POOL) choices[i] = choice;
-    });
-}
-
-extern "C" __global__ void pool_backward(Index count, Stage s, const float* deltas, const int* choices, float* back) {
-    await_previous_kernel();
-    for_each_element(count, [&](Index i) {
-        const Index first = i / s.in.plane() * s.out.plane();
-        const int place = i % s.in.plane();
-        const auto delta = [&](int y, int x) { return deltas[first + y * s.out.width + x]; };
-        const auto choice = [&](int y, int x) { return choices[first + y * s.out.width + x]; };
-        back[i] = unpool_at(s, place / s.in.width, place % s.in.width, delta, choice);
-    });
+#pragma unroll 8
+    for (int part = warp_index(); part < parts; part += warps)
+        sum += partials[Index(part) * count + min(parameter, count - 1)];
+    sums[warp_index()][lane_index()] = sum;
+    __syncthreads();
+    if (warp_index() > 0 || parameter >= count) return;
+    for (int warp = 1; warp < warps; warp++) sum += sums[warp][lane_index()];
+    gradient[parameter] = sum;
 }
 
 // A warp to a row.

@@ -1,6 +1,6 @@
 // The textbook engine's products: the tiled matrix product that every CUDA course teaches, and
-// convolutions with a thread to an output. Shapes are arguments.
-#include "common/stage.cuh"
+// convolutions and pools with a thread to an output. Shapes are arguments.
+#include "common/pool.cuh"
 
 constexpr int TILE = 16;
 constexpr int THREADS = TILE * TILE;
@@ -114,5 +114,26 @@ extern "C" __global__ void conv_gradient(Stage s, int rows, const float* inputs,
 extern "C" __global__ void bias_gradient(Stage s, int rows, const float* deltas, float* gradient) {
     sum_over_outputs(s, rows, gradient[s.biases + blockIdx.x], [&](Index sample, int place) {
         return deltas[sample * s.out.size() + blockIdx.x * s.out.plane() + place];
+    });
+}
+
+extern "C" __global__ void pool_forward(Index count, Stage s, const float* inputs, float* outputs, int* choices) {
+    for_each_element(count, [&](Index i) {
+        const float* image = inputs + i / s.out.plane() * s.in.plane();
+        const int place = i % s.out.plane();
+        const auto input = [&](int y, int x) { return image[y * s.in.width + x]; };
+        int choice;
+        outputs[i] = pool_at(s, place / s.out.width, place % s.out.width, input, choice);
+        if (s.op == MAX_POOL) choices[i] = choice;
+    });
+}
+
+extern "C" __global__ void pool_backward(Index count, Stage s, const float* deltas, const int* choices, float* back) {
+    for_each_element(count, [&](Index i) {
+        const Index first = i / s.in.plane() * s.out.plane();
+        const int place = i % s.in.plane();
+        const auto delta = [&](int y, int x) { return deltas[first + y * s.out.width + x]; };
+        const auto choice = [&](int y, int x) { return choices[first + y * s.out.width + x]; };
+        back[i] = unpool_at(s, place / s.in.width, place % s.in.width, delta, choice);
     });
 }

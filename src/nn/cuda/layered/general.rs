@@ -7,26 +7,43 @@ use bytemuck::Zeroable;
 use super::conv::{self, Convolutions};
 use super::dense::Dense;
 use super::passes::Elementwise;
-use super::{Backward, Forward, LAYERS, Pass, Products, library};
+use super::staging::Correlation;
+use super::{Backward, Forward, LAYERS, Pass, Products, library, pool};
 use crate::cuda::{Address, Blas, Card, Gpu, Program};
 use crate::error::Result;
-use crate::nn::{Network, Op};
+use crate::nn::{Activation, Network, Op, Stage};
 use crate::target::Precision;
 
 /// Every program that the path loads for a network, so that they can be compiled side by side.
 pub fn programs(network: &Network, rows: usize, training: bool, precision: Precision, card: Card) -> Vec<Program> {
     let stages = network.stages();
     let mut programs = vec![Program::new(LAYERS)];
+    // A later stage carries the deltas through an activation where it can, which is not known until it is planned.
+    let either = |stage: &Stage| [Activation::Identity, stage.activation];
     for (index, stage) in stages.iter().enumerate() {
+        let earlier = (training && index > network.first_trained()).then(|| stages[index - 1].activation);
         match stage.op {
-            Op::Conv(_) => programs.push(conv::program(stage)),
+            Op::Conv(_) => {
+                programs.extend(conv::programs(
+                    &Correlation { stage: stage.clone(), rows, precision, card },
+                    training,
+                    earlier,
+                ));
+            }
             Op::Dense => {
                 let dense = Dense { stage, rows, precision, card };
-                let earlier = (index > network.first_trained()).then(|| stages[index - 1].activation);
                 let kernels = dense.forward().into_iter().chain(training.then(|| dense.backward(earlier)).flatten());
                 programs.extend(kernels.map(|kernel| kernel.program));
             }
-            Op::Pool(..) | Op::Copy => {}
+            Op::Pool(..) => {
+                programs.push(pool::program(stage, rows, Activation::Identity, Activation::Identity));
+                programs.extend(
+                    earlier
+                        .into_iter()
+                        .flat_map(|earlier| either(stage).map(|pending| pool::program(stage, rows, pending, earlier))),
+                );
+            }
+            Op::Copy => {}
         }
     }
     programs
@@ -48,7 +65,7 @@ pub struct General {
 
 impl General {
     pub fn new(gpu: &Gpu, elementwise: &Elementwise, precision: Precision) -> Self {
-        let (convolutions, elementwise) = (Convolutions::new(gpu), elementwise.clone());
+        let (convolutions, elementwise) = (Convolutions::new(gpu, precision), elementwise.clone());
         Self { gpu: gpu.clone(), precision, blas: None, convolutions, elementwise }
     }
 
@@ -74,8 +91,10 @@ impl Products for General {
     }
 
     fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()> {
-        if at.stage.op != Op::Dense {
-            return self.convolutions.forward(pass, at);
+        match at.stage.op {
+            Op::Conv(_) => return self.convolutions.forward(pass, at),
+            Op::Pool(..) => return pool::forward(&self.gpu, pass, at),
+            Op::Dense | Op::Copy => {}
         }
         let Some(kernel) = self.dense(at).forward() else {
             return library::forward(&self.blas()?, &self.elementwise, pass, at);
@@ -86,10 +105,13 @@ impl Products for General {
     }
 
     fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool> {
-        if at.stage.op != Op::Dense {
-            self.elementwise.slope(pass, at, to)?;
-            self.convolutions.backward(pass, at, to)?;
-            return Ok(false);
+        match (at.stage.op, to.back) {
+            (Op::Conv(_), _) => {
+                self.elementwise.slope(pass, at, to)?;
+                return self.convolutions.backward(&self.elementwise, pass, at, to);
+            }
+            (Op::Pool(..), Some(back)) => return pool::backward(&self.gpu, pass, at, to, back).map(|()| true),
+            _ => {}
         }
         let Some(kernel) = self.dense(at).backward(to.back.map(|_| to.earlier)) else {
             library::backward(&self.blas()?, &self.elementwise, pass, at, to)?;

@@ -6,9 +6,11 @@ mod dense;
 mod general;
 mod library;
 mod passes;
+mod pool;
 mod recogniser;
 mod replicas;
 mod slice;
+mod staging;
 mod steps;
 mod streams;
 mod textbook;
@@ -63,6 +65,8 @@ struct Forward<'a> {
     parameters: &'a Buffer<f32>,
     inputs: Address,
     outputs: Address,
+    /// The taps that a max pool took.
+    choices: Address,
 }
 
 #[derive(Clone, Copy)]
@@ -78,9 +82,9 @@ struct Backward<'a> {
     gradient: &'a Buffer<f32>,
 }
 
-/// How a path runs dense and convolution stages, activations included.
+/// How a path runs dense, convolution and pool stages, activations included.
 trait Products {
-    /// Whether kernels overlap, and a pool applies its activation itself.
+    /// Whether kernels overlap.
     const TUNED: bool;
 
     fn path(&self) -> String;

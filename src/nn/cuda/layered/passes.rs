@@ -3,7 +3,7 @@
 use super::{Backward, Forward, LAYERS, Pass, Products};
 use crate::cuda::{Address, Buffer, Gpu, Module, Program};
 use crate::error::Result;
-use crate::nn::cuda::layout::{activation_code, scaling, stage_argument};
+use crate::nn::cuda::layout::{activation_code, scaling};
 use crate::nn::{Activation, Network, Op, Pooling, Stage};
 
 /// The kernels of `layers.cu` that stand between products.
@@ -57,7 +57,6 @@ pub struct ForwardPass {
     pub scaling: Buffer<[f32; 2]>,
     /// Each stage's input.
     pub inputs: Vec<Buffer<f32>>,
-    /// The taps that each max pool took.
     choices: Vec<Buffer<i32>>,
 }
 
@@ -70,26 +69,17 @@ pub struct BackwardPass {
 }
 
 impl Planner<'_> {
-    pub fn forward<P: Products>(&self, gpu: &Gpu, kernels: &Elementwise, products: &mut P) -> Result<ForwardPass> {
+    pub fn forward(&self, gpu: &Gpu, kernels: &Elementwise, products: &mut impl Products) -> Result<ForwardPass> {
         let chosen =
             |stage: &Stage| if matches!(stage.op, Op::Pool(Pooling::Max, _)) { stage.output.size() } else { 0 };
         let (inputs, choices) = (self.buffers(gpu, |stage| stage.input.size())?, self.buffers(gpu, chosen)?);
         let mut passes = Vec::new();
         for (index, stage) in self.network.stages().iter().enumerate() {
             let mut pass = Pass::default();
-            let at = self.stage(&inputs, index);
+            let at = self.stage(&inputs, &choices, index);
             match stage.op {
-                Op::Dense | Op::Conv(_) => products.forward(&mut pass, at)?,
+                Op::Dense | Op::Conv(_) | Op::Pool(..) => products.forward(&mut pass, at)?,
                 Op::Copy => kernels.activate_from(&mut pass, at, at.inputs)?,
-                Op::Pool(..) => {
-                    let activation = if P::TUNED { stage.activation } else { Activation::Identity };
-                    let launch = kernels.0.kernel("pool_forward")?.over(self.rows * stage.output.size());
-                    let launch = launch.arg(stage_argument(&Stage { activation, ..stage.clone() }));
-                    pass.launch(launch.arg(at.inputs).arg(at.outputs).arg(choices[index].address()));
-                    if !P::TUNED {
-                        kernels.activate(&mut pass, at)?;
-                    }
-                }
             }
             passes.push(pass);
         }
@@ -108,24 +98,13 @@ impl Planner<'_> {
         let (mut passes, first) = (Vec::new(), self.network.first_trained());
         let (stages, mut sloped) = (self.network.stages(), false);
         for (index, stage) in stages.iter().enumerate().skip(first).rev() {
-            let (mut pass, at) = (Pass::default(), self.stage(&forward.inputs, index));
+            let (mut pass, at) = (Pass::default(), self.stage(&forward.inputs, &forward.choices, index));
             let pending = if std::mem::take(&mut sloped) { Activation::Identity } else { stage.activation };
             let back = (index > first).then(|| deltas[index - 1].address());
             let earlier = stages[index.saturating_sub(1)].activation;
             let to = Backward { deltas: deltas[index].address(), pending, back, earlier, gradient: &gradient };
             match (stage.op, back) {
                 (Op::Copy, Some(back)) => kernels.slope_into(&mut pass, at, to, back)?,
-                (Op::Pool(..), Some(back)) => {
-                    kernels.slope(&mut pass, at, to)?;
-                    let launch = kernels.0.kernel("pool_backward")?.over(self.rows * stage.input.size());
-                    pass.launch(
-                        launch
-                            .arg(stage_argument(stage))
-                            .arg(to.deltas)
-                            .arg(forward.choices[index].address())
-                            .arg(back),
-                    );
-                }
                 _ => sloped = products.backward(&mut pass, at, to)?,
             }
             passes.push(pass);
@@ -137,13 +116,14 @@ impl Planner<'_> {
         self.network.stages().iter().map(|stage| Buffer::zeroed(gpu, self.rows * row(stage))).collect()
     }
 
-    fn stage(&self, inputs: &[Buffer<f32>], index: usize) -> Forward<'_> {
+    fn stage(&self, inputs: &[Buffer<f32>], choices: &[Buffer<i32>], index: usize) -> Forward<'_> {
         Forward {
             stage: &self.network.stages()[index],
             rows: self.rows,
             parameters: self.parameters,
             inputs: inputs[index].address(),
             outputs: inputs.get(index + 1).map_or(self.outputs, Buffer::address),
+            choices: choices[index].address(),
         }
     }
 }

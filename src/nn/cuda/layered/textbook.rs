@@ -53,7 +53,7 @@ impl Products for Textbook {
     }
 
     fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()> {
-        let Forward { stage, rows, parameters, inputs, outputs } = at;
+        let Forward { stage, rows, parameters, inputs, outputs, choices } = at;
         let (width, units) = (stage.input.size(), stage.output.size());
         if stage.op == Op::Dense {
             let weights = Strided::new(parameters.at(stage.weights.start), width);
@@ -65,6 +65,9 @@ impl Products for Textbook {
             )?);
             let add_biases = self.elementwise.0.kernel("add_biases")?.over(rows * units);
             pass.launch(add_biases.int(units).arg(parameters.at(stage.biases.start)).arg(outputs));
+        } else if let Op::Pool(..) = stage.op {
+            let pool = self.module.kernel("pool_forward")?.over(rows * units).arg(stage_argument(stage));
+            pass.launch(pool.arg(inputs).arg(outputs).arg(choices));
         } else {
             let convolve = self.module.kernel("conv_forward")?.over(rows * units).arg(stage_argument(stage));
             pass.launch(convolve.arg(parameters.address()).arg(inputs).arg(outputs));
@@ -79,6 +82,11 @@ impl Products for Textbook {
             self.module.kernel(name).map(|kernel| kernel.grid(count, TILE * TILE).arg(stage_argument(stage)).int(rows))
         };
         self.elementwise.slope(pass, at, to)?;
+        if let (Op::Pool(..), Some(back)) = (stage.op, to.back) {
+            let unpool = self.module.kernel("pool_backward")?.over(rows * width).arg(stage_argument(stage));
+            pass.launch(unpool.arg(to.deltas).arg(at.choices).arg(back));
+            return Ok(false);
+        }
         pass.launch(block_to_each("bias_gradient", stage.biases.len())?.arg(to.deltas).arg(to.gradient.address()));
         if stage.op == Op::Dense {
             let (deltas, gradient) = (Strided::new(to.deltas, units), to.gradient.at(stage.weights.start));

@@ -1,0 +1,220 @@
+//! Chooses the tiles of `kernels/staged_*.cu`, from an estimate of clock cycles.
+
+use crate::cuda::{Card, Program};
+use crate::nn::cuda::layout::{WARP, stage_row};
+use crate::nn::{Activation, Op, Stage, Window};
+use crate::target::Precision;
+
+const MOST_WARPS: usize = 8;
+const REGISTERS: usize = 65_536;
+const SCHEDULERS: usize = 4;
+
+// Rough costs in clock cycles.
+const BLOCK_START: usize = 2500;
+const PIECE_START: usize = 300;
+const TENSOR_PRODUCT: usize = 7;
+const STAGING_A_WARP: usize = 16;
+
+/// One of a convolution's products, over a batch.
+#[derive(Clone)]
+pub struct Correlation {
+    pub stage: Stage,
+    pub rows: usize,
+    pub precision: Precision,
+    pub card: Card,
+}
+
+/// How a block's warps cover its tile. The names are those of `kernels/staged/tile.cuh`.
+#[derive(Debug, Clone, Copy)]
+struct Tile {
+    down: usize,
+    across: usize,
+    places: usize,
+    parts: usize,
+    steps: usize,
+    rounds: usize,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Staging {
+    tile: Tile,
+    channels: usize,
+    lines: usize,
+    resident: usize,
+    pub blocks: usize,
+    /// The partial gradients, or 1 for outputs.
+    pub shares: usize,
+    pub shared_bytes: usize,
+    pub cycles: usize,
+}
+
+impl Tile {
+    /// Each has at least `depth`, in the rounds that waste the least.
+    fn all(rows: usize, columns: usize, depth: usize) -> impl Iterator<Item = Self> {
+        let warp_tiles =
+            (1..=4).flat_map(move |down| (1..=columns.div_ceil(8).min(4)).map(move |across| (down, across)));
+        let warps = (1..=MOST_WARPS).flat_map(|places| (1..=MOST_WARPS / places).map(move |parts| (places, parts)));
+        let tiles = warp_tiles.flat_map(move |(down, across)| {
+            warps.clone().map(move |(places, parts)| {
+                let (each, most) = (depth.div_ceil(8 * parts), if down * across > 8 { 2 } else { 4 });
+                let rounds = each.div_ceil(most);
+                Self { down, across, places, parts, steps: each.div_ceil(rounds), rounds }
+            })
+        });
+        tiles.filter(move |tile| tile.rows() - 16 * tile.down < rows)
+    }
+
+    fn rows(self) -> usize {
+        16 * self.down * self.places
+    }
+
+    fn columns(self) -> usize {
+        8 * self.across
+    }
+
+    fn depth(self) -> usize {
+        8 * self.steps * self.parts * self.rounds
+    }
+
+    fn warps(self) -> usize {
+        self.places * self.parts
+    }
+
+    fn registers(self) -> usize {
+        let Self { down, across, steps, .. } = self;
+        (8 * down * across + 12 * down + 4 * across + 4 * steps * across + 40).next_multiple_of(8).min(256)
+    }
+
+    fn sum_floats(self) -> usize {
+        self.parts * self.columns() * (self.rows() + 4)
+    }
+
+    /// What a warp takes of its scheduler, over the whole depth.
+    fn multiplying(self, precision: Precision) -> usize {
+        let Self { down, across, steps, rounds, .. } = self;
+        let (terms, splitting) = if precision == Precision::Tf32 { (1, 2) } else { (3, 3) };
+        let products = terms * down * across;
+        let others = 8 * down + splitting * (4 * down + 2 * across) + 2 * across + 16 + 4 * down * across / steps;
+        steps * rounds * blend(TENSOR_PRODUCT * products, products + others)
+    }
+
+    /// The instructions by which a block's sums leave it.
+    fn finishing(self) -> usize {
+        self.rows() * self.columns() * (3 * self.parts + 14) / WARP
+    }
+}
+
+/// Two costs that mostly overlap.
+fn blend(a: usize, b: usize) -> usize {
+    a.max(b) + a.min(b) / 4
+}
+
+impl Correlation {
+    fn window(&self) -> Option<Window> {
+        let Op::Conv(window) = self.stage.op else { return None };
+        (self.card.architecture >= 80 && window.stride == 1 && window.padding < window.kernel).then_some(window)
+    }
+
+    /// The convolution that carries this one's deltas back, and then through the `earlier` activation.
+    pub fn mirrored(&self, earlier: Activation) -> Option<Self> {
+        let (window, Stage { input, output, .. }) = (self.window()?, &self.stage);
+        let op = Op::Conv(Window { padding: window.kernel - 1 - window.padding, ..window });
+        let stage = Stage { op, activation: earlier, input: *output, output: *input, ..self.stage.clone() };
+        Some(Self { stage, ..self.clone() })
+    }
+
+    /// The most lines of a channel, and their floats, that any run of so many places needs.
+    fn lines(&self, window: Window, places: usize) -> (usize, usize) {
+        let (width, plane) = (self.stage.output.width, self.stage.output.plane());
+        let spanned = |first: usize| ((first + places).min(plane) - 1) / width - first / width;
+        let lines = (0..plane).step_by(places).take(width).map(spanned).max().unwrap_or(0) + window.kernel;
+        (lines, lines * (width + window.kernel - 1))
+    }
+
+    /// The blocks that a multiprocessor holds at once, if any.
+    fn resident(&self, tile: Tile, floats: usize) -> Option<(usize, usize)> {
+        let bytes = floats.max(tile.sum_floats()) * size_of::<f32>();
+        let by_registers = SCHEDULERS * (REGISTERS / SCHEDULERS / (WARP * tile.registers())) / tile.warps();
+        let resident = ((self.card.shared_memory + 1024) / (bytes + 1024)).min(by_registers).min(8);
+        (resident > 0).then_some((resident, bytes))
+    }
+
+    /// `each` is one warp's own cycles, and `shared` those that a block's warps share out.
+    fn cycles(&self, tile: Tile, blocks: usize, resident: usize, each: usize, shared: usize) -> usize {
+        let in_turn = blocks.div_ceil(self.card.multiprocessors);
+        let by_issue = (in_turn * tile.warps()).div_ceil(SCHEDULERS) * (each + shared / tile.warps());
+        let by_latency = in_turn.div_ceil(resident) * (BLOCK_START + each * 3 / 2 + 3 * shared / tile.warps());
+        blend(by_issue, by_latency)
+    }
+
+    pub fn for_outputs(&self) -> Vec<Staging> {
+        let (Some(window), Stage { input, output, .. }) = (self.window(), &self.stage) else { return Vec::new() };
+        let plan = |tile: Tile| {
+            let (lines, floats) = self.lines(window, tile.rows());
+            let (resident, shared_bytes) = self.resident(tile, input.channels * floats)?;
+            let blocks = self.rows * output.plane().div_ceil(tile.rows()) * output.channels.div_ceil(tile.columns());
+            let staging = input.channels * floats * STAGING_A_WARP / WARP;
+            let cycles =
+                self.cycles(tile, blocks, resident, tile.multiplying(self.precision), staging + tile.finishing());
+            Some(Staging { tile, channels: input.channels, lines, resident, blocks, shares: 1, shared_bytes, cycles })
+        };
+        Tile::all(output.plane(), output.channels, self.stage.fan_in()).filter_map(plan).collect()
+    }
+
+    pub fn for_gradient(&self) -> Vec<Staging> {
+        let (Some(window), Stage { input, output, .. }) = (self.window(), &self.stage) else { return Vec::new() };
+        let (taps, plane) = (self.stage.fan_in() + 1, output.plane());
+        let plan = |tile: Tile| {
+            let channels = ((tile.rows() - 1).div_ceil(window.kernel.pow(2)) + 1).min(input.channels + 1);
+            let (lines, floats) = self.lines(window, tile.depth());
+            let deltas = tile.columns() * (tile.depth() + 4);
+            let (resident, shared_bytes) =
+                self.resident(tile, 2 * (deltas + (channels * floats).next_multiple_of(4)))?;
+            let tiles = taps.div_ceil(tile.rows()) * output.channels.div_ceil(tile.columns());
+            let pieces = self.rows * plane.div_ceil(tile.depth());
+            let each = pieces.div_ceil((resident * self.card.multiprocessors / tiles).max(1));
+            let shares = pieces.div_ceil(each);
+            let staging = (channels * floats + deltas / if plane % 4 == 0 { 4 } else { 1 }) * STAGING_A_WARP / WARP;
+            let multiplying = each * (tile.multiplying(self.precision) + PIECE_START / resident);
+            let summing = shares * taps * output.channels / (4 * self.card.multiprocessors) + 8 * shares;
+            let cycles =
+                self.cycles(tile, tiles * shares, resident, multiplying, each * staging + tile.finishing()) + summing;
+            Some(Staging { tile, channels, lines, resident, blocks: tiles * shares, shares, shared_bytes, cycles })
+        };
+        let mut depths = [64, 128, 256].map(|most: usize| plane.div_ceil(plane.div_ceil(most))).to_vec();
+        depths.dedup();
+        depths.into_iter().flat_map(|depth| Tile::all(taps, output.channels, depth)).filter_map(plan).collect()
+    }
+}
+
+impl Staging {
+    pub fn quickest(all: Vec<Self>) -> Option<Self> {
+        all.into_iter().min_by_key(|staging| staging.cycles)
+    }
+
+    pub fn threads(&self) -> usize {
+        WARP * self.tile.warps()
+    }
+
+    /// The floats of the packed weights.
+    pub fn packed(&self, filters: usize) -> usize {
+        filters.next_multiple_of(self.tile.columns()) * self.tile.depth()
+    }
+
+    pub fn program(&self, file: &'static str, of: &Correlation) -> Program {
+        let Tile { down, across, places, parts, steps, rounds } = self.tile;
+        let tile = [
+            ("DOWN", down),
+            ("ACROSS", across),
+            ("PLACES", places),
+            ("PARTS", parts),
+            ("STEPS", steps),
+            ("ROUNDS", rounds),
+        ];
+        let memory = [("CHANNELS", self.channels), ("LINES", self.lines), ("RESIDENT", self.resident)];
+        let program = Program::new(file)
+            .table("STAGE_TABLE", [stage_row(&of.stage)])
+            .flag("TF32", of.precision == Precision::Tf32);
+        tile.into_iter().chain(memory).fold(program, |program, (name, value)| program.int(name, value))
+    }
+}
