@@ -1,5 +1,6 @@
 // The general path's pool, compiled for one stage. On the way back it also passes the deltas through
 // its own activation, if that is PENDING, and through the EARLIER stage's.
+#include "common/floats.cuh"
 #include "common/overlap.cuh"
 #include "common/pool.cuh"
 #include "common/single_stage.cuh"
@@ -40,21 +41,44 @@ extern "C" __global__ void forward(Index count, const float* inputs, float* outp
     });
 }
 
+struct Square {
+    Floats<2> rows[2];
+};
+
+// With PAIRS the windows are 2×2 and cover the input once, and an element is a window. Otherwise it is an input.
 extern "C" __global__ void backward(Index count, const float* inputs, const float* outputs, const int* choices,
                                     const float* deltas, float* back) {
     // Such a pool's output is the very input that takes its delta, and there are fewer to read.
     constexpr bool COPIES = S.op == MAX_POOL && S.activation == IDENTITY;
-    const auto unpool = [&](unsigned long long i) {
-        constexpr Stage s = S;
-        const Index first = i / s.in.plane() * s.out.plane();
-        const unsigned place = i % s.in.plane();
-        const auto delta = [&](int y, int x) {
-            const Index at = first + (y * s.out.width + x);
-            return through(COPIES ? EARLIER : PENDING, outputs[at], deltas[at]);
+    const auto delta_at = [&](Index at) { return through(COPIES ? EARLIER : PENDING, outputs[at], deltas[at]); };
+    if constexpr (PAIRS) {
+        const auto corner = [](unsigned long long i) { return 2 * (i + i / S.out.width * S.out.width); };
+        const auto unpool = [&](Index i) {
+            const float delta = delta_at(i);
+            const int choice = S.op == MAX_POOL ? choices[i] : 0;
+            Square square;
+#pragma unroll
+            for (int tap = 0; tap < 4; tap++) {
+                const float gradient = S.op == AVG_POOL ? 0.25f * delta : tap == choice ? delta : 0.0f;
+                const float input = floats_at<2>(inputs + corner(i) + tap / 2 * S.in.width).values[tap % 2];
+                square.rows[tap / 2].values[tap % 2] = COPIES ? gradient : through(EARLIER, input, gradient);
+            }
+            return square;
         };
-        const auto choice = [&](int y, int x) { return choices[first + (y * s.out.width + x)]; };
-        const float gradient = unpool_at(s, place / s.in.width, place % s.in.width, delta, choice);
-        return COPIES ? gradient : through(EARLIER, inputs[i], gradient);
-    };
-    map(count, unpool, [&](Index i, float gradient) { back[i] = gradient; });
+        map(count, unpool, [&](Index i, Square square) {
+            floats_at<2>(back + corner(i)) = square.rows[0];
+            floats_at<2>(back + corner(i) + S.in.width) = square.rows[1];
+        });
+    } else {
+        const auto unpool = [&](unsigned long long i) {
+            constexpr Stage s = S;
+            const Index first = i / s.in.plane() * s.out.plane();
+            const unsigned place = i % s.in.plane();
+            const auto delta = [&](int y, int x) { return delta_at(first + (y * s.out.width + x)); };
+            const auto choice = [&](int y, int x) { return choices[first + (y * s.out.width + x)]; };
+            const float gradient = unpool_at(s, place / s.in.width, place % s.in.width, delta, choice);
+            return COPIES ? gradient : through(EARLIER, inputs[i], gradient);
+        };
+        map(count, unpool, [&](Index i, float gradient) { back[i] = gradient; });
+    }
 }

@@ -61,7 +61,8 @@ def case(draw: random.Random, convolves: bool) -> str:
     name, layers = (lenet if convolves else perceptron)(draw, draw.choice(["relu", "tanh", "sigmoid"]))
     batch, momentum = log_uniform(draw, 1, 256), draw.choice([0.0, 0.9])
     colour = convolves and draw.choice([False, True])
-    steps = min(256, 2048 // batch + 8) if convolves else min(512, 8192 // batch + 32)
+    # Enough steps to hide what a call costs a peer.
+    steps = min(512, (16384 if convolves else 57344) // batch)
     source = 'name = "synthetic", shape = [3, 32, 32], ' if colour else ""
     lines = [
         "[[case]]",

@@ -31,15 +31,18 @@ class Experiment:
     name: str
     options: str = ""
     shards: int = 1
+    # Whether a skipped device is a fault. It is none where data is optional, or devices want several cards.
+    strict: bool = True
 
     def arguments(self) -> list[str]:
         return ["run", f"experiments/{self.name}.toml", *shlex.split(self.options)]
 
     def pieces(self) -> dict[str, list[str]]:
         """Each piece's name, and its arguments to `repro`."""
+        arguments = self.arguments() + ["--strict"] * self.strict
         if self.shards == 1:
-            return {self.name: self.arguments()}
-        return {f"{self.name}.{i}": [*self.arguments(), "--shard", f"{i}/{self.shards}"] for i in range(self.shards)}
+            return {self.name: arguments}
+        return {f"{self.name}.{i}": [*arguments, "--shard", f"{i}/{self.shards}"] for i in range(self.shards)}
 
 
 EXPERIMENTS = (
@@ -48,9 +51,9 @@ EXPERIMENTS = (
     Experiment("recognition", "--full"),
     Experiment("bfgs", "--full --set device.cpu-textbook-1.finish_cases=[]"),
     Experiment("humming", "--full --set data.hums=12"),
-    Experiment("streams"),
-    Experiment("multi-gpu"),
-    Experiment("multi-gpu-humming"),
+    Experiment("streams", strict=False),
+    Experiment("multi-gpu", strict=False),
+    Experiment("multi-gpu-humming", strict=False),
     Experiment("transistor", "--data hbt.csv.gz --allow-commands --set repeat_seconds=0.1"),
     Experiment("speed", "--allow-commands", shards=2),
     Experiment("speed-infer", "--allow-commands"),
@@ -66,7 +69,7 @@ def run(repro: Path, names: list[str], pieces: Path) -> None:
         start = time.monotonic()
         # An empty cache makes every piece pay for its compilation, whatever ran before it.
         with tempfile.TemporaryDirectory() as cache:
-            command = [str(repro), *PIECES[name], "--strict", "--out", str(pieces / name)]
+            command = [str(repro), *PIECES[name], "--out", str(pieces / name)]
             if subprocess.run(command, cwd=ROOT, env=os.environ | {"REPRO_CACHE": cache}).returncode:
                 faulty.append(name)
         print(f"The piece {name} took {time.monotonic() - start:.0f} s.", flush=True)

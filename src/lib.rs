@@ -16,6 +16,7 @@ mod humming;
 mod machine;
 mod nn;
 mod process;
+mod random;
 mod report;
 mod runner;
 mod scratch;

@@ -9,7 +9,6 @@ use std::time::Duration;
 use wait_timeout::ChildExt;
 
 use crate::error::{Error, Result};
-pub use crate::text::quoted;
 
 const LAST_WORDS_BYTES: u64 = 400;
 

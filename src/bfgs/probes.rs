@@ -6,9 +6,10 @@ use super::memory::BATCH;
 use super::minimise::{Goals, minimise};
 use crate::data::Shape;
 use crate::error::{Error, Result};
-use crate::nn::random::{Init, Stream, start_parameters};
+use crate::nn::random::{Init, start_parameters};
 use crate::nn::verify::probes::{RELU, SIGMOID, TANH, dense};
 use crate::nn::{Layer, Network};
+use crate::random::Stream;
 use crate::target::{self, Target};
 
 /// Past a second fold, which is the first into a matrix that is not the identity.

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use super::{show, status};
 use crate::cuda;
 use crate::error::{Error, Result, catch_panic};
-use crate::settings::suggest;
 use crate::target::{Cards, Engine, Pipeline, Precision, Spread, StreamPer, Target, usable_cores};
+use crate::text::suggest;
 use crate::workloads::{self, Probe};
 
 #[derive(clap::Args)]

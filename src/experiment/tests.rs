@@ -2,6 +2,8 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::store::{Device, Gpus};
+use crate::target::{Cards, Pipeline, Precision, Spread, StreamPer, Target};
 use crate::testing::seeded;
 
 const BASE: &str = r#"workload = "train"
@@ -232,4 +234,42 @@ fn a_parameter_called_type_leaves_the_others_alone() {
     let text = "workload = 'command'\nparameters.n = 1\ndevice = [{ name = 'a', command = ['a'] }]";
     let experiment = parse(text, false, &["parameters={ type = 'half' }"]).unwrap();
     assert_eq!(settings(&experiment, "/parameters"), json!({ "default": { "n": "1", "type": "half" } }));
+}
+
+#[test]
+fn streams_and_cards_are_read_and_outlast_storing() {
+    let target = |keys: &str| {
+        let device = with(keys, false, &[]).devices.remove(1);
+        assert_eq!(serde_json::from_value::<Device>(json!(device)).unwrap(), device);
+        (device.target().unwrap(), device.gpus)
+    };
+    let (precision, pipeline) = (Precision::Fp32, Pipeline { slices: 4, stream_per: StreamPer::Layer });
+    assert_eq!(target("streams = 4\ngpu = 2").0, Target::Streams { precision, gpu: 2, pipeline });
+    assert_eq!(
+        target("gpus = [1, 0, 1]").0,
+        Target::Cards { precision, cards: Cards::new([1, 0, 1]), spread: Spread::Database }
+    );
+    assert_eq!([target("gpus = 'all'").1, target("gpus = 'auto'\nstreams = 2").1], [Some(Gpus::All), Some(Gpus::Auto)]);
+}
+
+#[test]
+fn what_streams_and_cards_cannot_do_is_refused() {
+    let infer = BASE.replace("\"train\"", "\"infer\"");
+    for (file, keys, fault) in [
+        (BASE, "streams = 0", "`streams`"),
+        (BASE, "streams = 2\ngpus = [0, 1]", "give each a device of its own"),
+        (BASE, "streams = 2\nengine = 'textbook'", "builds on the tuned engine"),
+        (BASE, "gpus = 'all'\nengine = 'textbook'", "build on the tuned engine"),
+        (BASE, "stream_per = 'slice'", "needs `streams`"),
+        (BASE, "gpu = 0\ngpus = 'auto'", "keep one"),
+        (BASE, "gpus = 2", "a list of cards such as [0, 1]"),
+        (BASE, "gpus = []", "`gpus`"),
+        (BASE, "gpus = [0, 1]\nspread = 'queries'", "only `humming`"),
+        (BASE, "[[device]]\nname = 'x'\nkind = 'cpu'\nstreams = 2", "is for cuda devices"),
+        (&infer, "streams = 2", "only `train`"),
+        (&infer, "gpus = [0, 1]", "runs on one card"),
+    ] {
+        let message = parse(&format!("{file}{keys}"), false, &[]).unwrap_err().to_string();
+        assert!(message.contains(fault), "{keys}: {message}");
+    }
 }

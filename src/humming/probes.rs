@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::check::Check;
 use super::{Anchor, Contours, Matcher, Matching, Method, Query, Search, Steps, matcher};
 use crate::error::{Error, Result};
-use crate::nn::random::Stream;
+use crate::random::Stream;
 use crate::target::{Engine, Target};
 
 #[derive(Clone)]

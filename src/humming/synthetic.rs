@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use super::pitch::RATE;
 use crate::data::midi::Note;
-use crate::nn::random::Stream;
+use crate::random::Stream;
 
 const SCALES: [[i32; 7]; 2] = [[0, 2, 4, 5, 7, 9, 11], [0, 2, 3, 5, 7, 8, 10]];
 /// In degrees of the scale, each as often as it is listed. Tunes move mostly by step.

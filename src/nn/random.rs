@@ -1,11 +1,7 @@
 //! Start weights and shuffles. They come from the seed alone, so every device gets the same.
-//!
-//! Only ChaCha's raw words are used: that stream is stable, while `rand`'s distributions may change.
-
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use super::{Network, Stage};
+use crate::random::Stream;
 
 /// How a layer's start weights are drawn. All but `Uniform` start the biases at zero.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -19,35 +15,6 @@ pub enum Init {
     He,
     /// Normal with the given standard deviation.
     Normal(f64),
-}
-
-pub struct Stream(ChaCha8Rng);
-
-impl Stream {
-    /// One of the seed's independent streams.
-    pub fn new(seed: u64, stream: u64) -> Self {
-        let mut generator = ChaCha8Rng::seed_from_u64(seed);
-        generator.set_stream(stream);
-        Self(generator)
-    }
-
-    /// Uniform in `0..bound`, with a bias below `bound / 2^64`.
-    pub fn below(&mut self, bound: usize) -> usize {
-        ((u128::from(self.0.next_u64()) * bound as u128) >> 64) as usize
-    }
-
-    pub fn unit(&mut self) -> f64 {
-        (self.0.next_u64() >> 11) as f64 / (1u64 << 53) as f64
-    }
-
-    pub fn symmetric(&mut self, bound: f64) -> f64 {
-        (2.0 * self.unit() - 1.0) * bound
-    }
-
-    pub fn normal(&mut self, deviation: f64) -> f64 {
-        let radius = (-2.0 * (1.0 - self.unit()).ln()).sqrt();
-        deviation * radius * (std::f64::consts::TAU * self.unit()).cos()
-    }
 }
 
 pub fn start_parameters(network: &Network, seed: u64, init_of: impl Fn(&Stage) -> Init) -> Vec<f32> {

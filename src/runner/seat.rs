@@ -8,7 +8,7 @@ use crate::cuda::monitor::Monitor;
 use crate::error::{Error, Result, catch_panic};
 use crate::store::{Case, Device, Sample, Status, Timed, Trial, median};
 use crate::workloads::{Job, Outcome, Placement, Session};
-use crate::{machine, process};
+use crate::{machine, text};
 
 pub struct Seat<'a> {
     pub device: &'a Device,
@@ -89,7 +89,7 @@ impl<'a> Seat<'a> {
             return Err(Error::Unavailable(reason.clone()));
         }
         if !device.command.is_empty() && !self.context.options.allow_commands {
-            let command = process::quoted(&device.command);
+            let command = text::quoted(&device.command);
             return Err(Error::Unavailable(format!(
                 "it runs a command ({command}); add --allow-commands if you trust it"
             )));

@@ -9,5 +9,3 @@ mod read;
 pub use node::{Node, Value};
 pub use place::Place;
 pub use read::Table;
-
-pub use crate::text::suggest;

@@ -164,3 +164,19 @@ fn the_real_wheel_compiles_once_it_has_its_builtins() {
     link("libnvrtc-builtins.so.13.0");
     setup.assert_reaches_the_check();
 }
+
+#[test]
+fn streams_and_replicas_reach_the_check_and_a_missing_card_is_named() {
+    let setup = Setup::new(&[(DRIVER, "12.0"), (NVRTC, "12.1")]);
+    setup.assert_skipped(&["--set=device.cuda.gpus=[0, 1]"], "there is no GPU 1: this process sees 1");
+    for (key, path) in [
+        ("streams=3", "3 slices, a stream to a layer"),
+        ("gpus=[0, 0, 0]", "3 replicas sharing a card, device copies"),
+        ("gpus=auto", "tiled"),
+    ] {
+        setup.repro(&["run", "test.toml", "--device=cuda", &format!("--set=device.cuda.{key}")], 1);
+        let row = setup.scratch.rows("results/test/trials.csv").pop().unwrap();
+        assert_has(&row["reason"], "float64");
+        assert_has(&row["path"], path);
+    }
+}

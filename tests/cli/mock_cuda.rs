@@ -69,7 +69,7 @@ calls! {
     cuEventCreate cuEventDestroy_v2 cuEventElapsedTime cuEventRecord cuFuncSetAttribute
     cuGraphDestroy cuGraphExecDestroy cuGraphInstantiateWithFlags cuGraphLaunch cuGraphUpload cuLaunchKernelEx
     cuMemFreeHost cuMemFree_v2 cuMemHostGetDevicePointer_v2 cuMemcpyDtoHAsync_v2 cuMemcpyHtoDAsync_v2 cuMemsetD8Async
-    cuModuleGetFunction cuModuleLoadData cuModuleUnload
+    cuMemcpyDtoDAsync_v2 cuModuleGetFunction cuModuleLoadData cuModuleUnload
     cuStreamBeginCapture_v2 cuStreamDestroy_v2 cuStreamEndCapture cuStreamSynchronize cuStreamWaitEvent
 }
 

@@ -3,7 +3,7 @@ use std::f64::consts::TAU;
 use proptest::prelude::*;
 
 use super::*;
-use crate::nn::random::Stream;
+use crate::random::Stream;
 use crate::testing::seeded;
 
 /// `wave` maps the time in seconds and the tone's phase to a sample.

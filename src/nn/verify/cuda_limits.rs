@@ -17,6 +17,10 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
     let beyond = [conv(41, 1, 1, 0), TANH, avg_pool(5, 4, true), conv(9, 3, 2, 1), conv(67, 3, 1, 1), SIGMOID, dense(7)];
     let tiny = [conv(3, 3, 1, 1), TANH, avg_pool(2, 2, false), conv(2, 2, 1, 0), TANH, dense(5)];
     let paired = [conv(5, 3, 1, 0), TANH, max_pool(2, 2, false), conv(7, 3, 1, 1), avg_pool(2, 2, false), SIGMOID, dense(6)];
+    let squares = [
+        conv(5, 3, 1, 1), RELU, max_pool(2, 2, false), conv(9, 3, 1, 1), TANH,
+        conv(7, 3, 1, 0), TANH, avg_pool(2, 2, false), TANH, conv(2, 1, 1, 0), TANH, max_pool(2, 2, false), SIGMOID, dense(3),
+    ];
     vec![
         (Probe::new("512 units, online", DIGIT, &hidden(512, 10), 1), "online"),
         (Probe::new("513 units, online", small, &hidden(513, 10), 1), "tiled"),
@@ -54,6 +58,9 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("pools within convolutions", Shape::new(2, 21, 17), &paired, 531), "fused"),
         (Probe::new("LeNet-5, clusters of 4", DIGIT, &LENET5, 15), "fused"),
         (Probe::new("LeNet-5, too many for clusters", DIGIT, &LENET5, 65), "fused"),
+        (Probe::new("quicker layer by layer", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(512)], 65), "general"),
+        (Probe::new("2×2 pools, and pieces in turn", Shape::new(3, 12, 44), &squares, 201).momentum(), "general"),
+        (Probe::new("an image too large to stage", Shape::new(67, 3, 301), &[conv(2, 3, 1, 1), TANH, dense(3)], 2), "general"),
         (Probe::new("several rounds a block", Shape::new(1, 6, 7), &tiny, 2647), "fused"),
     ]
 }

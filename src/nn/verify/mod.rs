@@ -8,10 +8,11 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::check::{InferenceCheck, TrainingCheck};
-use super::random::{Init, Stream, shuffled, start_parameters};
+use super::random::{Init, shuffled, start_parameters};
 use super::{Inference, Layer, Loss, Network, Normalisation, Predictor, Sgd, Trainer, Training};
 use crate::data::{Images, Shape};
 use crate::error::{Error, Result};
+use crate::random::Stream;
 use crate::target::Precision;
 
 const RATE: f32 = 0.02;

@@ -3,6 +3,7 @@
 mod block;
 mod memory;
 mod plan;
+mod rival;
 
 pub use plan::Plan;
 

@@ -2,6 +2,7 @@
 
 use super::THREADS;
 use super::block::{Block, is_conv};
+use super::rival::general_is_quicker;
 use crate::cuda::{Card, Kernel, Launch, Program};
 use crate::error::Result;
 use crate::nn::cuda::layout::{Arena, WARP, network_program, training_program};
@@ -25,7 +26,8 @@ pub struct Plan {
 impl Plan {
     pub fn for_training(training: &Training, card: Card) -> Option<Self> {
         let (network, batch) = (&training.network, training.sgd.batch);
-        let block = Block::fitting(network, true, batch, card)?;
+        let block = Block::fitting(network, true, batch, card)
+            .filter(|block| !general_is_quicker(network, batch, block, card))?;
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
 
         let conv_parameters = |stage: &Stage| if is_conv(stage) { stage.biases.end - stage.weights.start } else { 0 };

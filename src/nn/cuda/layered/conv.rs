@@ -24,7 +24,7 @@ pub struct Staged {
 
 impl Staged {
     fn correlation(of: &Correlation, is_backward: bool) -> Option<Self> {
-        let staging = Staging::quickest(of.for_outputs())?;
+        let staging = of.for_outputs()?;
         let program = staging.program("staged_correlate.cu", of).flag("BACKWARD", is_backward);
         Some(Self { staging, program, filters: of.stage.output.channels })
     }
@@ -38,7 +38,7 @@ impl Staged {
     }
 
     fn gradient(of: &Correlation) -> Option<Self> {
-        let staging = Staging::quickest(of.for_gradient())?;
+        let staging = of.for_gradient()?;
         Some(Self { staging, program: staging.program("staged_gradient.cu", of), filters: of.stage.output.channels })
     }
 

@@ -21,6 +21,7 @@ mod tracer;
 pub use general::programs as general_programs;
 pub use recogniser::LayeredRecogniser;
 pub use replicas::Replicas;
+pub use staging::admits as can_stage;
 pub use steps::{GeneralSteps, TextbookSteps};
 pub use streams::StreamSteps;
 

@@ -4,7 +4,7 @@ use super::{Backward, Forward, Pass};
 use crate::cuda::{Address, Gpu, Launch, Module, Program};
 use crate::error::Result;
 use crate::nn::cuda::layout::{activation_code, stage_row};
-use crate::nn::{Activation, Stage};
+use crate::nn::{Activation, Op, Stage, Window};
 
 const THREADS: usize = 256;
 
@@ -15,10 +15,17 @@ fn each(stage: &Stage, rows: usize) -> usize {
     if rows * stage.input.size() >= MANY { 4 } else { 1 }
 }
 
+/// Whether its windows are 2×2, and cover its input just once.
+fn takes_pairs(Stage { op, input, output, .. }: &Stage) -> bool {
+    matches!(op, Op::Pool(_, Window { kernel: 2, stride: 2, .. }))
+        && input.plane() == 4 * output.plane()
+        && input.width == 2 * output.width
+}
+
 /// The way forward needs neither activation.
 pub fn program(stage: &Stage, rows: usize, pending: Activation, earlier: Activation) -> Program {
     let program = Program::new("pool.cu").table("STAGE_TABLE", [stage_row(stage)]);
-    let program = program.int("THREADS", THREADS).int("EACH", each(stage, rows));
+    let program = program.int("THREADS", THREADS).int("EACH", each(stage, rows)).flag("PAIRS", takes_pairs(stage));
     program.int("PENDING", activation_code(pending)).int("EARLIER", activation_code(earlier))
 }
 
@@ -36,6 +43,7 @@ pub fn forward(gpu: &Gpu, pass: &mut Pass, at: Forward) -> Result<()> {
 
 pub fn backward(gpu: &Gpu, pass: &mut Pass, at: Forward, to: Backward, back: Address) -> Result<()> {
     let program = program(at.stage, at.rows, to.pending, to.earlier);
-    pass.launch(launch(gpu, &program, "backward", at, at.rows * at.stage.input.size())?.arg(to.deltas).arg(back));
+    let elements = if takes_pairs(at.stage) { at.stage.output } else { at.stage.input };
+    pass.launch(launch(gpu, &program, "backward", at, at.rows * elements.size())?.arg(to.deltas).arg(back));
     Ok(())
 }

@@ -12,7 +12,8 @@ use crate::nn::cuda::layout::{WARP, loss_code, sgd_argument, shape_argument};
 use crate::nn::cuda::trainer::RunBuffers;
 use crate::target::Precision;
 
-const GATHER_THREADS: usize = 128;
+/// A thread waits for each of its pixels in turn.
+const PIXELS_A_THREAD: usize = 6;
 const LOSS_WARPS: usize = 8;
 
 /// Shares out a batch's rows as evenly as can be. A part with no row of its own gets one beyond
@@ -80,7 +81,8 @@ impl<P: Products> Slice<P> {
         let backward = planner.backward(gpu, &kernels, &mut products, &forward)?;
 
         let slice = [sgd.batch, of_batch.start, rows].map(|count| count as i32);
-        let gather = kernels.0.kernel("gather_batch")?.grid(rows, GATHER_THREADS).arg(run).arg(slice);
+        let threads = (network.input().size() / PIXELS_A_THREAD / WARP * WARP).clamp(128, 1024);
+        let gather = kernels.0.kernel("gather_batch")?.grid(rows, threads).arg(run).arg(slice);
         let gather = gather.arg(shape_argument(network.input())).arg(forward.scaling.address());
         let loss = kernels.0.kernel("loss_gradient")?.grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP);
         let loss = loss.arg(run).arg(slice).int(loss_code(sgd.loss)).int(network.outputs());

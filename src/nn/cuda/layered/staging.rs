@@ -9,11 +9,15 @@ const MOST_WARPS: usize = 8;
 const REGISTERS: usize = 65_536;
 const SCHEDULERS: usize = 4;
 
-// Rough costs in clock cycles.
-const BLOCK_START: usize = 2500;
-const PIECE_START: usize = 300;
-const TENSOR_PRODUCT: usize = 7;
-const STAGING_A_WARP: usize = 16;
+// Rough costs in clock cycles, fitted to 128 tilings on an H100.
+const BLOCK_START: f64 = 2800.0;
+const PIECE_START: f64 = 110.0;
+const TENSOR_PRODUCT: f64 = 3.15;
+const OTHER_INSTRUCTION: f64 = 1.6;
+const STAGING_A_FLOAT: f64 = 0.63;
+const FINISHING_A_SUM: f64 = 0.022;
+/// The share of a warp's own time that other warps do not hide.
+const EXPOSED: f64 = 0.64;
 
 /// One of a convolution's products, over a batch.
 #[derive(Clone)]
@@ -45,7 +49,7 @@ pub struct Staging {
     /// The partial gradients, or 1 for outputs.
     pub shares: usize,
     pub shared_bytes: usize,
-    pub cycles: usize,
+    cycles: usize,
 }
 
 impl Tile {
@@ -90,29 +94,27 @@ impl Tile {
     }
 
     /// What a warp takes of its scheduler, over the whole depth.
-    fn multiplying(self, precision: Precision) -> usize {
+    fn multiplying(self, precision: Precision) -> f64 {
         let Self { down, across, steps, rounds, .. } = self;
         let (terms, splitting) = if precision == Precision::Tf32 { (1, 2) } else { (3, 3) };
-        let products = terms * down * across;
         let others = 8 * down + splitting * (4 * down + 2 * across) + 2 * across + 16 + 4 * down * across / steps;
-        steps * rounds * blend(TENSOR_PRODUCT * products, products + others)
+        (steps * rounds) as f64 * (TENSOR_PRODUCT * (terms * down * across) as f64 + OTHER_INSTRUCTION * others as f64)
     }
 
-    /// The instructions by which a block's sums leave it.
-    fn finishing(self) -> usize {
-        self.rows() * self.columns() * (3 * self.parts + 14) / WARP
+    /// What the block's sums take to leave it.
+    fn finishing(self) -> f64 {
+        FINISHING_A_SUM * (self.rows() * self.columns() * (3 * self.parts + 14)) as f64
     }
 }
 
-/// Two costs that mostly overlap.
-fn blend(a: usize, b: usize) -> usize {
-    a.max(b) + a.min(b) / 4
+pub fn admits(window: Window, card: Card) -> bool {
+    card.architecture >= 80 && window.stride == 1 && window.padding < window.kernel
 }
 
 impl Correlation {
     fn window(&self) -> Option<Window> {
         let Op::Conv(window) = self.stage.op else { return None };
-        (self.card.architecture >= 80 && window.stride == 1 && window.padding < window.kernel).then_some(window)
+        admits(window, self.card).then_some(window)
     }
 
     /// The convolution that carries this one's deltas back, and then through the `earlier` activation.
@@ -140,29 +142,31 @@ impl Correlation {
     }
 
     /// `each` is one warp's own cycles, and `shared` those that a block's warps share out.
-    fn cycles(&self, tile: Tile, blocks: usize, resident: usize, each: usize, shared: usize) -> usize {
-        let in_turn = blocks.div_ceil(self.card.multiprocessors);
-        let by_issue = (in_turn * tile.warps()).div_ceil(SCHEDULERS) * (each + shared / tile.warps());
-        let by_latency = in_turn.div_ceil(resident) * (BLOCK_START + each * 3 / 2 + 3 * shared / tile.warps());
-        blend(by_issue, by_latency)
+    fn cycles(&self, tile: Tile, blocks: usize, resident: usize, each: f64, shared: f64) -> usize {
+        let (in_turn, own) = (blocks.div_ceil(self.card.multiprocessors), each + shared / tile.warps() as f64);
+        let at_once = in_turn.min(resident);
+        let issuing = ((at_once * tile.warps()).div_ceil(SCHEDULERS) * in_turn) as f64 / at_once as f64 * own;
+        (issuing + in_turn.div_ceil(resident) as f64 * (BLOCK_START + EXPOSED * own)) as usize
     }
 
-    pub fn for_outputs(&self) -> Vec<Staging> {
-        let (Some(window), Stage { input, output, .. }) = (self.window(), &self.stage) else { return Vec::new() };
+    pub fn for_outputs(&self) -> Option<Staging> {
+        let (window, Stage { input, output, .. }) = (self.window()?, &self.stage);
         let plan = |tile: Tile| {
             let (lines, floats) = self.lines(window, tile.rows());
             let (resident, shared_bytes) = self.resident(tile, input.channels * floats)?;
             let blocks = self.rows * output.plane().div_ceil(tile.rows()) * output.channels.div_ceil(tile.columns());
-            let staging = input.channels * floats * STAGING_A_WARP / WARP;
+            let staging = (input.channels * floats) as f64 * STAGING_A_FLOAT;
             let cycles =
                 self.cycles(tile, blocks, resident, tile.multiplying(self.precision), staging + tile.finishing());
             Some(Staging { tile, channels: input.channels, lines, resident, blocks, shares: 1, shared_bytes, cycles })
         };
-        Tile::all(output.plane(), output.channels, self.stage.fan_in()).filter_map(plan).collect()
+        Tile::all(output.plane(), output.channels, self.stage.fan_in())
+            .filter_map(plan)
+            .min_by_key(|staging| staging.cycles)
     }
 
-    pub fn for_gradient(&self) -> Vec<Staging> {
-        let (Some(window), Stage { input, output, .. }) = (self.window(), &self.stage) else { return Vec::new() };
+    pub fn for_gradient(&self) -> Option<Staging> {
+        let (window, Stage { input, output, .. }) = (self.window()?, &self.stage);
         let (taps, plane) = (self.stage.fan_in() + 1, output.plane());
         let plan = |tile: Tile| {
             let channels = ((tile.rows() - 1).div_ceil(window.kernel.pow(2)) + 1).min(input.channels + 1);
@@ -174,24 +178,25 @@ impl Correlation {
             let pieces = self.rows * plane.div_ceil(tile.depth());
             let each = pieces.div_ceil((resident * self.card.multiprocessors / tiles).max(1));
             let shares = pieces.div_ceil(each);
-            let staging = (channels * floats + deltas / if plane % 4 == 0 { 4 } else { 1 }) * STAGING_A_WARP / WARP;
-            let multiplying = each * (tile.multiplying(self.precision) + PIECE_START / resident);
+            let staging = (channels * floats + deltas / if plane % 4 == 0 { 4 } else { 1 }) as f64 * STAGING_A_FLOAT;
+            let multiplying = each as f64 * (tile.multiplying(self.precision) + PIECE_START);
             let summing = shares * taps * output.channels / (4 * self.card.multiprocessors) + 8 * shares;
             let cycles =
-                self.cycles(tile, tiles * shares, resident, multiplying, each * staging + tile.finishing()) + summing;
+                self.cycles(tile, tiles * shares, resident, multiplying, each as f64 * staging + tile.finishing())
+                    + summing;
             Some(Staging { tile, channels, lines, resident, blocks: tiles * shares, shares, shared_bytes, cycles })
         };
         let mut depths = [64, 128, 256].map(|most: usize| plane.div_ceil(plane.div_ceil(most))).to_vec();
         depths.dedup();
-        depths.into_iter().flat_map(|depth| Tile::all(taps, output.channels, depth)).filter_map(plan).collect()
+        depths
+            .into_iter()
+            .flat_map(|depth| Tile::all(taps, output.channels, depth))
+            .filter_map(plan)
+            .min_by_key(|staging| staging.cycles)
     }
 }
 
 impl Staging {
-    pub fn quickest(all: Vec<Self>) -> Option<Self> {
-        all.into_iter().min_by_key(|staging| staging.cycles)
-    }
-
     pub fn threads(&self) -> usize {
         WARP * self.tile.warps()
     }

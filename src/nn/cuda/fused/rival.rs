@@ -1,0 +1,32 @@
+//! Whether the general path beats the fused one. It can where samples are heavy, and the batch leaves
+//! some of the fused path's blocks idle: each takes whole samples, while tiles spread evenly over the card.
+
+use super::block::Block;
+use crate::cuda::Card;
+use crate::nn::cuda::layered::can_stage;
+use crate::nn::{Network, Op};
+
+// Microseconds, fitted to 15 networks and batches on an H100. Only their proportions matter.
+const A_MULTIPLY_ADD: f64 = 7.3e-6;
+const A_DENSE_WEIGHT: f64 = 1e-4;
+const FUSED_ROUND: f64 = 10.0;
+const CLUSTER_BARRIERS: f64 = 15.0;
+const GENERAL_LAUNCHES: f64 = 45.0;
+const GENERAL_SAMPLE: f64 = 20.0;
+
+pub fn general_is_quicker(network: &Network, batch: usize, block: &Block, card: Card) -> bool {
+    let (mut multiply_adds, mut dense_weights) = (0, 0);
+    for (index, stage) in network.stages().iter().enumerate() {
+        match stage.op {
+            Op::Conv(window) if !can_stage(window, card) => return false,
+            Op::Conv(_) => multiply_adds += stage.multiply_adds() * if index > network.first_trained() { 3 } else { 2 },
+            _ => dense_weights += stage.weights.len(),
+        }
+    }
+    // Each is what one multiprocessor would take.
+    let (sample, dense) = (A_MULTIPLY_ADD * multiply_adds as f64, A_DENSE_WEIGHT * dense_weights as f64);
+    let round = FUSED_ROUND + (block.samples as f64 * sample + dense) / block.cluster as f64;
+    let rounds = batch.div_ceil(block.samples * card.multiprocessors) as f64;
+    let fused = rounds * round + if block.cluster > 1 { CLUSTER_BARRIERS } else { 0.0 };
+    GENERAL_LAUNCHES + (GENERAL_SAMPLE + sample) * batch as f64 / (card.multiprocessors as f64) < fused
+}
