@@ -3,7 +3,7 @@
 use super::passes::Elementwise;
 use super::staging::{Correlation, Staging};
 use super::{Backward, Forward, Pass};
-use crate::cuda::{Address, Buffer, Gpu, Launch, Module, Program};
+use crate::cuda::{Gpu, Launch, Module, Program};
 use crate::error::{Error, Result};
 use crate::nn::cuda::layout::{WARP, stage_row};
 use crate::nn::{Activation, Stage};
@@ -79,16 +79,14 @@ fn tiles(rows: usize, columns: usize) -> usize {
 pub struct Convolutions {
     gpu: Gpu,
     precision: Precision,
-    /// Partial gradients and packed weights.
-    scratch: Vec<Buffer<f32>>,
 }
 
 impl Convolutions {
     pub fn new(gpu: &Gpu, precision: Precision) -> Self {
-        Self { gpu: gpu.clone(), precision, scratch: Vec::new() }
+        Self { gpu: gpu.clone(), precision }
     }
 
-    pub fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()> {
+    pub fn forward(&self, pass: &mut Pass, at: Forward) -> Result<()> {
         let Forward { stage, rows, .. } = at;
         if i32::try_from(2 * rows * stage.input.plane().max(stage.output.plane())).is_err() {
             let layer = stage.layer;
@@ -106,7 +104,7 @@ impl Convolutions {
     }
 
     /// Returns whether the deltas went on through the earlier activation.
-    pub fn backward(&mut self, kernels: &Elementwise, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool> {
+    pub fn backward(&self, kernels: &Elementwise, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool> {
         let (Forward { stage, rows, .. }, correlation) = (at, self.correlation(at));
         let staged = to.back.and_then(|_| Staged::backward(&correlation, to.earlier));
         let back = match (to.back, &staged) {
@@ -120,7 +118,7 @@ impl Convolutions {
 
         let (gradient, shares) = self.gradient(at, &correlation)?;
         let parameters = stage.weights.len() + stage.biases.len();
-        let partials = self.scratch(shares * parameters)?;
+        let partials = pass.scratch(&self.gpu, shares * parameters)?;
         pass.launch(gradient.int(shares).arg(at.inputs).arg(to.deltas).arg(partials));
         // The staged kernel counts on coming straight after the gradient's.
         back.into_iter().for_each(|back| pass.launch(back));
@@ -142,9 +140,9 @@ impl Convolutions {
     }
 
     /// Adds the packing of the weights to the pass, and returns the launch that takes them.
-    fn pack(&mut self, pass: &mut Pass, at: Forward, staged: &Staged) -> Result<Launch> {
+    fn pack(&self, pass: &mut Pass, at: Forward, staged: &Staged) -> Result<Launch> {
         let (module, floats) = (self.load(&staged.program)?, staged.staging.packed(staged.filters));
-        let packed = self.scratch(floats)?;
+        let packed = pass.scratch(&self.gpu, floats)?;
         pass.launch(module.kernel("pack")?.over(floats).arg(at.parameters.address()).arg(packed));
         Ok(staged.launch(&module, "correlate")?.arg(packed))
     }
@@ -154,17 +152,10 @@ impl Convolutions {
     }
 
     fn correlation(&self, Forward { stage, rows, .. }: Forward) -> Correlation {
-        Correlation { stage: stage.clone(), rows, precision: self.precision, card: self.gpu.card() }
+        Correlation::new(stage, rows, self.precision, self.gpu.card())
     }
 
     fn load(&self, program: &Program) -> Result<Module> {
         Ok(Module::load(&self.gpu, program)?.overlapping())
-    }
-
-    fn scratch(&mut self, floats: usize) -> Result<Address> {
-        let buffer = Buffer::zeroed(&self.gpu, floats)?;
-        let address = buffer.address();
-        self.scratch.push(buffer);
-        Ok(address)
     }
 }

@@ -24,11 +24,7 @@ pub fn programs(network: &Network, rows: usize, training: bool, precision: Preci
         let earlier = (training && index > network.first_trained()).then(|| stages[index - 1].activation);
         match stage.op {
             Op::Conv(_) => {
-                programs.extend(conv::programs(
-                    &Correlation { stage: stage.clone(), rows, precision, card },
-                    training,
-                    earlier,
-                ));
+                programs.extend(conv::programs(&Correlation::new(stage, rows, precision, card), training, earlier));
             }
             Op::Dense => {
                 let dense = Dense { stage, rows, precision, card };

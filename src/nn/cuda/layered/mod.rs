@@ -34,7 +34,10 @@ pub const TEXTBOOK: &str = "textbook.cu";
 
 /// A stage's launches one way, which are planned once and queued on every step.
 #[derive(Default)]
-struct Pass(Vec<Work>);
+struct Pass {
+    work: Vec<Work>,
+    scratch: Vec<Buffer<f32>>,
+}
 
 enum Work {
     Kernel(Launch),
@@ -43,15 +46,23 @@ enum Work {
 
 impl Pass {
     fn launch(&mut self, launch: Launch) {
-        self.0.push(Work::Kernel(launch));
+        self.work.push(Work::Kernel(launch));
     }
 
     fn multiply(&mut self, product: Product) {
-        self.0.push(Work::Product(Box::new(product)));
+        self.work.push(Work::Product(Box::new(product)));
+    }
+
+    /// Memory that lasts as long as the launches that use it.
+    fn scratch(&mut self, gpu: &Gpu, floats: usize) -> Result<Address> {
+        let buffer = Buffer::zeroed(gpu, floats)?;
+        let address = buffer.address();
+        self.scratch.push(buffer);
+        Ok(address)
     }
 
     fn enqueue(&self, stream: &Gpu) -> Result<()> {
-        self.0.iter().try_for_each(|work| match work {
+        self.work.iter().try_for_each(|work| match work {
             Work::Kernel(launch) => launch.enqueue_on(stream),
             Work::Product(product) => product.enqueue_on(stream),
         })

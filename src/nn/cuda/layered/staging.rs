@@ -9,6 +9,9 @@ const MOST_WARPS: usize = 8;
 const REGISTERS: usize = 65_536;
 const SCHEDULERS: usize = 4;
 
+/// With fewer channels or filters, moving the data takes most of the time, and TF32 would lose bits for little.
+const TF32_CHANNELS: usize = 8;
+
 // Rough costs in clock cycles, fitted to 128 tilings on an H100.
 const BLOCK_START: f64 = 2800.0;
 const PIECE_START: f64 = 110.0;
@@ -23,9 +26,9 @@ const EXPOSED: f64 = 0.64;
 #[derive(Clone)]
 pub struct Correlation {
     pub stage: Stage,
-    pub rows: usize,
-    pub precision: Precision,
-    pub card: Card,
+    rows: usize,
+    precision: Precision,
+    card: Card,
 }
 
 /// How a block's warps cover its tile. The names are those of `kernels/staged/tile.cuh`.
@@ -112,6 +115,11 @@ pub fn admits(window: Window, card: Card) -> bool {
 }
 
 impl Correlation {
+    pub fn new(stage: &Stage, rows: usize, precision: Precision, card: Card) -> Self {
+        let is_narrow = stage.input.channels.min(stage.output.channels) < TF32_CHANNELS;
+        Self { stage: stage.clone(), rows, precision: if is_narrow { Precision::Fp32 } else { precision }, card }
+    }
+
     fn window(&self) -> Option<Window> {
         let Op::Conv(window) = self.stage.op else { return None };
         admits(window, self.card).then_some(window)
