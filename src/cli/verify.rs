@@ -45,6 +45,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             skipped += probes.iter().filter(|(_, probe)| (probe.suits)(target)).count();
         }
     }
+    // Holding the context saves each check from making one. A failure may spoil it, and so lets it go.
+    let mut context = None;
     let label = |(workload, probe): &(&str, Probe)| format!("{workload} {}", probe.name);
     let width = probes.iter().map(|probe| label(probe).chars().count()).max().unwrap_or(0);
     for entry @ (_, probe) in
@@ -53,10 +55,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let check = (probe.prepare)()?;
         for &(name, target) in engines.iter().filter(|&&(_, target)| (probe.suits)(target)) {
             let mut path = String::new();
+            if context.is_none() && is_cuda(&(name, target)) {
+                context = cuda::Gpu::open(arguments.gpu).ok();
+            }
             let (verdict, count, finding) = match catch_panic(|| check(target, &mut path)) {
                 Ok(share) => ("ok", &mut passed, format!("{:5.1}% of the bound", 100.0 * share)),
                 Err(Error::Unavailable(reason)) => ("skipped", &mut skipped, reason),
-                Err(fault) => ("FAILED", &mut failed, fault.to_string()),
+                Err(fault) => {
+                    context = None;
+                    ("FAILED", &mut failed, fault.to_string())
+                }
             };
             *count += 1;
             show(format!("{verdict:<7} {name:<17} {:<width$} {finding}  {path}", label(entry)));
@@ -99,7 +107,7 @@ fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> 
     let (precision, gpu) = (Precision::Fp32, arguments.gpu);
     let streams = |stream_per| Target::Streams { precision, gpu, pipeline: Pipeline { slices: 3, stream_per } };
     let cards = |cards, spread| Target::Cards { precision, cards, spread };
-    let every_card = Cards::new(0..cuda::inventory().map_or(1, |found| found.gpus.len()));
+    let card_count = cuda::inventory().map_or(1, |found| found.gpus.len());
     // The threaded code is worth checking even on one core.
     let several = usable_cores().max(2);
     let mut engines = vec![
@@ -114,12 +122,14 @@ fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> 
         ("streams-by-slice", streams(StreamPer::Slice)),
         ("replicas", cards(Cards::new([gpu; 3]), Spread::Database)),
         ("replicas-by-query", cards(Cards::new([gpu; 3]), Spread::Queries)),
-        ("cards", cards(every_card, Spread::Database)),
+        ("cards", cards(Cards::new(0..card_count), Spread::Database)),
     ];
     let names: Vec<&str> = engines.iter().map(|&(name, _)| name).collect();
     if let Some(name) = arguments.devices.iter().find(|name| !names.contains(&name.as_str())) {
         return Err(Error::Input(format!("--device {name}: there is no such engine; {}", suggest(name, &names))));
     }
-    engines.retain(|(name, _)| arguments.devices.is_empty() || arguments.devices.iter().any(|chosen| chosen == name));
+    // Whoever has one card has no use for NCCL.
+    let is_usual = |name: &str| arguments.devices.is_empty() && (name != "cards" || card_count > 1);
+    engines.retain(|(name, _)| is_usual(name) || arguments.devices.iter().any(|chosen| chosen == name));
     Ok(engines)
 }
