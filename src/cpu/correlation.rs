@@ -48,42 +48,76 @@ impl Correlation {
         self.filters * self.taps.len() * self.places.len()
     }
 
-    fn check(&self, weights: &[f32], inputs: &[f32], outputs: &[f32]) {
-        assert!(weights.len() == self.filters * self.taps.len());
-        assert!(inputs.len() >= self.reach && outputs.len() >= self.filters * self.plane);
-    }
-
     pub fn forward(&self, weights: &[f32], biases: &[f32], inputs: &[f32], outputs: &mut [f32]) {
-        self.check(weights, inputs, outputs);
-        let pass = Forward { shape: self, weights, biases, inputs, outputs: outputs.as_mut_ptr() };
-        // SAFETY: the outputs have a row for each filter and a vector for each place.
-        with_simd!(self.level, |s| unsafe { cover(s, &pass, self.filters, self.places.len()) });
+        Part { shape: self, places: &self.places }.forward(weights, biases, inputs, outputs);
     }
 
     /// Adds the gradient at the inputs to `back`, from `deltas`, the gradient at the outputs.
     pub fn add_input_gradient(&self, weights: &[f32], deltas: &[f32], back: &mut [f32]) {
-        self.check(weights, back, deltas);
-        let pass = Backward { shape: self, weights, deltas, back: back.as_mut_ptr() };
-        // SAFETY: this pass has a row for each tap and a vector for each place.
-        with_simd!(self.level, |s| unsafe { cover(s, &pass, self.taps.len(), self.places.len()) });
+        Part { shape: self, places: &self.places }.add_input_gradient(weights, deltas, back);
     }
 
     pub fn add_weight_gradient(&self, inputs: &[f32], deltas: &[f32], gradient: &mut [f32]) {
-        self.check(gradient, inputs, deltas);
         let lanes = self.level.lanes();
-        let runs = (self.places.len() * lanes).div_ceil(GRADIENT_RUN).max(1);
-        let run = self.places.len().div_ceil(runs).max(1);
-        for (index, places) in self.places.chunks(run).enumerate() {
-            let deltas = &deltas[index * run * lanes..];
-            let mut pass = Gradient { taps: &self.taps, plane: self.plane, places, inputs, deltas, gradient };
-            // SAFETY: `check` found room for every tap at every place, and for every filter's plane.
-            with_simd!(self.level, |s| unsafe { cover_dots(s, &mut pass, self.filters, self.taps.len()) });
+        for (first, part) in self.parts(GRADIENT_RUN / lanes, 1) {
+            part.add_weight_gradient(inputs, &deltas[first * lanes..], gradient);
         }
+    }
+
+    /// Even parts of up to `most` places, rounded up to a multiple of `grain`, each with its first place.
+    pub fn parts(&self, most: usize, grain: usize) -> impl Iterator<Item = (usize, Part<'_>)> {
+        let parts = self.places.len().div_ceil(most.max(1)).max(1);
+        let each = self.places.len().div_ceil(parts).max(1).next_multiple_of(grain);
+        self.places.chunks(each).enumerate().map(move |(index, places)| (index * each, Part { shape: self, places }))
+    }
+}
+
+/// Some neighbouring places of a correlation. Each filter's outputs, or deltas, start with the first of them.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    shape: &'a Correlation,
+    places: &'a [usize],
+}
+
+impl Part<'_> {
+    pub fn places(self) -> usize {
+        self.places.len()
+    }
+
+    fn check(self, weights: &[f32], inputs: &[f32], outputs: &[f32]) {
+        let Correlation { level, filters, ref taps, reach, plane, .. } = *self.shape;
+        assert!(weights.len() == filters * taps.len() && inputs.len() >= reach);
+        assert!(outputs.len() >= filters.saturating_sub(1) * plane + self.places.len() * level.lanes());
+    }
+
+    pub fn forward(self, weights: &[f32], biases: &[f32], inputs: &[f32], outputs: &mut [f32]) {
+        self.check(weights, inputs, outputs);
+        let Self { shape, places } = self;
+        let pass = Forward { shape, places, weights, biases, inputs, outputs: outputs.as_mut_ptr() };
+        // SAFETY: the outputs have a row for each filter and a vector for each place.
+        with_simd!(shape.level, |s| unsafe { cover(s, &pass, shape.filters, places.len()) });
+    }
+
+    pub fn add_input_gradient(self, weights: &[f32], deltas: &[f32], back: &mut [f32]) {
+        self.check(weights, back, deltas);
+        let Self { shape, places } = self;
+        let pass = Backward { shape, places, weights, deltas, back: back.as_mut_ptr() };
+        // SAFETY: this pass has a row for each tap and a vector for each place.
+        with_simd!(shape.level, |s| unsafe { cover(s, &pass, shape.taps.len(), places.len()) });
+    }
+
+    pub fn add_weight_gradient(self, inputs: &[f32], deltas: &[f32], gradient: &mut [f32]) {
+        self.check(gradient, inputs, deltas);
+        let Correlation { level, filters, ref taps, plane, .. } = *self.shape;
+        let mut pass = Gradient { taps, plane, places: self.places, inputs, deltas, gradient };
+        // SAFETY: `check` found room for every tap at every place, and for every filter's deltas.
+        with_simd!(level, |s| unsafe { cover_dots(s, &mut pass, filters, taps.len()) });
     }
 }
 
 struct Forward<'a> {
     shape: &'a Correlation,
+    places: &'a [usize],
     weights: &'a [f32],
     biases: &'a [f32],
     inputs: &'a [f32],
@@ -94,7 +128,7 @@ impl Tiled for Forward<'_> {
     #[inline(always)]
     unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, filter: usize, place: usize) {
         let (taps, plane, outputs) = (&self.shape.taps[..], self.shape.plane, self.outputs);
-        let (places, biases) = (&self.shape.places[place..place + V], &self.biases[filter..filter + R]);
+        let (places, biases) = (&self.places[place..place + V], &self.biases[filter..filter + R]);
         let scalars = from_fn(|r| self.weights.as_ptr().wrapping_add((filter + r) * taps.len()));
         let vectors = from_fn(|v| self.inputs.as_ptr().wrapping_add(places[v]));
         let mut sums = [[s.splat(0.0); V]; R];
@@ -118,6 +152,7 @@ impl Tiled for Forward<'_> {
 /// Scatters from the outputs, since gathering at the inputs would multiply a wide border of zeros.
 struct Backward<'a> {
     shape: &'a Correlation,
+    places: &'a [usize],
     weights: &'a [f32],
     deltas: &'a [f32],
     back: *mut f32,
@@ -126,8 +161,8 @@ struct Backward<'a> {
 impl Tiled for Backward<'_> {
     #[inline(always)]
     unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, row: usize, place: usize) {
-        let Correlation { filters, ref taps, ref scattered, ref places, plane, .. } = *self.shape;
-        let (numbers, places) = (&scattered[row..row + R], &places[place..place + V]);
+        let Correlation { filters, ref taps, ref scattered, plane, .. } = *self.shape;
+        let (numbers, places) = (&scattered[row..row + R], &self.places[place..place + V]);
         let scalars = from_fn(|r| self.weights.as_ptr().wrapping_add(numbers[r]));
         let vectors = from_fn(|v| self.deltas.as_ptr().wrapping_add((place + v) * S::LANES));
         let mut sums = [[s.splat(0.0); V]; R];

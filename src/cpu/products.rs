@@ -9,7 +9,7 @@ use super::matrix::Block;
 use super::tile::{Dotted, Tiled, add_outer, cover, cover_dots};
 use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, with_simd};
 
-/// From this many rows on, turning `b` round costs `a·bᵀ` less than summing across lanes does.
+/// From this many rows on, turning an operand round costs `a·bᵀ` less than summing across lanes does.
 const TURNING_ROWS: usize = 12;
 
 /// The rows of `b` that are turned at a time: the widest panel.
@@ -103,8 +103,8 @@ impl Tiled for Product<'_> {
                 }
             } else {
                 for strip in 0..a.columns.div_ceil(LINE) {
-                    // No hardware prefetcher follows this many strips to the next tile's rows.
-                    for r in 0..if R > 2 { R } else { 0 } {
+                    // No hardware prefetcher follows this many strips to the next tile's rows. A whole square's are near.
+                    for r in 0..if R > 2 && R < LINE { R } else { 0 } {
                         prefetch_line(a.at(row + R + r, strip * LINE));
                     }
                     for k in 0..LINE.min(a.columns - strip * LINE) {
@@ -191,19 +191,25 @@ impl<F: Fold> Tiled for Folding<'_, F> {
     }
 }
 
-/// Room for [`multiply_transposed`] to turn part of `b` round.
-pub struct Turned(Matrix);
+/// Room for [`multiply_transposed`] to turn part of an operand, or of the result, round.
+pub struct Turned {
+    panel: Matrix,
+    square: Matrix,
+}
 
 impl Turned {
     /// For operands of up to `columns` columns.
     pub fn new(columns: usize) -> Self {
-        Self(Matrix::zeros(columns.next_multiple_of(LINE), TURNED))
+        Self { panel: Matrix::zeros(columns.next_multiple_of(LINE), TURNED), square: Matrix::zeros(LINE, LINE) }
     }
 }
 
 /// `result = a·bᵀ`. The last strip of `a` must hold zeros beyond its columns.
 pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, result: ViewMut) {
     assert!(a.columns() == b.columns() && (result.0.rows, result.0.columns) == (a.rows(), b.rows()));
+    if (TURNING_ROWS..=LINE).contains(&a.rows()) {
+        return multiply_turning_a(level, a, b, turned, result);
+    }
     if a.rows() < TURNING_ROWS {
         let mut dots = Dots { a: a.0, b: b.0, result };
         // SAFETY: `Dots` walks the columns that both operands have, to the end of a vector in the last strip.
@@ -213,10 +219,33 @@ pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, 
         let start = if depth.start == 0 { Start::Zero } else { Start::Result };
         for first in (0..b.rows()).step_by(TURNED) {
             let rows = first..b.rows().min(first + TURNED);
-            with_simd!(level, |s| turn(s, b.part(rows.clone(), depth.clone()), turned.0.view_mut()));
-            let (a, b) = (a.part(0..a.rows(), depth.clone()).0, turned.0.view().part(0..depth.len(), 0..rows.len()).0);
+            with_simd!(level, |s| turn(s, b.part(rows.clone(), depth.clone()), turned.panel.view_mut()));
+            let (a, b) =
+                (a.part(0..a.rows(), depth.clone()).0, turned.panel.view().part(0..depth.len(), 0..rows.len()).0);
             Product { a, b, start, places: None, result: result.0.part(0..a.rows, rows) }.run(level);
         }
+    }
+}
+
+/// `result = (b·aᵀ)ᵀ`, for an `a` of at most [`LINE`] rows. It and the result are then cheaper to turn than `b`.
+fn multiply_turning_a(level: Level, a: View, b: View, turned: &mut Turned, mut result: ViewMut) {
+    with_simd!(level, |s| turn(s, a, turned.panel.view_mut()));
+    let a = turned.panel.view().part(0..a.columns(), 0..LINE).0;
+    for first in (0..b.rows()).step_by(LINE) {
+        let b = b.part(first..b.rows().min(first + LINE), 0..b.columns());
+        let square = turned.square.view_mut().top(b.rows());
+        let product = Product { a: b.0, b: a, start: Start::Zero, places: None, result: square.0 };
+        if b.rows() == LINE && level.lanes() == LINE {
+            // SAFETY: the shapes were made to fit, and this one tile is the whole square.
+            with_simd!(level, |s| unsafe { product.tile::<_, LINE, 1>(s, 0, 0) });
+        } else {
+            product.run(level);
+        }
+        with_simd!(level, |s| {
+            let (mut back, lines) = ([0.0; LINE * LINE], result.strip(first / LINE));
+            turn_square(s, square.view().strip(0), &mut back);
+            lines.copy_from_slice(&back[..lines.len()]);
+        });
     }
 }
 
@@ -224,14 +253,20 @@ pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, 
 #[inline(always)]
 fn turn<S: Simd>(s: S, from: View, mut to: ViewMut) {
     for strip in 0..from.strips() {
-        let (squares, rest) = from.strip(strip).as_chunks();
-        for (index, square) in squares.iter().enumerate() {
-            s.transpose(square, &mut to.strip(index).as_chunks_mut().0[strip]);
+        for (index, lines) in from.strip(strip).chunks(LINE * LINE).enumerate() {
+            turn_square(s, lines, &mut to.strip(index).as_chunks_mut().0[strip]);
         }
-        if !rest.is_empty() {
+    }
+}
+
+#[inline(always)]
+fn turn_square<S: Simd>(s: S, lines: &[f32], to: &mut [f32; LINE * LINE]) {
+    match lines.try_into() {
+        Ok(square) => s.transpose(square, to),
+        Err(_) => {
             let mut square = [0.0; LINE * LINE];
-            square[..rest.len()].copy_from_slice(rest);
-            s.transpose(&square, &mut to.strip(squares.len()).as_chunks_mut().0[strip]);
+            square[..lines.len()].copy_from_slice(lines);
+            s.transpose(&square, to);
         }
     }
 }

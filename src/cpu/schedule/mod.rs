@@ -2,8 +2,9 @@
 //!
 //! Each task names its thread and the regions that it reads and writes. From those the schedule works
 //! out, once, which task must wait for which. The outcome is that of running the list in order, and
-//! no thread waits for one whose data it does not touch.
+//! no thread waits for one whose data it does not touch. Tasks in an errand may move to a thread that is free.
 
+mod errands;
 mod pace;
 mod progress;
 #[cfg(test)]
@@ -31,6 +32,9 @@ pub struct Region {
 #[derive(Debug, Clone)]
 pub struct Task<J> {
     pub thread: usize,
+    /// Neighbouring tasks with the same number form an errand, which another thread may run if it gets there first.
+    /// An errand leaves nothing in the thread's member, and needs nothing of the errands next to it.
+    pub errand: Option<usize>,
     pub job: J,
     pub reads: Vec<Region>,
     pub writes: Vec<Region>,
@@ -45,8 +49,9 @@ pub struct Schedule<J> {
 struct List<J> {
     entries: Vec<Entry<J>>,
     rounds: Vec<Range<usize>>,
-    /// For each thread and round, the numbers of its entries.
-    own: Vec<Vec<Vec<usize>>>,
+    /// For each thread and round, the numbers of its tasks and of all errands, in the order that it tries them.
+    own: Vec<Vec<Vec<Range<usize>>>>,
+    tracks: usize,
 }
 
 /// A thread's part in a run.
@@ -60,7 +65,9 @@ struct Seat<'a, M> {
 
 struct Entry<J> {
     task: Task<J>,
-    /// A thread to wait for, and how many entries before this one its task is.
+    /// Where its progress is counted. Each thread has a track, and so has each errand.
+    track: usize,
+    /// A track to wait for, and how many entries before this one its task is.
     waits: Vec<(usize, u64)>,
     awaited: bool,
 }
@@ -134,21 +141,29 @@ impl<J: Sync> Schedule<J> {
     /// Steps take the rounds in turn, so that two rounds can alternate between buffers.
     /// `alone` is a generous estimate of the time that a step would take one thread.
     pub fn new(threads: usize, rounds: Vec<Vec<Task<J>>>, alone: Duration) -> Result<Self> {
-        let mut list = List { entries: Vec::new(), rounds: Vec::new(), own: vec![Vec::new(); threads] };
-        for (round, tasks) in rounds.into_iter().enumerate() {
+        let mut list =
+            List { entries: Vec::new(), rounds: Vec::new(), own: vec![Vec::new(); threads], tracks: threads };
+        for tasks in rounds {
             list.rounds.push(list.entries.len()..list.entries.len() + tasks.len());
-            list.own.iter_mut().for_each(|own| own.push(Vec::new()));
+            let mut last_errand = None;
             for task in tasks {
                 for (index, written) in task.writes.iter().enumerate() {
                     let mut others = task.writes[..index].iter().chain(&task.reads);
                     assert!(!others.any(|other| other.overlaps(written)), "a task's regions overlap");
                 }
-                list.own[task.thread][round].push(list.entries.len());
-                list.entries.push(Entry { task, waits: Vec::new(), awaited: false });
+                list.tracks += usize::from(task.errand.is_some() && task.errand != last_errand);
+                last_errand = task.errand;
+                let track = task.errand.map_or(task.thread, |_| list.tracks - 1);
+                list.entries.push(Entry { task, track, waits: Vec::new(), awaited: false });
+            }
+            let round = list.round(list.rounds.len() - 1);
+            for (thread, own) in list.own.iter_mut().enumerate() {
+                own.push(errands::turns(&list.entries, round.clone(), thread, threads));
             }
         }
         if threads > 1 {
-            waits::add_waits(&mut list.entries, threads);
+            waits::add_waits(&mut list.entries, list.tracks);
+            errands::wait_at_start(&mut list.entries);
         }
         Ok(Self { list, team: Team::new(threads)?, pace: Pace::new(alone) })
     }
@@ -168,16 +183,27 @@ impl<J: Sync> Schedule<J> {
             let operands = Operands { blocks: &blocks, reads: task.reads.iter(), writes: task.writes.iter() };
             perform(member, step, &task.job, operands);
         };
-        let mut first = 0;
-        while first < steps {
-            let progress = Progress::new(members.len(), list.count(first, list.round(first).start) - 1);
-            pace.begin(first);
+        let mut step = 0;
+        while step < steps {
+            pace.resume(step);
+            if pace.in_spell() {
+                while step < steps && pace.in_spell() {
+                    list.perform_alone(members, step, |_, _| true, &perform);
+                    step += 1;
+                    pace.went_alone(step);
+                }
+                continue;
+            }
+            let progress = Progress::new(list.tracks, list.count(step, list.round(step).start) - 1);
             let mut judge = Some(&mut *pace);
             let mut seats: Vec<_> =
                 members.iter_mut().map(|member| Seat { member, judge: judge.take(), next: (steps, 0) }).collect();
-            team.run(&mut seats, |thread, seat| list.take_part(thread, seat, first..steps, &progress, &perform));
+            team.run(&mut seats, |thread, seat| list.take_part(thread, seat, step..steps, &progress, &perform));
             let next: Vec<_> = seats.into_iter().map(|seat| seat.next).collect();
-            first = list.go_on_alone(members, &next, steps, pace, &perform);
+            step = list.catch_up(members, &next, &progress, steps, &perform);
+            if members.len() > 1 && !pace.in_spell() {
+                pace.judge(step);
+            }
         }
     }
 }
@@ -209,44 +235,62 @@ impl<J> List<J> {
                 return;
             }
             let first = self.count(step, 0);
-            for &number in &self.own[thread][step % self.rounds.len()] {
-                let (Entry { task, waits, awaited }, count) = (&self.entries[number], first + number as u64);
+            for numbers in &self.own[thread][step % self.rounds.len()] {
+                let (Entry { track, waits, .. }, count) = (&self.entries[numbers.start], first + numbers.start as u64);
+                if *track != thread && progress.is_taken(*track, step) {
+                    continue;
+                }
                 if !progress.wait(waits.iter().map(|&(other, back)| (other, count.saturating_sub(back)))) {
-                    seat.next = (step, number);
+                    seat.next = (step, numbers.start);
                     return;
                 }
-                perform(seat.member, step, task);
-                if *awaited {
-                    progress.report(thread, count);
+                if *track != thread && !progress.take(*track, step) {
+                    continue;
+                }
+                for (Entry { task, awaited, .. }, count) in self.entries[numbers.clone()].iter().zip(count..) {
+                    perform(seat.member, step, task);
+                    if *awaited {
+                        progress.report(*track, count);
+                    }
                 }
             }
         }
     }
 
-    /// Performs, in order, every task from each thread's `next` on. Returns the step at which it stopped.
-    fn go_on_alone<M>(
+    /// Finishes the steps that a team left part done, from each thread's `next` task on. Returns the step after.
+    fn catch_up<M>(
         &self,
         members: &mut [M],
         next: &[(usize, usize)],
+        progress: &Progress,
         steps: usize,
-        pace: &mut Pace,
         perform: &impl Fn(&mut M, usize, &Task<J>),
     ) -> usize {
         let first = next.iter().map(|&(step, _)| step).min().unwrap_or(steps);
-        let untouched = next.iter().map(|&(step, _)| step + 1).max().unwrap_or(steps);
-        for step in first..steps {
-            if step == untouched {
-                pace.begin(step);
-            } else if step > untouched && pace.spell_is_over(step) {
-                return step;
-            }
-            for number in self.round(step) {
-                let task = &self.entries[number].task;
-                if (step, number) >= next[task.thread] {
-                    perform(&mut members[task.thread], step, task);
-                }
+        let end = next.iter().map(|&(step, _)| step + 1).max().unwrap_or(steps).min(steps);
+        for step in first..end {
+            let is_due = |track, number| match next.get(track) {
+                Some(&next) => (step, number) >= next,
+                None => !progress.is_taken(track, step),
+            };
+            self.perform_alone(members, step, is_due, perform);
+        }
+        end
+    }
+
+    /// Performs, in order, those of a step's tasks that are due, by their track and number.
+    fn perform_alone<M>(
+        &self,
+        members: &mut [M],
+        step: usize,
+        is_due: impl Fn(usize, usize) -> bool,
+        perform: &impl Fn(&mut M, usize, &Task<J>),
+    ) {
+        for number in self.round(step) {
+            let Entry { task, track, .. } = &self.entries[number];
+            if is_due(*track, number) {
+                perform(&mut members[task.thread], step, task);
             }
         }
-        steps
     }
 }

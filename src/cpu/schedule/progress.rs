@@ -1,4 +1,4 @@
-//! How the threads of a team wait for each other: each counts its progress on a cache line of its own.
+//! How the threads of a team wait for each other: each track's progress is counted on a cache line of its own.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -7,6 +7,9 @@ use std::time::{Duration, Instant};
 
 /// Longer than waking a thread takes, or one sleeper would send the others to sleep in turn.
 const SPIN: Duration = Duration::from_micros(200);
+
+/// After this long it offers its core while it spins, since the awaited thread may be queueing for that core.
+const YIELD: Duration = Duration::from_micros(10);
 
 /// A thread that reports just as another lies down may miss it; a fence would cost every report more.
 const NAP: Duration = Duration::from_millis(1);
@@ -18,6 +21,8 @@ struct Alone<T>(T);
 #[derive(Default)]
 pub(super) struct Progress {
     counts: Vec<Alone<AtomicU64>>,
+    /// For the track of an errand, the steps in which a thread has taken it.
+    taken: Vec<Alone<AtomicUsize>>,
     sleepers: Alone<AtomicUsize>,
     sleeps: AtomicUsize,
     called_off: AtomicBool,
@@ -29,9 +34,19 @@ pub(super) struct Progress {
 pub(super) struct Lifeline<'a>(&'a Progress);
 
 impl Progress {
-    /// Every thread has reached `count`.
-    pub fn new(threads: usize, count: u64) -> Self {
-        Self { counts: (0..threads).map(|_| Alone(count.into())).collect(), ..Self::default() }
+    /// Every track has reached `count`.
+    pub fn new(tracks: usize, count: u64) -> Self {
+        let counts = (0..tracks).map(|_| Alone(count.into())).collect();
+        Self { counts, taken: (0..tracks).map(|_| Alone::default()).collect(), ..Self::default() }
+    }
+
+    pub fn is_taken(&self, errand: usize, step: usize) -> bool {
+        self.taken[errand].0.load(Relaxed) > step
+    }
+
+    /// Returns true to the first thread that asks for this step's errand.
+    pub fn take(&self, errand: usize, step: usize) -> bool {
+        self.taken[errand].0.fetch_max(step + 1, Relaxed) <= step
     }
 
     /// How often a thread has gone to sleep.
@@ -57,20 +72,20 @@ impl Progress {
 
     /// What this thread wrote so far is visible to any that sees `count`.
     #[inline]
-    pub fn report(&self, thread: usize, count: u64) {
-        self.counts[thread].0.store(count, Release);
+    pub fn report(&self, track: usize, count: u64) {
+        self.counts[track].0.store(count, Release);
         if self.sleepers.0.load(Relaxed) > 0 {
             self.wake();
         }
     }
 
-    /// Waits until each listed thread has reported its count. Returns false if the team is called off.
+    /// Waits until each listed track has reported its count. Returns false if the team is called off.
     #[inline]
     #[must_use]
     pub fn wait(&self, needs: impl Iterator<Item = (usize, u64)> + Clone) -> bool {
         // No early exit, so that the cache misses overlap.
         let met =
-            || needs.clone().fold(true, |met, (thread, count)| met & (self.counts[thread].0.load(Acquire) >= count));
+            || needs.clone().fold(true, |met, (track, count)| met & (self.counts[track].0.load(Acquire) >= count));
         let spin = || {
             (0..64).any(|_| {
                 std::hint::spin_loop();
@@ -82,6 +97,9 @@ impl Progress {
         }
         let clock = Instant::now();
         while clock.elapsed() < SPIN {
+            if clock.elapsed() > YIELD {
+                std::thread::yield_now();
+            }
             if spin() {
                 return true;
             }

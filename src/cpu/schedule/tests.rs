@@ -27,7 +27,7 @@ proptest! {
         stalled_step in 0..2 * STEPS,
     ) {
         let task = |&(thread, from, on): &(usize, usize, usize)| {
-            Task { thread, job: (), reads: vec![cell(from)], writes: vec![cell((from + on) % CELLS)] }
+            Task { thread, errand: None, job: (), reads: vec![cell(from)], writes: vec![cell((from + on) % CELLS)] }
         };
         let tasks = rounds.iter().map(|round| round.iter().map(task).collect()).collect();
         let mut schedule = Schedule::new(3, tasks, Duration::ZERO).unwrap();
@@ -50,9 +50,46 @@ proptest! {
     }
 }
 
+/// Each errand takes the first cell through a cell of its own twice, and the last thread then takes in all of those.
+fn errands_between_tasks() -> Vec<Task<()>> {
+    let task =
+        |thread, errand, from, to| Task { thread, errand, job: (), reads: vec![cell(from)], writes: vec![cell(to)] };
+    let errands = (1..CELLS).flat_map(|own| [0, 1].map(|_| task(own / 2, Some(own), 0, own)));
+    errands.chain((1..CELLS).map(|own| task(2, None, own, 0))).collect()
+}
+
+#[test]
+fn errands_leave_a_slow_thread_and_keep_their_outcome() {
+    let mut expected = [0.0; CELLS];
+    for (step, task) in (0..STEPS).flat_map(|step| errands_between_tasks().into_iter().map(move |task| (step, task))) {
+        let (from, to) = (task.reads[0].rows.start, task.writes[0].rows.start);
+        expected[to] = mixed(expected[from], expected[to], step);
+    }
+    // With no time allowed, the team is also called off, and one thread finishes what is left.
+    for alone in [Duration::MAX, Duration::ZERO] {
+        let mut schedule = Schedule::new(3, vec![errands_between_tasks()], alone).unwrap();
+        let (mut members, mut matrices) = ([(false, 0), (true, 0), (false, 0)], [Matrix::zeros(CELLS, 1)]);
+        schedule.run(&mut members, &mut matrices, STEPS, |(slow, tasks), step, (), mut operands| {
+            std::thread::sleep(Duration::from_millis(if *slow { 3 } else { 0 }));
+            *tasks += 1;
+            let (from, mut to) = (operands.read(), operands.write());
+            to.set(0, 0, mixed(from.get(0, 0), to.view().get(0, 0), step));
+        });
+        assert_eq!(std::array::from_fn(|row| matrices[0].view().get(row, 0)), expected);
+        assert!(alone.is_zero() || members[1].1 < 4 * STEPS, "the slow thread kept both its errands");
+    }
+}
+
+#[test]
+#[should_panic(expected = "needs one next to it")]
+fn neighbouring_errands_may_not_need_each_other() {
+    let task = |errand| Task { thread: 0, errand: Some(errand), job: (), reads: vec![], writes: vec![cell(0)] };
+    let _ = Schedule::new(2, vec![vec![task(0), task(1)]], Duration::MAX);
+}
+
 #[test]
 fn a_panic_on_any_thread_ends_the_run() {
-    let task = |thread| Task { thread, job: thread, reads: vec![], writes: vec![cell(0)] };
+    let task = |thread| Task { thread, errand: None, job: thread, reads: vec![], writes: vec![cell(0)] };
     let mut schedule = Schedule::new(3, vec![(0..3).map(task).collect()], Duration::MAX).unwrap();
     for faulty in 0..3 {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
@@ -67,6 +104,23 @@ fn a_panic_on_any_thread_ends_the_run() {
 #[test]
 #[should_panic(expected = "regions overlap")]
 fn a_task_may_not_read_what_it_writes() {
-    let task = Task { thread: 0, job: (), reads: vec![cell(0)], writes: vec![cell(0)] };
+    let task = Task { thread: 0, errand: None, job: (), reads: vec![cell(0)], writes: vec![cell(0)] };
     let _ = Schedule::new(1, vec![vec![task]], Duration::MAX);
+}
+
+#[test]
+fn a_crowded_team_gives_way_even_in_runs_of_one_step() {
+    let task = |thread| Task { thread, errand: None, job: (), reads: vec![], writes: vec![cell(thread)] };
+    let mut schedule = Schedule::new(2, vec![(0..2).map(task).collect()], Duration::ZERO).unwrap();
+    let (leader, mut tasks_led) = (std::thread::current().id(), [0; 2]);
+    for _ in 0..2 {
+        schedule.run(&mut tasks_led, &mut [Matrix::zeros(2, 1)], 1, |led, _, (), _| {
+            if std::thread::current().id() == leader {
+                *led += 1;
+            } else {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+        });
+    }
+    assert_eq!(tasks_led, [2, 1]);
 }

@@ -13,9 +13,12 @@ fn dense_limits() -> Vec<Probe> {
     let (whole, over) = (Shape::flat(48), Shape::flat(49));
     let (at_panel, past_panel) = ([dense(64), TANH, dense(16)], [dense(65), TANH, dense(17)]);
     vec![
-        // Lines of 16 floats and panels of 64. From 12 rows, the backward product turns its weights round.
+        // Lines of 16 floats and panels of 64. From 12 rows the backward product turns its deltas round,
+        // and from 17 its weights.
         Probe::new("whole panels, batch 11", whole, &at_panel, 11),
         Probe::new("past a panel, batch 12", over, &past_panel, 12).ink(3),
+        Probe::new("past a panel, batch 16", over, &past_panel, 16),
+        Probe::new("past a panel, batch 17", over, &past_panel, 17),
         // The loss takes 16 rows at a time, and recognition 48.
         Probe::new("whole panels, batch 48", whole, &at_panel, 48).momentum().ink(1),
         Probe::new("past a panel, batch 49", over, &past_panel, 49).mse(),
@@ -35,6 +38,10 @@ fn convolutional_limits() -> Vec<Probe> {
     let pooled = [conv(8, 3, 1, 1), TANH, max_pool(2, 2, true), conv(7, 2, 1, 0), RELU, dense(3)];
     let padded = [conv(2, 3, 1, 0), conv(3, 3, 1, 1), avg_pool(2, 1, false), SIGMOID, conv(9, 3, 2, 1), dense(3)];
     let pointwise = [conv(5, 1, 1, 0), TANH, avg_pool(8, 8, true), dense(3)];
+    // The first pool leaves out a row and a column. Blank patches make ties for the max pool.
+    let odd = Shape::new(3, 21, 19);
+    let joined = [conv(7, 3, 1, 1), TANH, avg_pool(2, 2, false), conv(5, 3, 1, 1), RELU, max_pool(2, 2, false), dense(3)];
+    let strided = [conv(3, 3, 2, 0), max_pool(2, 2, false), conv(9, 2, 1, 1), SIGMOID, avg_pool(2, 2, false), TANH];
     vec![
         // Groups hold 1, 2, 4, 8 or 16 samples.
         Probe::new("a group of 2", small, &pooled, 2),
@@ -42,6 +49,9 @@ fn convolutional_limits() -> Vec<Probe> {
         Probe::new("a group of 8", small, &pooled, 8).normalised(),
         Probe::new("a group of 16", small, &padded, 16),
         Probe::new("past a group of 16", small, &pooled, 17).decay(),
+        // A group that fills a vector takes a convolution and a 2×2 pool as one step.
+        Probe::new("joined pools, batch 32", odd, &joined, 32).ink(5),
+        Probe::new("joined pools, batch 523", odd, &strided, 523).momentum().normalised(),
         // The weight gradient takes 1,024 floats of a filter's output at a time.
         Probe::new("one run of outputs", Shape::new(3, 32, 32), &pointwise, 1),
         Probe::new("past a run of outputs", Shape::new(3, 25, 41), &pointwise, 1),

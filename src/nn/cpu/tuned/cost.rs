@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use crate::cpu::{LINE, Level};
+use crate::nn::Activation;
 
 /// Waiting for other threads, with the usual difference between their arrivals.
 pub const WAIT: f64 = 2500.0;
@@ -28,9 +29,19 @@ pub const ACTIVATION: f64 = 12.0;
 /// A vector multiply-add in a full register tile.
 pub const MULTIPLY_ADD: f64 = 0.6;
 
+/// A wait in the tiled design, where each of so many threads needs lines from most of the others.
+pub fn exchange(threads: usize) -> f64 {
+    if threads > 1 { WAIT.max(WAIT / 3.0 * threads as f64) } else { 0.0 }
+}
+
 /// The cost of a line to a core that goes through `floats` of them again and again.
 pub fn line(floats: usize) -> f64 {
     if floats <= NEAR_FLOATS { NEAR_LINE } else { FAR_LINE / 2.0 }
+}
+
+/// An activation on a vector, beyond the cost of reaching it.
+pub fn activation(activation: Activation) -> f64 {
+    if matches!(activation, Activation::Sigmoid | Activation::Tanh) { ACTIVATION } else { 0.0 }
 }
 
 /// The lines of a matrix.

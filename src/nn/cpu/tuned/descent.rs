@@ -1,6 +1,5 @@
 //! The update of the weights, folded into the product that gives their gradient.
 
-use super::elementwise::sum_strips;
 use crate::cpu::products::{Fold, fold_transposed};
 use crate::cpu::{Level, Selection, Simd, View, ViewMut, with_simd};
 use crate::nn::{Sgd, VELOCITY_FLOOR};
@@ -59,30 +58,53 @@ impl Descent {
         }
     }
 
-    /// Updates flat weights from the sum of the strips of `gradients`, for which `sum` is room.
-    pub fn update_flat(
+    /// Updates whole lines of weights from the sum, in order, of the start of each of `gradients`.
+    pub fn update_flat<'a>(
         self,
         level: Level,
-        gradients: View,
-        sum: &mut [f32],
+        gradients: impl Iterator<Item = &'a [f32]> + Clone,
         weights: &mut [f32],
         velocity: Option<&mut [f32]>,
     ) {
-        let sum = &mut sum[..weights.len()];
-        sum_strips(level, gradients, sum);
         with_simd!(level, |s| match velocity {
-            None => fold_flat(s, Plain { rate: self.rate }, sum, weights, &mut []),
-            Some(velocity) => fold_flat(s, self, sum, weights, velocity),
+            None => fold_flat(s, Plain { rate: self.rate }, gradients, weights, &mut []),
+            Some(velocity) => fold_flat(s, self, gradients, weights, velocity),
         });
     }
 }
 
+/// Writes the gradient of a dense block, from its inputs and deltas.
+pub fn gradient(level: Level, inputs_and_deltas: (View, View), gradient: ViewMut) {
+    #[derive(Clone, Copy)]
+    struct Store;
+
+    impl Fold for Store {
+        const HAS_STATE: bool = false;
+
+        #[inline(always)]
+        fn fold<S: Simd>(self, _: S, product: S::Vector, value: &mut S::Vector, _: &mut S::Vector) {
+            *value = product;
+        }
+    }
+    fold_transposed(level, inputs_and_deltas, None, Store, gradient, None);
+}
+
 #[inline(always)]
-fn fold_flat<S: Simd, F: Fold>(s: S, fold: F, gradient: &[f32], weights: &mut [f32], velocities: &mut [f32]) {
+fn fold_flat<'a, S: Simd, F: Fold>(
+    s: S,
+    fold: F,
+    gradients: impl Iterator<Item = &'a [f32]> + Clone,
+    weights: &mut [f32],
+    velocities: &mut [f32],
+) {
     for at in (0..weights.len()).step_by(S::LANES) {
         let mut weight = s.load(&weights[at..]);
         let mut velocity = if F::HAS_STATE { s.load(&velocities[at..]) } else { weight };
-        fold.fold(s, s.load(&gradient[at..]), &mut weight, &mut velocity);
+        let mut sum = s.splat(0.0);
+        for gradient in gradients.clone() {
+            sum = s.add(sum, s.load(&gradient[at..]));
+        }
+        fold.fold(s, sum, &mut weight, &mut velocity);
         s.store(&mut weights[at..], weight);
         if F::HAS_STATE {
             s.store(&mut velocities[at..], velocity);

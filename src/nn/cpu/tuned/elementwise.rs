@@ -14,6 +14,22 @@ macro_rules! replace {
 }
 pub(super) use replace;
 
+/// Evaluates `$body` with the activation as the constant `$name`, so that its loops do not branch on it.
+macro_rules! with_activation {
+    ($activation:expr, |$name:ident| $body:expr) => {
+        with_activation!($activation, $name, $body, Identity Sigmoid Tanh Relu)
+    };
+    ($activation:expr, $name:ident, $body:expr, $($kind:ident)*) => {
+        match $activation {
+            $(Activation::$kind => {
+                const $name: Activation = Activation::$kind;
+                $body
+            })*
+        }
+    };
+}
+pub(super) use with_activation;
+
 pub fn activate(level: Level, activation: Activation, values: &mut [f32]) {
     with_simd!(level, |s| activate_with(s, activation, values));
 }
@@ -25,7 +41,7 @@ pub fn activate_view(level: Level, activation: Activation, mut values: ViewMut) 
 }
 
 #[inline(always)]
-fn activate_with<S: Simd>(s: S, activation: Activation, values: &mut [f32]) {
+pub fn activate_with<S: Simd>(s: S, activation: Activation, values: &mut [f32]) {
     match activation {
         Activation::Identity => {}
         Activation::Sigmoid => replace!(s, values, |_, x| maths::sigmoid(s, x)),
@@ -47,20 +63,23 @@ pub fn apply_slope_view(level: Level, activation: Activation, outputs: View, mut
 
 #[inline(always)]
 fn slope_with<S: Simd>(s: S, activation: Activation, outputs: &[f32], deltas: &mut [f32]) {
-    let one = s.splat(1.0);
     match activation {
         Activation::Identity => {}
-        Activation::Sigmoid => replace!(s, deltas, |at, delta| {
-            let y = s.load(&outputs[at..]);
-            s.mul(delta, s.mul(y, s.sub(one, y)))
-        }),
-        Activation::Tanh => replace!(s, deltas, |at, delta| {
-            let y = s.load(&outputs[at..]);
-            s.mul(delta, s.mul(s.add(one, y), s.sub(one, y)))
-        }),
-        Activation::Relu => replace!(s, deltas, |at, delta| {
-            s.zero_where_less(s.load(&outputs[at..]), s.splat(f32::MIN_POSITIVE), delta)
-        }),
+        _ => with_activation!(activation, |A| replace!(s, deltas, |at, delta| {
+            sloped(s, A, s.load(&outputs[at..]), delta)
+        })),
+    }
+}
+
+/// Takes `delta` back through the activation that gave `y`.
+#[inline(always)]
+pub fn sloped<S: Simd>(s: S, activation: Activation, y: S::Vector, delta: S::Vector) -> S::Vector {
+    let one = s.splat(1.0);
+    match activation {
+        Activation::Identity => delta,
+        Activation::Sigmoid => s.mul(delta, s.mul(y, s.sub(one, y))),
+        Activation::Tanh => s.mul(delta, s.mul(s.add(one, y), s.sub(one, y))),
+        Activation::Relu => s.zero_where_less(y, s.splat(f32::MIN_POSITIVE), delta),
     }
 }
 

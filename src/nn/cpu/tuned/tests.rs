@@ -50,10 +50,12 @@ fn every_probe_passes_at_every_level_and_thread_count() {
 #[test]
 fn every_design_passes_at_every_level() {
     let cnn = [conv(7, 3, 1, 1), TANH, max_pool(2, 2, false), conv(3, 2, 1, 0), dense(35), TANH, dense(3)];
+    let joined = [conv(3, 3, 1, 1), TANH, avg_pool(2, 2, false), conv(5, 2, 1, 1), max_pool(2, 2, false), dense(3)];
     let mlp = [dense(83), TANH, dense(35), SIGMOID, dense(19)];
     let probes = [
         Probe::new("cnn", Shape::new(2, 6, 7), &cnn, 37),
         Probe::new("cnn, one group", Shape::new(2, 6, 7), &cnn, 3).momentum(),
+        Probe::new("cnn, whole windows", Shape::new(2, 9, 11), &joined, 37).ink(30),
         Probe::new("mlp", Shape::flat(70), &mlp, 13).ink(5),
     ];
     for probe in probes {
@@ -72,6 +74,7 @@ fn random_probe() -> impl Strategy<Value = Probe> {
         || proptest::sample::select(vec![vec![], vec![TANH], vec![SIGMOID], vec![RELU], vec![TANH, SIGMOID]]);
     let sliding = prop_oneof![
         3 => (1..10usize, 1..5usize, 1..4usize, 0..4usize).prop_map(|(filters, k, stride, pad)| conv(filters, k, stride, pad)),
+        1 => proptest::sample::select(vec![max_pool(2, 2, false), avg_pool(2, 2, false), avg_pool(2, 2, true)]),
         1 => (1..4usize, 1..4usize, any::<bool>()).prop_map(|(kernel, stride, ceil)| max_pool(kernel, stride, ceil)),
         1 => (1..4usize, 1..4usize, any::<bool>()).prop_map(|(kernel, stride, ceil)| avg_pool(kernel, stride, ceil)),
     ];
@@ -124,10 +127,29 @@ fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
 }
 
 #[test]
+fn a_joined_max_pool_keeps_nan_from_any_corner() {
+    let layers = [conv(1, 1, 1, 0), max_pool(2, 2, false), dense(2)];
+    let network = Network::new(Shape::new(1, 2, 2), &layers).unwrap();
+    // An infinite weight turns a blank pixel, and no other, into NaN.
+    let mut parameters = vec![1.0; network.parameter_count()];
+    parameters[0] = f32::INFINITY;
+    let pixels = (0..64).map(|at| u8::from(at % 4 != at / 4 % 4)).collect();
+    let images = Arc::new(Images::new(network.input(), pixels, vec![0; 16]));
+    let inference = Inference { network, images, batch: 16 };
+    for level in Level::testable() {
+        let (mut predictor, mut outputs) = (TunedPredictor::new(level, &inference, 1).unwrap(), [0.0; 32]);
+        predictor.load(&parameters).unwrap();
+        predictor.predict(0..16, &mut outputs).unwrap();
+        assert!(outputs.iter().all(|output| output.is_nan()), "{}", predictor.path());
+    }
+}
+
+#[test]
 fn the_rules_follow_the_work_and_the_data() {
     let path = |probe: Probe| trainer(&probe.training().unwrap(), 4).unwrap().path();
     assert!(path(Probe::new("tiny", Shape::flat(9), &[dense(40), dense(2)], 2)).ends_with("; 1 thread"));
     assert!(path(Probe::new("large", DIGIT, &LENET5, 256)).ends_with("; 4 threads"));
+    assert!(path(Probe::new("larger", DIGIT, &LENET5, 1024)).contains("shared by sample"));
     assert!(path(Probe::new("sparse", DIGIT, &MLP, 1)).contains("skipping zeros"));
     assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).ink(100)).contains("skipping zeros"));
     assert!(!path(Probe::new("shifted", DIGIT, &MLP, 1).normalised()).contains("skipping zeros"));

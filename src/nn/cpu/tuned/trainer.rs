@@ -7,7 +7,7 @@ use super::cost;
 use super::pixels::Pixels;
 use super::plan::{Design, Job, Problem};
 use super::weights::Tensor;
-use super::worker::{Context, Worker};
+use super::worker::{Account, Context, Worker};
 use crate::cpu::{Level, Matrix, Operands, Schedule};
 use crate::error::Result;
 use crate::nn::{Steps, Trained, Trainer, Training};
@@ -19,6 +19,7 @@ pub struct TunedTrainer {
     pixels: Arc<Pixels>,
     schedule: Schedule<Job>,
     workers: Vec<Worker>,
+    accounts: Vec<Account>,
     matrices: Vec<Matrix>,
     tensors: Vec<Tensor>,
 }
@@ -27,6 +28,7 @@ impl TunedTrainer {
     pub fn new(problem: &Problem, design: Design) -> Result<Self> {
         let plan = problem.plan(design);
         let threads = plan.rounds[0].iter().map(|task| task.thread + 1).max().unwrap_or(1);
+        let accounts = plan.rounds[0].iter().map(|task| task.job.account + 1).max().unwrap_or(0);
         let fronts = |thread| plan.fronts.get(thread).map_or(&[][..], Vec::as_slice);
         Ok(Self {
             level: problem.level,
@@ -35,6 +37,7 @@ impl TunedTrainer {
             pixels: problem.pixels.clone(),
             schedule: Schedule::new(threads, plan.rounds, cost::time_at_most(problem.cycles(problem.best_design(1))))?,
             workers: (0..threads).map(|thread| Worker::new(problem.training, fronts(thread))).collect(),
+            accounts: (0..accounts).map(|_| Account::default()).collect(),
             matrices: plan.matrices,
             tensors: plan.tensors,
         })
@@ -57,11 +60,11 @@ impl Trainer for TunedTrainer {
     fn train(&mut self, steps: Steps) -> Result<Trained> {
         let clock = Instant::now();
         let (level, sgd) = (self.level, self.training.sgd);
-        let context = Context { level, sgd, steps, pixels: &self.pixels };
+        let context = Context { level, sgd, steps, pixels: &self.pixels, accounts: &self.accounts };
         let perform =
             |worker: &mut Worker, step, job: &Job, operands: Operands| worker.perform(&context, step, job, operands);
         self.schedule.run(&mut self.workers, &mut self.matrices, steps.rates.len(), perform);
-        let loss = self.workers.iter_mut().map(|worker| std::mem::take(&mut worker.loss)).sum();
+        let loss = self.accounts.iter_mut().map(Account::take).sum();
         Ok(Trained { loss, compute: clock.elapsed() })
     }
 

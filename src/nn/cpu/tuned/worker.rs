@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::descent::Descent;
+use super::descent::{self, Descent};
 use super::elementwise::{activate_view, apply_slope_view, place_columns, sum_parts};
 use super::front::{Front, Planes, Source};
 use super::loss;
 use super::pixels::Pixels;
 use super::plan::{Job, Work};
 use crate::cpu::products::{Turned, multiply, multiply_transposed};
-use crate::cpu::{Buffer, LINE, Level, Matrix, Operands, Selection, prefetch};
+use crate::cpu::{LINE, Level, Matrix, Operands, Selection, prefetch};
 use crate::nn::{Sgd, Steps, Training};
 
 /// Images are fetched a step ahead only up to this many bytes; more would push the weights out.
@@ -22,20 +24,33 @@ pub struct Context<'a> {
     pub sgd: Sgd,
     pub steps: Steps<'a>,
     pub pixels: &'a Pixels,
+    pub accounts: &'a [Account],
+}
+
+/// A sum of losses, on cache lines of its own. The schedule orders the tasks that add to it.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Account(AtomicU64);
+
+impl Account {
+    fn add(&self, loss: f64) {
+        self.0.store((f64::from_bits(self.0.load(Relaxed)) + loss).to_bits(), Relaxed);
+    }
+
+    pub fn take(&mut self) -> f64 {
+        f64::from_bits(std::mem::take(self.0.get_mut()))
+    }
 }
 
 /// One thread's own state, on cache lines of its own.
 #[repr(align(128))]
 pub struct Worker {
-    /// The sum over the samples that this thread has counted.
-    pub loss: f64,
     selection: Selection,
     turned: Turned,
     fronts: Vec<(Arc<Front>, Planes)>,
     /// The input that a bias multiplies.
     ones: Matrix,
     labels: Vec<u32>,
-    front_gradient: Buffer,
 }
 
 impl Context<'_> {
@@ -59,17 +74,14 @@ impl Worker {
     pub fn new(training: &Training, fronts: &[Arc<Front>]) -> Self {
         let (network, batch) = (&training.network, training.sgd.batch);
         let widest = super::front_and_tail(network).1.iter().map(|stage| stage.output.size()).max();
-        let parameters = fronts.iter().map(|front| front.parameters()).max();
         let mut ones = Matrix::zeros(batch, 1);
         ones.view_mut().strip(0).fill(1.0);
         Self {
-            loss: 0.0,
             selection: Selection::new(network.input().size()),
             turned: Turned::new(widest.unwrap_or(0)),
             fronts: fronts.iter().map(|front| (front.clone(), Planes::new(front, true))).collect(),
             ones,
             labels: Vec::with_capacity(batch + 2 * LINE),
-            front_gradient: Buffer::zeros(parameters.unwrap_or(0).next_multiple_of(LINE)),
         }
     }
 
@@ -85,6 +97,10 @@ impl Worker {
         match job.work {
             // A short batch may leave a thread no samples, and its gradient must then be zero.
             Work::FrontBackward { afresh: true, .. } if rows == 0 => operands.write().strip(0).fill(0.0),
+            Work::Gradient => {
+                let (deltas, inputs) = (operands.read().top(rows), operands.try_read().unwrap_or(self.ones.view()));
+                descent::gradient(level, (inputs.top(rows), deltas), operands.write());
+            }
             _ if rows == 0 => {}
             Work::Load { sparse } => {
                 context.prefetch(step + 1, &job.rows);
@@ -106,8 +122,9 @@ impl Worker {
                 let batch = context.samples(step, &(0..sgd.batch)).len();
                 self.labels.clear();
                 self.labels.extend(samples.iter().map(|&sample| pixels.images.labels()[sample as usize]));
-                self.loss +=
+                let loss =
                     loss::gradient(level, sgd.loss, outputs, &self.labels, batch, counted.clone(), deltas.reborrow());
+                context.accounts[job.account].add(loss);
                 apply_slope_view(level, activation, outputs, deltas);
             }
             Work::Backward { activation } => {
@@ -136,6 +153,14 @@ impl Worker {
             Work::UpdateBiases => {
                 let factors = (self.ones.view().top(rows), operands.read().top(rows));
                 descent.update_dense(level, factors, None, operands.write(), operands.try_write());
+            }
+            Work::SumUpdate { spacing } => {
+                let (gradients, mut weights, mut velocity) = (operands.read(), operands.write(), operands.try_write());
+                for strip in 0..gradients.strips() {
+                    let parts = gradients.strip(strip).chunks(spacing * LINE);
+                    let velocity = velocity.as_mut().map(|velocity| velocity.strip(strip));
+                    descent.update_flat(level, parts, weights.strip(strip), velocity);
+                }
             }
             Work::FrontForward { slot } => {
                 let ((front, planes), parameters) = (&mut self.fronts[slot], operands.read().strip(0));
@@ -166,7 +191,9 @@ impl Worker {
             Work::FrontUpdate => {
                 let (mut parameters, mut velocity) = (operands.write(), operands.try_write());
                 let velocity = velocity.as_mut().map(|velocity| velocity.strip(0));
-                descent.update_flat(level, operands.read(), &mut self.front_gradient, parameters.strip(0), velocity);
+                let gradients = operands.read();
+                let parts = (0..gradients.strips()).map(|strip| gradients.strip(strip));
+                descent.update_flat(level, parts, parameters.strip(0), velocity);
             }
         }
     }

@@ -29,6 +29,11 @@ pub fn padded_cells(shape: Shape, window: Window) -> usize {
     (shape.height + 2 * window.padding) * pitch(shape, window) + window.padding
 }
 
+/// The first cell of the padded input that an output of a convolution reads.
+pub fn corner(stage: &Stage, window: Window, row: usize, column: usize) -> usize {
+    (row * pitch(stage.input, window) + column) * window.stride
+}
+
 impl Layout {
     /// Rows in order, with the zeros that `window` needs around them.
     pub fn padded(shape: Shape, window: Window, group: usize) -> Self {
@@ -41,13 +46,11 @@ impl Layout {
 
     /// The convolution of this padded layout, and the layout of its outputs.
     pub fn convolved(&self, level: Level, stage: &Stage, window: Window, group: usize) -> (Correlation, Self) {
-        let (pitch, lanes, kernel) = (pitch(stage.input, window), level.lanes(), window.kernel);
-        let tap =
-            |tap: usize| tap / (kernel * kernel) * self.plane + (tap / kernel % kernel * pitch + tap % kernel) * group;
+        let lanes = level.lanes();
         // A new vector starts at each output that the last one did not reach.
         let (mut places, mut cells) = (Vec::<usize>::new(), Vec::new());
         for pixel in 0..stage.output.plane() {
-            let corner = (pixel / stage.output.width * pitch + pixel % stage.output.width) * window.stride * group;
+            let corner = corner(stage, window, pixel / stage.output.width, pixel % stage.output.width) * group;
             match places.last() {
                 Some(last) if corner < last + lanes => cells.push(((places.len() - 1) * lanes + corner - last) / group),
                 _ => {
@@ -56,10 +59,24 @@ impl Layout {
                 }
             }
         }
-        let (channels, taps) = (stage.output.channels, (0..stage.fan_in()).map(tap).collect());
-        let correlation = Correlation::new(level, channels, self.channels, taps, places);
+        let correlation = self.correlation(level, stage, window, group, places);
         let plane = correlation.plane();
-        (correlation, Self { channels, plane, cells })
+        (correlation, Self { channels: stage.output.channels, plane, cells })
+    }
+
+    /// The convolution of this padded layout at some places.
+    pub fn correlation(
+        &self,
+        level: Level,
+        stage: &Stage,
+        window: Window,
+        group: usize,
+        places: Vec<usize>,
+    ) -> Correlation {
+        let (pitch, kernel) = (pitch(stage.input, window), window.kernel);
+        let tap =
+            |tap: usize| tap / (kernel * kernel) * self.plane + (tap / kernel % kernel * pitch + tap % kernel) * group;
+        Correlation::new(level, stage.output.channels, self.channels, (0..stage.fan_in()).map(tap).collect(), places)
     }
 
     /// With a line to spare, which the last vector of a convolution may reach into.

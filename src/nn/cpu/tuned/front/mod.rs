@@ -3,6 +3,7 @@
 mod layout;
 mod passes;
 mod pool;
+mod pooled;
 mod stages;
 
 use std::ops::Range;
@@ -13,6 +14,7 @@ use crate::nn::{Activation, Op, Pooling, Stage};
 use layout::{Layout, POINT};
 pub use passes::{Planes, Source};
 use pool::Pool;
+use pooled::Pooled;
 use stages::window_read_by;
 pub use stages::{Segment, arranged, segments};
 
@@ -42,6 +44,7 @@ struct Step {
 enum Operation {
     Conv { correlation: Correlation, weights: Range<usize>, biases: Range<usize> },
     Pool(Pool),
+    Pooled(Pooled),
 }
 
 impl Front {
@@ -58,15 +61,28 @@ impl Front {
     fn new(level: Level, stages: &[Stage], next: Option<&Stage>, group: usize) -> Self {
         let mut layouts = vec![Layout::padded(stages[0].input, window_read_by(stages.first()), group)];
         let mut steps = Vec::new();
-        for (index, stage) in stages.iter().enumerate() {
+        let mut rest = stages;
+        while let Some(stage) = rest.split_off_first() {
+            let input = &layouts[steps.len()];
+            let padded = |stage: &Stage, rest: &[Stage]| {
+                Layout::padded(stage.output, window_read_by(rest.first().or(next)), group)
+            };
+            if let Some((pool, after)) = rest.split_first().filter(|_| group == level.lanes()) {
+                let output = padded(pool, after);
+                if let Some(pooled) = Pooled::new(level, (stage, input), (pool, &output)) {
+                    steps.push(Step { operation: Operation::Pooled(pooled), activation: pool.activation });
+                    layouts.push(output);
+                    rest = after;
+                    continue;
+                }
+            }
             let pool = |pooling, window| {
-                let output = Layout::padded(stage.output, window_read_by(stages.get(index + 1).or(next)), group);
-                let pool = Pool::new(pooling, window, (stage.input, &layouts[index]), (stage.output, &output));
-                (Operation::Pool(pool), output)
+                let output = padded(stage, rest);
+                (Operation::Pool(Pool::new(pooling, window, (stage.input, input), (stage.output, &output))), output)
             };
             let (operation, output) = match stage.op {
                 Op::Conv(window) => {
-                    let (correlation, output) = layouts[index].convolved(level, stage, window, group);
+                    let (correlation, output) = input.convolved(level, stage, window, group);
                     let (weights, biases) = (stage.weights.clone(), stage.biases.clone());
                     (Operation::Conv { correlation, weights, biases }, output)
                 }
@@ -110,7 +126,7 @@ impl Front {
 
     /// The first step with parameters, or the number of steps.
     fn first_trained(&self) -> usize {
-        let trained = |step: &Step| matches!(step.operation, Operation::Conv { .. });
+        let trained = |step: &Step| !matches!(step.operation, Operation::Pool(_));
         self.steps.iter().position(trained).unwrap_or(self.steps.len())
     }
 
@@ -118,24 +134,31 @@ impl Front {
     pub fn cycles(&self, training: bool) -> f64 {
         let (lanes, passes) = (self.level.lanes(), if training { 2 } else { 1 });
         let floats = passes * self.layouts.iter().map(Layout::floats).sum::<usize>();
-        let mut cycles = (3 * floats / LINE) as f64 * cost::line(floats + passes * self.parameters);
+        let kept = self.steps.iter().filter(|_| training).map(|step| match &step.operation {
+            Operation::Pooled(pooled) => pooled.room(),
+            _ => 0,
+        });
+        let line = cost::line(floats + kept.sum::<usize>() + passes * self.parameters);
+        let mut cycles = (3 * floats / LINE) as f64 * line;
         for (index, (step, output)) in self.steps.iter().zip(&self.layouts[1..]).enumerate() {
+            let convolution = |correlation: &Correlation, weights: &Range<usize>, biases: &Range<usize>| {
+                let (multiply_adds, filters) = (correlation.multiply_adds() as f64, biases.len() as f64);
+                // Each load of an unaligned input, and each addition to its gradient, serves all filters.
+                let product = multiply_adds * cost::MULTIPLY_ADD.max(1.5 / filters);
+                let scatter = multiply_adds * (cost::MULTIPLY_ADD + 3.0 / filters);
+                let goes_back = training && (self.takes_planes || index > self.first_trained());
+                // Each weight's gradient ends with a sum across lanes.
+                let totals = if training { 3 * weights.len() } else { 0 };
+                passes as f64 * product + totals as f64 + if goes_back { scatter } else { 0.0 }
+            };
             cycles += match &step.operation {
-                Operation::Conv { correlation, weights, biases } => {
-                    let (multiply_adds, filters) = (correlation.multiply_adds() as f64, biases.len() as f64);
-                    // Each load of an unaligned input, and each addition to its gradient, serves all filters.
-                    let product = multiply_adds * cost::MULTIPLY_ADD.max(1.5 / filters);
-                    let scatter = multiply_adds * (cost::MULTIPLY_ADD + 3.0 / filters);
-                    let goes_back = training && (self.takes_planes || index > self.first_trained());
-                    // Each weight's gradient ends with a sum across lanes.
-                    let totals = if training { 3 * weights.len() } else { 0 };
-                    passes as f64 * product + totals as f64 + if goes_back { scatter } else { 0.0 }
+                Operation::Conv { correlation, weights, biases } => convolution(correlation, weights, biases),
+                Operation::Pooled(pooled) => {
+                    convolution(&pooled.correlation, &pooled.weights, &pooled.biases) + pooled.pool_cycles(passes, line)
                 }
                 Operation::Pool(pool) => (passes * pool.taps() * self.group.div_ceil(lanes)) as f64 * 1.5,
             };
-            if matches!(step.activation, Activation::Sigmoid | Activation::Tanh) {
-                cycles += (output.floats() / lanes) as f64 * cost::ACTIVATION;
-            }
+            cycles += (output.floats() / lanes) as f64 * cost::activation(step.activation);
         }
         let pixels = if self.takes_planes { 0 } else { self.layouts[0].channels * self.layouts[0].cells.len() };
         let features = if self.gives_planes { 0 } else { passes * self.features() };

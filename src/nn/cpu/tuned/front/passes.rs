@@ -3,7 +3,7 @@
 use super::super::elementwise::{activate, add_totals, apply_slope, sum_strips};
 use super::super::pixels::Pixels;
 use super::{Front, Operation};
-use crate::cpu::{Buffer, LINE, View, ViewMut, with_simd};
+use crate::cpu::{Buffer, LINE, Simd, View, ViewMut, with_simd};
 use crate::nn::Pooling;
 
 /// Evaluates `$body` with the size of the front's group as the constant `$size`.
@@ -35,20 +35,24 @@ pub struct Planes {
     values: Vec<Buffer>,
     /// The gradient at each step's outputs.
     deltas: Vec<Buffer>,
-    winners: Vec<Buffer>,
+    /// What each step keeps for its backward pass.
+    notes: Vec<Buffer>,
+    training: bool,
 }
 
 impl Planes {
     pub fn new(front: &Front, training: bool) -> Self {
         let outputs = || front.steps.iter().zip(&front.layouts[1..]);
-        let winners = outputs().map(|(step, layout)| match &step.operation {
+        let notes = outputs().map(|(step, layout)| match &step.operation {
             Operation::Pool(pool) if pool.pooling == Pooling::Max => Buffer::zeros(layout.floats()),
+            Operation::Pooled(pooled) => Buffer::zeros(pooled.room()),
             _ => Buffer::zeros(0),
         });
         Self {
             values: front.layouts.iter().map(|layout| Buffer::zeros(layout.floats())).collect(),
             deltas: outputs().filter(|_| training).map(|(_, layout)| Buffer::zeros(layout.floats())).collect(),
-            winners: winners.collect(),
+            notes: notes.collect(),
+            training,
         }
     }
 
@@ -71,12 +75,13 @@ impl Front {
         }
         for (index, step) in self.steps.iter().enumerate() {
             let (before, after) = planes.values.split_at_mut(index + 1);
-            let (inputs, outputs, winners) = (&*before[index], &mut *after[0], &mut *planes.winners[index]);
+            let (inputs, outputs, notes) = (&*before[index], &mut *after[0], &mut *planes.notes[index]);
             match &step.operation {
                 Operation::Conv { correlation, weights, biases } => {
                     correlation.forward(&parameters[weights.clone()], &parameters[biases.clone()], inputs, outputs);
                 }
-                Operation::Pool(pool) => with_group!(self, |G| pool.forward::<G>(inputs, outputs, winners)),
+                Operation::Pool(pool) => with_group!(self, |G| pool.forward::<G>(inputs, outputs, notes)),
+                Operation::Pooled(pooled) => pooled.forward(parameters, inputs, notes, outputs, planes.training),
             }
             activate(self.level, step.activation, outputs);
         }
@@ -85,6 +90,17 @@ impl Front {
             return result.strip(0).copy_from_slice(&outputs[..outputs.len() - LINE]);
         }
         for (strip, places) in self.features.chunks(LINE).enumerate() {
+            // A group of 16 samples makes a square with each strip.
+            if let Ok(lines) = result.strip(strip).try_into() {
+                with_simd!(self.level, |s| {
+                    let mut cells = [0.0; LINE * LINE];
+                    for (cell, &place) in cells.chunks_exact_mut(LINE).zip(places) {
+                        cell.copy_from_slice(&outputs[place..][..LINE]);
+                    }
+                    s.transpose(&cells, lines);
+                });
+                continue;
+            }
             for (sample, line) in result.strip(strip).chunks_exact_mut(LINE).enumerate() {
                 for (feature, place) in line.iter_mut().zip(places) {
                     *feature = outputs[place + sample];
@@ -105,9 +121,20 @@ impl Front {
         let (mut places, mut column) = (&self.features[..], first);
         while !places.is_empty() {
             let run = places.split_off(..places.len().min(LINE - column % LINE)).unwrap_or_default();
-            for (sample, line) in from.strip(column / LINE).chunks_exact(LINE).enumerate() {
-                for (&delta, place) in line[column % LINE..].iter().zip(run) {
-                    deltas[place + sample] = delta;
+            let lines = from.strip(column / LINE);
+            if let Ok(lines) = lines.try_into() {
+                with_simd!(self.level, |s| {
+                    let mut cells = [0.0; LINE * LINE];
+                    s.transpose(lines, &mut cells);
+                    for (cell, &place) in cells.chunks_exact(LINE).skip(column % LINE).zip(run) {
+                        deltas[place..][..LINE].copy_from_slice(cell);
+                    }
+                });
+            } else {
+                for (sample, line) in lines.chunks_exact(LINE).enumerate() {
+                    for (&delta, place) in line[column % LINE..].iter().zip(run) {
+                        deltas[place + sample] = delta;
+                    }
                 }
             }
             column += run.len();
@@ -128,18 +155,20 @@ impl Front {
             let (before, after) = planes.deltas.split_at_mut(index);
             let deltas = &mut *after[0];
             apply_slope(self.level, step.activation, &planes.values[index + 1], deltas);
-            if let Operation::Conv { correlation, weights, biases } = &step.operation {
-                correlation.add_weight_gradient(&planes.values[index], deltas, &mut gradient[weights.clone()]);
-                add_totals(self.level, deltas, correlation.plane(), &mut gradient[biases.clone()]);
-            }
-            let back = if index == first { at_inputs.take() } else { Some(&mut *before[index - 1]) };
-            let (Some(back), winners) = (back, &*planes.winners[index]) else { break };
-            back.fill(0.0);
-            match &step.operation {
-                Operation::Conv { correlation, weights, .. } => {
-                    correlation.add_input_gradient(&parameters[weights.clone()], deltas, back);
+            let (inputs, notes) = (&*planes.values[index], &mut *planes.notes[index]);
+            let mut back = if index == first { at_inputs.take() } else { Some(&mut *before[index - 1]) };
+            back.iter_mut().for_each(|back| back.fill(0.0));
+            match (&step.operation, back) {
+                (Operation::Conv { correlation, weights, biases }, back) => {
+                    correlation.add_weight_gradient(inputs, deltas, &mut gradient[weights.clone()]);
+                    add_totals(self.level, deltas, correlation.plane(), &mut gradient[biases.clone()]);
+                    if let Some(back) = back {
+                        correlation.add_input_gradient(&parameters[weights.clone()], deltas, back);
+                    }
                 }
-                Operation::Pool(pool) => with_group!(self, |G| pool.backward::<G>(deltas, winners, back)),
+                (Operation::Pooled(pooled), back) => pooled.backward(parameters, inputs, notes, deltas, gradient, back),
+                (Operation::Pool(pool), Some(back)) => with_group!(self, |G| pool.backward::<G>(deltas, notes, back)),
+                (Operation::Pool(_), None) => {}
             }
         }
     }
@@ -156,12 +185,28 @@ impl Front {
                 *image = &pixels.image(samples[slot.min(samples.len() - 1)])[channel * area..][..area];
             }
             let inputs = inputs[channel * layout.plane..].as_chunks_mut::<G>().0;
-            for (pixel, &cell) in layout.cells.iter().enumerate() {
+            let mut convert = |cell: usize, words: &[u32; G], byte: usize| {
                 let mut converted = [0.0; G];
-                for (input, image) in converted.iter_mut().zip(&images) {
-                    *input = f32::from(image[pixel]) * gain + offset;
+                for (input, word) in converted.iter_mut().zip(words) {
+                    *input = (word >> (8 * byte) & 0xff) as f32 * gain + offset;
                 }
                 inputs[cell] = converted;
+            };
+            // Gathering from the images is the costly part, so it takes four pixels at a time.
+            let ((fours, rest), mut words) = (layout.cells.as_chunks::<4>(), [0; G]);
+            for (four, cells) in fours.iter().enumerate() {
+                for (word, image) in words.iter_mut().zip(&images) {
+                    *word = u32::from_le_bytes(image.as_chunks().0[four]);
+                }
+                for (byte, &cell) in cells.iter().enumerate() {
+                    convert(cell, &words, byte);
+                }
+            }
+            for (pixel, &cell) in (4 * fours.len()..).zip(rest) {
+                for (word, image) in words.iter_mut().zip(&images) {
+                    *word = image[pixel].into();
+                }
+                convert(cell, &words, 0);
             }
         }
     }

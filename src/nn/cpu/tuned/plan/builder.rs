@@ -18,6 +18,8 @@ pub struct Plan {
     /// The tasks of a step. Steps take the rounds in turn.
     pub rounds: Vec<Vec<Task<Job>>>,
     pub tensors: Vec<Tensor>,
+    /// The errand that new tasks join.
+    pub(super) errand: Option<usize>,
 }
 
 /// Weights or biases, with their velocity if they have one.
@@ -102,7 +104,8 @@ impl Plan {
         writes: Vec<Region>,
     ) {
         if !writes[0].rows.is_empty() && !writes[0].columns.is_empty() {
-            let task = Task { thread, job: Job { rows: rows.clone(), work }, reads, writes };
+            let job = Job { rows: rows.clone(), work, account: self.errand.unwrap_or(thread) };
+            let task = Task { thread, errand: self.errand, job, reads, writes };
             self.rounds.last_mut().expect("a round has begun").push(task);
         }
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::super::cost::{FAR_LINE, WAIT, lines};
 use super::super::front::{Front, GROUPS, Segment, segments};
 use super::builder::{Trainable, strip};
-use super::tiled::Tiled;
+use super::tiled::{NAME, Tiled};
 use super::{Plan, Problem, Work};
 use crate::cpu::{LINE, Region, share};
 use crate::nn::Stage;
@@ -66,14 +66,14 @@ impl<'a> Filters<'a> {
     pub fn plan(&self) -> Plan {
         let (mut plan, rows) = (Plan::of_one_round(), 0..self.tail.wave);
         plan.kernels.push("direct convolutions, sliced by filter".into());
-        let tail = self.tail.add_to(&mut plan);
+        let tail = self.tail.add_to(&mut plan, NAME);
         let (mut inputs, mut features, mut sliced) = (None, Vec::new(), Vec::new());
         for segment in &self.segments {
             let (slices, outputs) = self.forward(&mut plan, segment, inputs.as_ref(), &mut features);
             sliced.push((slices, std::mem::replace(&mut inputs, outputs)));
         }
         plan.task(0, &rows, Work::Join, features, vec![tail.inputs().clone()]);
-        tail.pass(&mut plan, &rows);
+        tail.pass(&mut plan, 0, &rows);
         let mut partials: Option<Region> = None;
         for (slices, inputs) in sliced.iter().rev() {
             let back = inputs.as_ref().map(|inputs| plan.matrix(inputs.rows.len(), slices.len() * LINE));

@@ -2,15 +2,16 @@
 //!
 //! A wave is one group to a thread, so that a group's values are still in cache for its backward pass.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::super::cost::{FAR_LINE, WAIT, lines};
 use super::super::front::Front;
-use super::builder::strip;
+use super::builder::{Trainable, strip};
 use super::grid::Grid;
-use super::tiled::Tiled;
+use super::tiled::{NAME, Tail, Tiled};
 use super::{Plan, Problem, Work};
-use crate::cpu::{LINE, share};
+use crate::cpu::{LINE, Region, share};
 
 pub struct Groups<'a> {
     front: &'a Arc<Front>,
@@ -40,32 +41,64 @@ impl<'a> Groups<'a> {
     pub fn plan(&self) -> Plan {
         let Tiled { problem, wave, .. } = self.tail;
         let mut plan = Plan::of_one_round();
-        plan.kernels.push(self.front.describe());
-        let tail = self.tail.add_to(&mut plan);
-        let parameters = plan.flat(problem, Vec::from_iter(Some(0..self.front.parameters())));
-        let lines = parameters.values.rows.len();
-        let gradients = plan.matrix(lines, self.threads * LINE);
-        let slots: Vec<usize> = (0..self.threads).map(|thread| plan.give_front(thread, self.front.clone())).collect();
+        let front = Grouped::add_to(&mut plan, problem, self.front, self.threads, self.threads);
+        let tail = self.tail.add_to(&mut plan, NAME);
         for start in (0..problem.batch).step_by(wave) {
             let wave = start..problem.batch.min(start + wave);
             let groups = Grid::by_rows(self.threads).tiles(&wave, 1, 1);
-            for (thread, rows, _) in &groups {
-                let work = Work::FrontForward { slot: slots[*thread] };
-                plan.task(*thread, rows, work, vec![parameters.values.clone()], vec![tail.inputs().at_rows(rows)]);
-            }
-            tail.pass(&mut plan, &wave);
-            for (thread, rows, _) in &groups {
-                let work = Work::FrontBackward { slot: slots[*thread], afresh: start == 0, first_feature: 0 };
-                let reads = vec![parameters.values.clone(), tail.input_deltas().at_rows(rows)];
-                plan.task(*thread, rows, work, reads, vec![gradients.at_columns(&strip(*thread))]);
-            }
+            groups.iter().for_each(|(thread, rows, _)| front.forward(&mut plan, *thread, rows, &tail));
+            tail.pass(&mut plan, 0, &wave);
+            groups
+                .iter()
+                .for_each(|(thread, rows, _)| front.backward(&mut plan, *thread, rows, (*thread, start == 0), &tail));
         }
         tail.update(&mut plan);
-        for thread in 0..self.threads {
-            let lines = share(lines, 2, self.threads, thread);
-            let (reads, writes) = (vec![gradients.at_rows(&lines)], parameters.block(&lines, &strip(0)));
-            plan.task(thread, &(0..problem.batch), Work::FrontUpdate, reads, writes);
-        }
+        front.update(&mut plan);
         plan
+    }
+}
+
+/// A whole front that each thread has, with its parameters and a strip for each gradient that is summed apart.
+pub struct Grouped {
+    batch: usize,
+    slots: Vec<usize>,
+    parameters: Trainable,
+    gradients: Region,
+}
+
+impl Grouped {
+    pub fn add_to(plan: &mut Plan, problem: &Problem, front: &Arc<Front>, threads: usize, gradients: usize) -> Self {
+        plan.kernels.push(front.describe());
+        let parameters = plan.flat(problem, Vec::from_iter(Some(0..front.parameters())));
+        let gradients = plan.matrix(parameters.values.rows.len(), gradients * LINE);
+        let slots = (0..threads).map(|thread| plan.give_front(thread, front.clone())).collect();
+        Self { batch: problem.batch, slots, parameters, gradients }
+    }
+
+    pub fn forward(&self, plan: &mut Plan, thread: usize, rows: &Range<usize>, tail: &Tail) {
+        let work = Work::FrontForward { slot: self.slots[thread] };
+        plan.task(thread, rows, work, vec![self.parameters.values.clone()], vec![tail.inputs().at_rows(rows)]);
+    }
+
+    /// Adds to one of the gradients or, for its first group of a step, starts it `afresh`.
+    pub fn backward(
+        &self,
+        plan: &mut Plan,
+        thread: usize,
+        rows: &Range<usize>,
+        (gradient, afresh): (usize, bool),
+        tail: &Tail,
+    ) {
+        let work = Work::FrontBackward { slot: self.slots[thread], afresh, first_feature: 0 };
+        let reads = vec![self.parameters.values.clone(), tail.input_deltas().at_rows(rows)];
+        plan.task(thread, rows, work, reads, vec![self.gradients.at_columns(&strip(gradient))]);
+    }
+
+    pub fn update(&self, plan: &mut Plan) {
+        for thread in 0..self.slots.len() {
+            let lines = share(self.gradients.rows.len(), 2, self.slots.len(), thread);
+            let (reads, writes) = (vec![self.gradients.at_rows(&lines)], self.parameters.block(&lines, &strip(0)));
+            plan.task(thread, &(0..self.batch), Work::FrontUpdate, reads, writes);
+        }
     }
 }

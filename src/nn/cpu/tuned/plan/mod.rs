@@ -4,6 +4,7 @@ mod builder;
 mod filters;
 mod grid;
 mod groups;
+mod shares;
 mod sliced;
 mod tiled;
 
@@ -19,15 +20,19 @@ use crate::nn::{Activation, Stage, Training};
 pub use builder::Plan;
 use filters::Filters;
 use groups::Groups;
+use shares::Shares;
 
-/// Each thread must promise to save this share of a step, since the costs are only estimates.
-const LEAST_GAIN: f64 = 0.01;
+/// Each thread must promise to save this share of a step. The costs are only estimates, and each thread is one
+/// more that may have to share its core.
+const LEAST_GAIN: f64 = 0.03;
 
 /// What a task does, to which rows of the batch. Rows beyond a short batch are left out.
 #[derive(Debug, Clone)]
 pub struct Job {
     pub rows: Range<usize>,
     pub work: Work,
+    /// The sum that its loss is added to. An errand has its own, since its thread varies.
+    pub account: usize,
 }
 
 /// Each comment gives the task's reads, then its writes, with optional ones in brackets.
@@ -49,6 +54,10 @@ pub enum Work {
     Update { sparse: bool },
     /// deltas → biases, (velocity)
     UpdateBiases,
+    /// deltas, (inputs) → the gradient of the weights or, without inputs, of the biases
+    Gradient,
+    /// blocks of gradients, `spacing` rows apart → weights or biases, (velocity)
+    SumUpdate { spacing: usize },
     /// a front's parameters, (planes) → features or planes
     FrontForward { slot: usize },
     /// blocks of features → all of them, side by side
@@ -59,13 +68,14 @@ pub enum Work {
     FrontUpdate,
 }
 
-/// Each has a module of its name. With a front, the tail is tiled over `tail_threads`.
+/// Each has a module of its name. `tail_threads` are those that the tail is tiled over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Design {
     Sliced { threads: usize },
     Tiled { threads: usize },
     Groups { threads: usize, tail_threads: usize, front: usize },
     Filters { threads: usize, tail_threads: usize },
+    Shares { threads: usize, front: usize },
 }
 
 /// A training job, with all that the choice of a design rests on.
@@ -106,6 +116,8 @@ impl<'a> Problem<'a> {
             designs.extend((0..self.fronts.len()).map(|front| Design::Groups { threads, tail_threads, front }));
             designs.extend(filters::fits(self).then_some(Design::Filters { threads, tail_threads }));
         }
+        let fronts = (0..self.fronts.len()).filter(|_| threads > 1);
+        designs.extend(fronts.map(|front| Design::Shares { threads, front }));
         designs
     }
 
@@ -125,6 +137,7 @@ impl<'a> Problem<'a> {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).cycles()
             }
             Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).cycles(),
+            Design::Shares { threads, front } => Shares::new(self, threads, &self.fronts[front]).cycles(),
         }
     }
 
@@ -136,6 +149,7 @@ impl<'a> Problem<'a> {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).plan()
             }
             Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).plan(),
+            Design::Shares { threads, front } => Shares::new(self, threads, &self.fronts[front]).plan(),
         }
     }
 

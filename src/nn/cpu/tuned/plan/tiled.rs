@@ -4,12 +4,14 @@
 
 use std::ops::Range;
 
-use super::super::cost::{self, FAR_LINE, WAIT, lines};
+use super::super::cost::{self, FAR_LINE, exchange, lines};
 use super::builder::Dense;
 use super::grid::Grid;
 use super::{Plan, Problem, Work};
 use crate::cpu::{LINE, Region};
 use crate::nn::{Activation, Stage};
+
+pub const NAME: &str = "tiled dense layers";
 
 /// The cost of a step of a network that is all tail.
 pub fn cycles(problem: &Problem, threads: usize) -> f64 {
@@ -20,11 +22,11 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
 
 pub fn plan(problem: &Problem, threads: usize) -> Plan {
     let (mut plan, batch) = (Plan::of_one_round(), 0..problem.batch);
-    let tail = Tiled { problem, threads, wave: problem.batch }.add_to(&mut plan);
+    let tail = Tiled { problem, threads, wave: problem.batch }.add_to(&mut plan, NAME);
     for (thread, rows, _) in Grid::by_rows(threads).tiles(&batch, 1, 1) {
         plan.task(thread, &rows, Work::Load { sparse: false }, vec![], vec![tail.inputs().at_rows(&rows)]);
     }
-    tail.pass(&mut plan, &batch);
+    tail.pass(&mut plan, 0, &batch);
     tail.update(&mut plan);
     plan
 }
@@ -61,8 +63,11 @@ impl<'a> Tiled<'a> {
         Grid::best(self.threads, (self.wave, 1), columns, |rows, width| {
             let compute = cost::product(self.problem.level, rows, depth, width, line);
             // Whole rows stay with the thread that has them, and whole columns with the one that updates them.
-            let values =
-                if width < columns { WAIT + self.far(lines(rows, depth) + 2.0 * lines(rows, width)) } else { 0.0 };
+            let values = if width < columns {
+                exchange(self.threads) + self.far(lines(rows, depth) + 2.0 * lines(rows, width))
+            } else {
+                0.0
+            };
             let weights = if forward && rows == self.wave { 0.0 } else { self.far(lines(depth, width)) };
             compute + values + weights
         })
@@ -86,22 +91,27 @@ impl<'a> Tiled<'a> {
         })
     }
 
-    /// The cost of the tail in a step.
-    pub fn cycles(self) -> f64 {
-        let Problem { batch, tail, training, .. } = *self.problem;
+    /// The cost of taking a wave forward and back.
+    pub fn wave_cycles(self) -> f64 {
+        let Problem { tail, training, .. } = *self.problem;
         let mut wave = lines(self.wave.div_ceil(self.threads), training.network.outputs()) * 4.0 * cost::ACTIVATION;
-        let mut update = if self.threads > 1 { 2.0 * WAIT } else { 0.0 };
         for (index, stage) in tail.iter().enumerate().filter(|(_, stage)| stage.has_parameters()) {
             wave += self.forward_grid(stage).cycles;
             wave += if self.needs_backward(index) { self.backward_grid(stage).cycles } else { 0.0 };
-            update += self.update_grid(stage).cycles;
         }
-        wave * batch.div_ceil(self.wave) as f64 + update
+        wave
     }
 
-    pub fn add_to(self, plan: &mut Plan) -> Tail<'a> {
+    /// The cost of the tail in a step.
+    pub fn cycles(self) -> f64 {
+        let trained = self.problem.tail.iter().filter(|stage| stage.has_parameters());
+        let update: f64 = trained.map(|stage| self.update_grid(stage).cycles).sum();
+        self.wave_cycles() * self.problem.batch.div_ceil(self.wave) as f64 + update + 2.0 * exchange(self.threads)
+    }
+
+    pub fn add_to(self, plan: &mut Plan, name: &str) -> Tail<'a> {
         let Problem { batch, tail, training, .. } = *self.problem;
-        plan.kernels.extend((!tail.is_empty()).then(|| "tiled dense layers".into()));
+        plan.kernels.extend((!tail.is_empty()).then(|| name.into()));
         let widths = || tail.iter().map(|stage| stage.input.size()).chain([training.network.outputs()]);
         let delta_rows = |index| if self.needs_backward(index) { batch } else { 0 };
         Tail {
@@ -123,8 +133,14 @@ impl Tail<'_> {
         &self.deltas[0]
     }
 
-    /// Adds the tasks that take a wave forward and back.
-    pub fn pass(&self, plan: &mut Plan, wave: &Range<usize>) {
+    /// Each layer with parameters, its inputs and the gradient at its outputs.
+    pub(super) fn trained(&self) -> impl Iterator<Item = (&Dense, &Region, &Region)> {
+        let layers = self.layers.iter().zip(&self.values).zip(&self.deltas[1..]);
+        layers.filter_map(|((layer, inputs), deltas)| Some((layer.as_ref()?, inputs, deltas)))
+    }
+
+    /// Adds the tasks that take a wave forward and back, on the threads from `first` on.
+    pub fn pass(&self, plan: &mut Plan, first: usize, wave: &Range<usize>) {
         let Self { tiled, layers, values, deltas } = self;
         let (tail, by_rows) = (tiled.problem.tail, Grid::by_rows(tiled.threads.min(tiled.wave)));
         for (index, (stage, layer)) in tail.iter().zip(layers).enumerate() {
@@ -138,7 +154,7 @@ impl Tail<'_> {
                     }
                     None => Work::SumForward { spacing: rows.len(), activation },
                 };
-                plan.task(thread, &rows, work, reads, vec![values[index + 1].at(&rows, &units)]);
+                plan.task(first + thread, &rows, work, reads, vec![values[index + 1].at(&rows, &units)]);
             }
         }
         // The front takes deltas back through its own last activation.
@@ -146,7 +162,7 @@ impl Tail<'_> {
         for (thread, rows, _) in by_rows.tiles(wave, 1, 1) {
             let work = Work::Loss { counted: 0..rows.len(), activation: giving(tail.len()) };
             plan.task(
-                thread,
+                first + thread,
                 &rows,
                 work,
                 vec![values[tail.len()].at_rows(&rows)],
@@ -164,7 +180,7 @@ impl Tail<'_> {
                     Some(_) => Work::Backward { activation },
                     None => Work::SumBackward { spacing: rows.len(), activation },
                 };
-                plan.task(thread, &rows, work, reads, vec![deltas[index].at(&rows, &inputs)]);
+                plan.task(first + thread, &rows, work, reads, vec![deltas[index].at(&rows, &inputs)]);
             }
         }
     }

@@ -1,0 +1,171 @@
+//! A convolution, its activation and a 2×2 pool as one step, for groups that are one vector wide.
+//!
+//! The convolution goes window by window, and a few windows are pooled while they are still in the nearest
+//! cache. Going back, their deltas take the place of their values. Apart, the three would each walk the
+//! largest planes of the network.
+
+use std::ops::Range;
+
+use super::super::cost;
+use super::super::elementwise::{activate_with, sloped, with_activation};
+use super::layout::{Layout, corner};
+use crate::cpu::{Correlation, Level, Simd, with_simd};
+use crate::nn::{Activation, Op, Pooling, Stage};
+
+/// The outputs of the convolution in a window.
+const AREA: usize = 4;
+
+/// The vectors, over all filters, that go forward at a time.
+const FORWARD_VECTORS: usize = 256;
+
+/// The places that go back at a time. Each weight's gradient costs a sum across lanes for every such part.
+const BACKWARD_PLACES: usize = 128;
+
+pub struct Pooled {
+    level: Level,
+    pub correlation: Correlation,
+    pub weights: Range<usize>,
+    pub biases: Range<usize>,
+    /// The convolution's. The pool's follows the step.
+    activation: Activation,
+    pooling: Pooling,
+    /// Where each window's vector lies in a channel of the outputs, and the floats in such a channel.
+    targets: Vec<usize>,
+    plane: usize,
+}
+
+impl Pooled {
+    /// Joins the two stages, if they are of the right kinds and the pool's windows are whole.
+    pub fn new(level: Level, (conv, input): (&Stage, &Layout), (pool, output): (&Stage, &Layout)) -> Option<Self> {
+        let (Op::Conv(window), Op::Pool(pooling, square)) = (conv.op, pool.op) else { return None };
+        let (from, to, lanes) = (pool.input, pool.output, level.lanes());
+        let whole = 2 * to.height <= from.height && 2 * to.width <= from.width;
+        let plain = pooling == Pooling::Average || conv.activation == Activation::Identity;
+        let place = |place: usize| {
+            let (pixel, down, across) = (place / AREA, place / 2 % 2, place % 2);
+            corner(conv, window, pixel / to.width * 2 + down, pixel % to.width * 2 + across) * lanes
+        };
+        ((square.kernel, square.stride) == (2, 2) && whole && plain).then(|| Self {
+            level,
+            correlation: input.correlation(level, conv, window, lanes, (0..AREA * to.plane()).map(place).collect()),
+            weights: conv.weights.clone(),
+            biases: conv.biases.clone(),
+            activation: conv.activation,
+            pooling,
+            targets: output.cells.iter().map(|cell| cell * lanes).collect(),
+            plane: output.plane,
+        })
+    }
+
+    /// The floats that the passes need for the convolution's outputs.
+    pub fn room(&self) -> usize {
+        self.biases.len() * self.correlation.plane()
+    }
+
+    /// The cost of so many passes through the activation and the pool, if a line of the room costs `line`.
+    pub fn pool_cycles(&self, passes: usize, line: f64) -> f64 {
+        let each = cost::activation(self.activation) + passes as f64 * line;
+        (self.biases.len() * AREA * self.targets.len()) as f64 * each
+    }
+
+    /// With `keep`, it leaves the convolution's activated outputs in `room`, for the backward pass.
+    pub fn forward(&self, parameters: &[f32], inputs: &[f32], room: &mut [f32], outputs: &mut [f32], keep: bool) {
+        let (weights, biases) = (&parameters[self.weights.clone()], &parameters[self.biases.clone()]);
+        let lanes = self.level.lanes();
+        for (first, part) in self.correlation.parts(FORWARD_VECTORS / biases.len(), AREA) {
+            let room = &mut room[if keep { first * lanes } else { 0 }..];
+            part.forward(weights, biases, inputs, room);
+            let targets = &self.targets[first / AREA..][..part.places() / AREA];
+            with_simd!(self.level, |s| self.pool(s, targets, room, outputs));
+        }
+    }
+
+    /// Adds to `gradient` and to `back`, the gradient at the inputs, from `deltas`, that at the outputs.
+    pub fn backward(
+        &self,
+        parameters: &[f32],
+        inputs: &[f32],
+        room: &mut [f32],
+        deltas: &[f32],
+        gradient: &mut [f32],
+        mut back: Option<&mut [f32]>,
+    ) {
+        let lanes = self.level.lanes();
+        for (first, part) in self.correlation.parts(BACKWARD_PLACES, AREA) {
+            let (room, targets) = (&mut room[first * lanes..], &self.targets[first / AREA..][..part.places() / AREA]);
+            with_simd!(self.level, |s| self.unpool(s, targets, deltas, room, &mut gradient[self.biases.clone()]));
+            part.add_weight_gradient(inputs, room, &mut gradient[self.weights.clone()]);
+            if let Some(back) = &mut back {
+                part.add_input_gradient(&parameters[self.weights.clone()], room, back);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn pool<S: Simd>(&self, s: S, targets: &[usize], room: &mut [f32], outputs: &mut [f32]) {
+        for (values, outputs) in room.chunks_mut(self.correlation.plane()).zip(outputs.chunks_exact_mut(self.plane)) {
+            let values = &mut values[..targets.len() * AREA * S::LANES];
+            activate_with(s, self.activation, values);
+            for (window, &target) in values.chunks_exact(AREA * S::LANES).zip(targets) {
+                let [a, b, c, d] = load(s, window);
+                let pooled = match self.pooling {
+                    Pooling::Average => s.mul(s.add(s.add(a, b), s.add(c, d)), s.splat(0.25)),
+                    Pooling::Max => larger(s, larger(s, a, b), larger(s, c, d)),
+                };
+                s.store(&mut outputs[target..], pooled);
+            }
+        }
+    }
+
+    /// Replaces the values in `room` with their deltas, and adds each filter's to its entry of `totals`.
+    #[inline(always)]
+    fn unpool<S: Simd>(&self, s: S, targets: &[usize], deltas: &[f32], room: &mut [f32], totals: &mut [f32]) {
+        let channels = room.chunks_mut(self.correlation.plane()).zip(deltas.chunks_exact(self.plane));
+        for ((values, deltas), total) in channels.zip(totals) {
+            let (windows, mut sum) = (values.chunks_exact_mut(AREA * S::LANES).zip(targets), s.splat(0.0));
+            match self.pooling {
+                Pooling::Average => with_activation!(self.activation, |A| for (window, &target) in windows {
+                    let ([a, b, c, d], e) = (load(s, window), s.mul(s.load(&deltas[target..]), s.splat(0.25)));
+                    let [a, b, c, d] = [sloped(s, A, a, e), sloped(s, A, b, e), sloped(s, A, c, e), sloped(s, A, d, e)];
+                    store(s, window, [a, b, c, d]);
+                    sum = s.add(sum, s.add(s.add(a, b), s.add(c, d)));
+                }),
+                Pooling::Max => {
+                    for (window, &target) in windows {
+                        let ([a, b, c, d], delta) = (load(s, window), s.load(&deltas[target..]));
+                        let (upper, lower) = award(s, s.max(a, b), s.max(c, d), delta);
+                        let ((a, b), (c, d)) = (award(s, a, b, upper), award(s, c, d, lower));
+                        store(s, window, [a, b, c, d]);
+                        sum = s.add(sum, delta);
+                    }
+                }
+            }
+            *total += s.totals([sum; 4])[0];
+        }
+    }
+}
+
+#[inline(always)]
+fn load<S: Simd>(s: S, window: &[f32]) -> [S::Vector; AREA] {
+    [s.load(window), s.load(&window[S::LANES..]), s.load(&window[2 * S::LANES..]), s.load(&window[3 * S::LANES..])]
+}
+
+#[inline(always)]
+fn store<S: Simd>(s: S, window: &mut [f32], vectors: [S::Vector; AREA]) {
+    for (lanes, vector) in window.chunks_exact_mut(S::LANES).zip(vectors) {
+        s.store(lanes, vector);
+    }
+}
+
+/// The larger, or NaN if either is. `max` keeps only a NaN in `b`, so one in `a` is added back.
+#[inline(always)]
+fn larger<S: Simd>(s: S, a: S::Vector, b: S::Vector) -> S::Vector {
+    s.add(s.max(a, b), s.max(s.splat(0.0), s.min(s.splat(0.0), a)))
+}
+
+/// Gives `delta` to the larger of two values, or to the first of equals, and zero to the other.
+#[inline(always)]
+fn award<S: Simd>(s: S, a: S::Vector, b: S::Vector, delta: S::Vector) -> (S::Vector, S::Vector) {
+    let first = s.zero_where_less(a, b, delta);
+    (first, s.sub(delta, first))
+}
