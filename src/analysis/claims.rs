@@ -156,6 +156,16 @@ fn judge<'a>(
         Metric::Itself(_) => device,
         _ => sound_group(trials, claim.baseline.as_deref())?,
     };
+    // A seed that never reached a goal has no time to it, and the others alone would flatter the device.
+    if let Some(Quantity { column, .. }) = metric.quantity() {
+        for group in [device, baseline] {
+            let (having, all) = (group.values(column).len(), group.values("seconds").len());
+            if (1..all).contains(&having) {
+                let name = &group.device.name;
+                return Err(Ground::Unmeasurable(format!("{name} has {column} in only {having} of {all} seeds")));
+            }
+        }
+    }
     let medians = |column: &str| device.median(column).zip(baseline.median(column));
     let mut judgement = Judgement::unmeasured(case, Ground::TooFewPairs);
     match metric {

@@ -1,6 +1,6 @@
 //! The trials of one case on one device.
 
-use super::interval::{median, round_off};
+use super::interval::{Estimate, median, round_off};
 use crate::store::{Case, Device, Machine, Status, Timed, Timing, Trial};
 
 /// Iglewicz and Hoaglin's bound of 3.5 on the modified z-score, in median absolute deviations.
@@ -101,6 +101,13 @@ impl<'a> Group<'a> {
 
     pub fn median(&self, column: &str) -> Option<f64> {
         median(self.values(column))
+    }
+
+    /// A column's median over seeds, with an interval. That of a time is taken on logarithms.
+    pub fn typical(&self, column: &str) -> Option<Estimate> {
+        let is_time = ["step_us", "seconds", "compute_seconds"].contains(&column);
+        let estimate = if is_time { Estimate::of_ratios } else { Estimate::of };
+        Some(Estimate { value: self.median(column)?, ..estimate(&self.values(column))? })
     }
 
     /// How far apart two runs with different seeds typically fall: the median over all such pairs.

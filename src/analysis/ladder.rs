@@ -94,7 +94,8 @@ impl<'a> CaseTrials<'a> {
             let Some(group) = group.filter(|group| (group.device, clock) != (below.0.device, below.1)) else {
                 continue;
             };
-            rungs.extend(group.speedup_between(clock, below.0, below.1).map(|speedup| Rung { cause, speedup }));
+            let Some(speedup) = group.speedup_between(clock, below.0, below.1) else { continue };
+            rungs.push(Rung { cause, speedup });
             below = (group, clock);
         }
         rungs

@@ -95,6 +95,17 @@ fn one_failed_seed_withholds_the_devices_ratios_in_that_case() {
 }
 
 #[test]
+fn a_claim_is_not_judged_on_only_the_seeds_that_have_its_measure() {
+    let mut results = claiming(claim("images_per_second", "cuda", None, 1.0, f64::INFINITY));
+    assert_eq!(verdicts(&results, 0), [Verdict::Reproduced; 3]);
+    alter(&mut results, "cuda", |trial| trial.measures.retain(|_, _| trial.seed > 1));
+    let analysis = Analysis::new(&results);
+    let sentence = analysis.claims[0].sentence(&analysis.claims[0].judgements[0]);
+    assert!(sentence.contains("in only 5 of 6 seeds"), "{sentence}");
+    assert_eq!(verdicts(&results, 0), [Verdict::Inconclusive; 3]);
+}
+
+#[test]
 fn a_missing_device_or_the_claims_own_word_is_not_run() {
     let mut results = synthetic::results(0.0);
     alter(&mut results, "cuda-textbook", |trial| stop(trial, Status::Skipped, "no driver was found. Install one."));

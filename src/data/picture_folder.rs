@@ -36,23 +36,21 @@ pub struct PictureFolder {
 impl PictureFolder {
     /// Whether this is the top of such a set: not a folder of one class, and not one above the top.
     pub fn is_here(listing: &Listing) -> bool {
-        let is_class =
-            |folder: &&PathBuf| Listing::of(folder).is_ok_and(|class| class.files.iter().any(|file| is_picture(file)));
-        let has_classes = |folder: &PathBuf| {
-            Listing::of(folder).is_ok_and(|split| split.folders.iter().any(|folder| is_class(&folder)))
-        };
-        match [&TRAIN_FOLDERS[..], &TEST_FOLDERS].map(|names| named(listing, names)) {
-            [None, None] => listing.folders.iter().filter(is_class).nth(1).is_some(),
+        match split_folders(listing) {
+            [None, None] => listing.folders.iter().filter(|folder| is_class(folder)).nth(1).is_some(),
             splits => splits.into_iter().flatten().any(has_classes),
         }
     }
 
     pub fn open(folder: &Path, options: &Options) -> Result<Self> {
+        if options.values == Some(Values::Exact) {
+            return Err(Error::in_file(folder, "holds pictures, whose `values` cannot be \"exact\"; remove that key"));
+        }
         let listing = Listing::of(folder)?;
-        let (first, second) = match (named(&listing, &TRAIN_FOLDERS), named(&listing, &TEST_FOLDERS)) {
-            (Some(train), Some(test)) => (train.as_path(), Some(test)),
-            (Some(only), None) | (None, Some(only)) => (only.as_path(), None),
-            (None, None) => (folder, None),
+        let (first, second) = match split_folders(&listing) {
+            [Some(train), Some(test)] => (train, Some(test)),
+            [Some(only), None] | [None, Some(only)] => (only, None),
+            [None, None] => (folder, None),
         };
         let names = match &options.classes {
             Some(names) => names.clone(),
@@ -119,8 +117,21 @@ impl PictureFolder {
     }
 }
 
-fn named<'a>(listing: &'a Listing, names: &[&str]) -> Option<&'a PathBuf> {
-    names.iter().find_map(|name| listing.folders.iter().find(|folder| name_of(folder).eq_ignore_ascii_case(name)))
+/// The folders for training and for testing. One alone, with no classes in it, is a class: `train` beside `bus`.
+fn split_folders(listing: &Listing) -> [Option<&Path>; 2] {
+    let named = |name: &&str| listing.folders.iter().find(|folder| name_of(folder).eq_ignore_ascii_case(name));
+    match Vec::from_iter(TRAIN_FOLDERS.iter().chain(&TEST_FOLDERS).filter_map(named))[..] {
+        [only] if !has_classes(only) => [None, None],
+        _ => [&TRAIN_FOLDERS[..], &TEST_FOLDERS].map(|names| names.iter().find_map(named).map(PathBuf::as_path)),
+    }
+}
+
+fn has_classes(folder: &Path) -> bool {
+    Listing::of(folder).is_ok_and(|split| split.folders.iter().any(|folder| is_class(folder)))
+}
+
+fn is_class(folder: &Path) -> bool {
+    Listing::of(folder).is_ok_and(|class| class.files.iter().any(|file| is_picture(file)))
 }
 
 fn is_picture(file: &Path) -> bool {

@@ -73,6 +73,7 @@ impl Source {
         for (key, is_misplaced) in [
             ("transpose", options.transpose.is_some() && !matches!(found, Find::Idx(_))),
             ("test_fraction", options.test_fraction.is_some() && !can_be_cut),
+            ("values", options.values.is_some() && !can_be_cut),
             ("label", options.label.is_some() && !is_table),
             ("inputs", options.inputs.is_some() && !is_table),
             ("test_path", options.test_path.is_some() && !is_table),

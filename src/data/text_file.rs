@@ -6,7 +6,7 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::signature::GZIP_MAGIC;
+use super::signature::{GZIP_MAGIC, impostor};
 use super::text_size::Limits;
 use crate::error::{Error, Result};
 
@@ -53,9 +53,9 @@ fn decode(mut file: impl BufRead) -> Result<String, String> {
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
-    let opening = text.trim_start().chars().take(14).collect::<String>().to_lowercase();
-    if opening.starts_with("<!doctype html") || opening.starts_with("<html") {
-        return Err("is a web page and not data; download the raw file".into());
+    let opening = text.trim_start().as_bytes();
+    if let Some(fault) = impostor(&opening[..opening.len().min(64)]).filter(|_| !opening.is_empty()) {
+        return Err(fault.into());
     }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }

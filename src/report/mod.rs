@@ -1,5 +1,6 @@
 //! Summaries, plots and the page, made from stored trials alone.
 
+mod comparison;
 mod files;
 mod page;
 mod palette;
@@ -12,7 +13,8 @@ mod terminal;
 #[cfg(test)]
 mod tests;
 
-pub use terminal::{closing_table, comparison};
+pub use comparison::comparison;
+pub use terminal::closing_table;
 
 use std::path::Path;
 

@@ -4,16 +4,8 @@ use std::fmt::Display;
 
 use crate::analysis::{Analysis, CaseTrials, Clock, Estimate, Group, Speedup, round_off};
 use crate::error::{Error, Result};
-use crate::store::{Experiment, Status};
+use crate::store::{Experiment, SUMMARY_COLUMNS};
 use crate::text::csv_cell;
-
-const SUMMARY_COLUMNS: &str = "case,device,status,reason,trials,prefix,outliers,\
-    step_us,step_us_low,step_us_high,seconds,seconds_low,seconds_high,\
-    compute_seconds,compute_seconds_low,compute_seconds_high,setup_seconds,\
-    baseline,speedup,speedup_low,speedup_high,\
-    textbook_baseline,textbook_speedup,textbook_speedup_low,textbook_speedup_high,\
-    accuracy_baseline,accuracy_delta,accuracy_delta_low,accuracy_delta_high,seed_spread,\
-    scaling_efficiency_percent,scaling_efficiency_percent_low,scaling_efficiency_percent_high,communication_percent";
 
 const CLAIM_COLUMNS: &str = "source,metric,case,measured,low,high,verdict,\
     device,baseline,claimed_low,claimed_high,pairs,device_seconds,baseline_seconds,seed_spread,sentence";
@@ -30,16 +22,12 @@ pub fn summary(analysis: &Analysis) -> Result<Vec<u8>> {
 }
 
 fn summary_row<'a>(experiment: &Experiment, case: &CaseTrials<'a>, group: &Group<'a>) -> Vec<String> {
-    let status = match group.status() {
-        Status::Ok => "ok",
-        Status::Skipped => "skipped",
-        Status::Failed => "failed",
-    };
+    let status = group.status().name();
     let mut row: Vec<String> = [&group.case.name, &group.device.name, status, group.reason()].map(csv_cell).into();
     row.extend([group.finished().count().to_string(), group.prefix().is_some().to_string()]);
     row.push(group.outliers().len().to_string());
     for column in ["step_us", "seconds", "compute_seconds"] {
-        row.extend(with_interval(group.median(column), Estimate::of_ratios(&group.values(column))));
+        row.extend(with_interval(group.median(column), group.typical(column)));
     }
     row.push(number(group.median("setup_seconds")));
     for baseline in [case.fair_baseline(), case.paper_baseline()] {
@@ -56,7 +44,7 @@ fn summary_row<'a>(experiment: &Experiment, case: &CaseTrials<'a>, group: &Group
     row.extend(estimated(case.scaling(group).map(|scaling| scaling.efficiency)));
     row.push(number(group.communication_percent()));
     for quantity in experiment.scores.iter().chain(&experiment.measures) {
-        row.extend(with_interval(group.median(&quantity.column), Estimate::of(&group.values(&quantity.column))));
+        row.extend(with_interval(group.median(&quantity.column), group.typical(&quantity.column)));
     }
     row
 }

@@ -23,7 +23,7 @@ pub use merge::merge;
 pub use records::*;
 pub use resume::Keep;
 pub use shard::{Shard, Sharding};
-pub use write::is_fixed_column;
+pub use write::{SUMMARY_COLUMNS, is_taken_column};
 
 /// Changes when an older program could no longer read the files.
 pub const FORMAT_VERSION: u32 = 1;

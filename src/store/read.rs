@@ -9,7 +9,7 @@ use csv::StringRecord;
 use indexmap::IndexMap;
 
 use super::files::{EPOCHS, SAMPLES, TRIALS};
-use super::write::{STATUSES, is_fixed_column};
+use super::write::is_fixed_column;
 use super::{Epoch, Experiment, Sample, Status, Timed, Trial};
 use crate::error::{Error, Result};
 use crate::text::from_csv_cell;
@@ -39,7 +39,7 @@ pub fn trials(folder: &Path, experiment: &Experiment) -> Result<Vec<Trial>> {
             return Err(row.fault("repeats an earlier row's case, device, seed and machine".into()));
         }
         let status = row.text("status")?;
-        let (_, status) = STATUSES.into_iter().find(|(name, _)| *name == status).ok_or_else(|| row.unfit("status"))?;
+        let status = Status::ALL.into_iter().find(|known| known.name() == status).ok_or_else(|| row.unfit("status"))?;
         trials.push(Trial {
             case,
             device,

@@ -245,6 +245,18 @@ pub enum Status {
     Failed,
 }
 
+impl Status {
+    pub const ALL: [Self; 3] = [Self::Ok, Self::Skipped, Self::Failed];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Skipped => "skipped",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Timed {
     /// The medians of `samples`, as measured: a prefix is not scaled up here.

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use super::files::{EPOCHS, SAMPLES, TRIALS};
-use super::{Experiment, Status, Timed, Trial};
+use super::{Experiment, Timed, Trial};
 use crate::text::csv_cell;
 
 #[rustfmt::skip]
@@ -17,10 +17,23 @@ const LEADING_COLUMNS: [&str; 12] = [
 const LAST_COLUMN: &str = "work_fraction";
 const SAMPLE_COLUMNS: [&str; 7] = ["case", "device", "seed", "repeat", "seconds", "compute_seconds", "machine"];
 const EPOCH_COLUMNS: [&str; 7] = ["case", "device", "seed", "epoch", "steps", "seconds", "machine"];
-pub const STATUSES: [(&str, Status); 3] =
-    [("ok", Status::Ok), ("skipped", Status::Skipped), ("failed", Status::Failed)];
+/// Those of `summary.csv` that come before the workload's.
+pub const SUMMARY_COLUMNS: &str = "case,device,status,reason,trials,prefix,outliers,\
+    step_us,step_us_low,step_us_high,seconds,seconds_low,seconds_high,\
+    compute_seconds,compute_seconds_low,compute_seconds_high,setup_seconds,\
+    baseline,speedup,speedup_low,speedup_high,\
+    textbook_baseline,textbook_speedup,textbook_speedup_low,textbook_speedup_high,\
+    accuracy_baseline,accuracy_delta,accuracy_delta_low,accuracy_delta_high,seed_spread,\
+    scaling_efficiency_percent,scaling_efficiency_percent_low,scaling_efficiency_percent_high,communication_percent";
 
-/// Whether a workload's score or measure may not take this name.
+/// Whether a score that a user names would share a column with another value.
+pub fn is_taken_column(name: &str) -> bool {
+    is_fixed_column(name)
+        || SUMMARY_COLUMNS.split(',').any(|column| column == name)
+        || ["_low", "_high"].iter().any(|end| name.ends_with(end))
+}
+
+/// Whether a column of the trials or epochs holds neither a score nor a measure.
 pub fn is_fixed_column(name: &str) -> bool {
     LEADING_COLUMNS.contains(&name) || EPOCH_COLUMNS.contains(&name) || name == LAST_COLUMN
 }
@@ -76,7 +89,7 @@ impl Layout {
 
     fn trial_row(&self, trial: &Trial) -> Row {
         let timed = |cell: fn(&Timed) -> String| trial.timed.as_ref().map(cell).unwrap_or_default();
-        let status = STATUSES.iter().find(|(_, status)| *status == trial.status).map_or("", |(name, _)| name);
+        let status = trial.status.name();
         let mut row = identity(trial);
         row.extend([
             status.into(),

@@ -42,8 +42,12 @@ pub fn is_table(file: &Path) -> bool {
 
 /// The one table with `train` in its name and the one with `test`, or else whichever of them is there.
 pub fn find(listing: &Listing) -> Vec<(PathBuf, Option<PathBuf>)> {
+    // The `test` in `latest_train.csv` begins no word, and so counts for less.
+    let mention = |name: &str, word: &str| {
+        (name.split(|letter: char| !letter.is_alphabetic()).any(|part| part.starts_with(word)), name.contains(word))
+    };
     let named = |word: &str, other: &str| -> Vec<PathBuf> {
-        let fits = |name: String| name.contains(word) && !name.contains(other);
+        let fits = |name: String| mention(&name, word) > mention(&name, other);
         listing.files.iter().filter(|file| is_table(file) && fits(name_of(file).to_lowercase())).cloned().collect()
     };
     match (&named("train", "test")[..], &named("test", "train")[..]) {

@@ -49,6 +49,20 @@ fn one_colour_picture_makes_the_set_colour_and_what_is_transparent_shows_white()
 }
 
 #[test]
+fn a_class_may_be_called_train_but_unlabelled_splits_are_no_classes() {
+    let set = |folders: [&str; 2]| {
+        folder_of(&Vec::from_iter((0..10).map(|at| (format!("{}/{at}.png", folders[at / 5]), grey(1)))))
+    };
+    for classes in [["bus", "train"], ["invalid", "valid"]] {
+        let [train, _] = read(set(classes), &Options::default()).unwrap();
+        assert_eq!([0, 1].map(|class| train.class_name(class)), classes);
+    }
+    assert_refused(set(["test", "train"]), &Options::default(), "holds neither");
+    assert_refused(set(["test", "val"]), &Options::default(), "holds neither");
+    assert_refused(set(["bus", "car"]), &Options { values: Some(Values::Exact), ..Options::default() }, "`values`");
+}
+
+#[test]
 fn a_set_with_no_splits_is_cut_class_by_class() {
     let files: Vec<_> = (0..10).map(|at| (format!("{}/{at}.png", ["cat", "dog"][at / 5]), grey(at as u8))).collect();
     let folder = folder_of(&files);

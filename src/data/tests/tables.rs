@@ -48,6 +48,16 @@ fn pixel_tables_as_people_save_them_read_alike() {
 }
 
 #[test]
+fn a_word_inside_another_does_not_swap_the_files() {
+    let (train, test) = (digits(true, true), digits(true, true).replace("\n7,", "\n3,"));
+    for pattern in ["latest_#.csv", "#_latest.csv", "strain-#.csv", "digits#.csv"] {
+        let folder = folder_of(&[(pattern.replace('#', "train"), &train), (pattern.replace('#', "test"), &test)]);
+        let [train, test] = read(&folder, &Options::default()).unwrap();
+        assert_eq!([train.labels(), test.labels()], [[7, 0, 3], [3, 0, 3]], "{pattern}");
+    }
+}
+
+#[test]
 fn a_column_of_remarks_is_refused_with_the_key_that_leaves_it_out() {
     let table = "size,label,remarks\n1,a,checked\n2,b,\n";
     assert_refused(pair(table, table).path(), &Options::default(), "list the columns to use in `inputs`");

@@ -45,8 +45,3 @@ pub fn mark(series: &str, style: Style, estimate: &Estimate) -> Mark {
 pub fn point(x: f64, estimate: &Estimate) -> Point {
     Point { x, y: estimate.value, interval: estimate.interval }
 }
-
-/// A column's median over seeds, with an interval.
-pub fn typical(group: &Group, column: &str) -> Option<Estimate> {
-    Some(Estimate { value: group.median(column)?, ..Estimate::of(&group.values(column))? })
-}

@@ -7,6 +7,7 @@ mod figures;
 mod ladder;
 mod machine;
 mod opening;
+mod payback;
 mod roofline;
 mod scaling;
 mod scores;
@@ -33,8 +34,8 @@ const SECTIONS: [(&str, Maker); 12] = [
     ("Speed", speed::section),
     ("What the speed-up is made of", ladder::section),
     ("Several cards", scaling::section),
-    ("Sweeps", sweeps::sweeps),
-    ("Start-up", sweeps::payback),
+    ("Sweeps", sweeps::section),
+    ("Start-up", payback::section),
     ("Scores", scores::scores),
     ("Learning curves", curves::section),
     ("Measures", scores::measures),

@@ -74,7 +74,7 @@ pub fn findings(analysis: &Analysis) -> Vec<String> {
         paper.map(|ratio| format!("Written the textbook way on both sides, the GPU is {ratio} as fast as the CPU.")),
     );
     if let Some(ratio) = span(&fair) {
-        let behind = fair.iter().filter(|speedup| speedup.ratio.value < 1.0).count();
+        let behind = fair.iter().filter(|speedup| speedup.ratio.interval.is_some_and(|(_, high)| high < 1.0)).count();
         let exceptions = match behind {
             0 => String::new(),
             _ if behind == fair.len() => ": the CPU wins".to_owned(),

@@ -1,4 +1,4 @@
-//! The workload's scores beside the spread of the seeds, its further measures, and the GPU's readings.
+//! The workload's scores beside the spread of the seeds, and its further measures.
 
 use indexmap::IndexSet;
 
@@ -88,7 +88,7 @@ fn having<'r, 'a>(
 
 fn value(group: &Group, column: &str) -> Cell {
     let (seeds, all_seeds) = (group.values(column).len(), group.finished().count());
-    match cells::typical(group, column) {
+    match group.typical(column) {
         // Such as the time to an accuracy that some seeds never reached.
         Some(typical) if seeds < all_seeds => {
             Cell::from(numbers::score(typical.value)).with(format!("in {seeds} of {all_seeds} seeds"))
@@ -154,7 +154,7 @@ fn by_case(analysis: &Analysis, palette: &Palette, quantity: &Quantity) -> Optio
     let Quantity { column, label, higher_is_better } = quantity;
     let rows = spread(&analysis.cases, MOST_ROWS).map(|case| {
         let mark = |group: &Group| {
-            Some(cells::mark(&group.device.name, palette.of(&group.device.name), &cells::typical(group, column)?))
+            Some(cells::mark(&group.device.name, palette.of(&group.device.name), &group.typical(column)?))
         };
         let marks: Vec<Mark> = case.sound().filter_map(mark).collect();
         let note = numbers::span(marks.iter().map(|mark| mark.value), numbers::score).unwrap_or_default();

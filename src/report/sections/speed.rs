@@ -118,7 +118,7 @@ fn time_plot(analysis: &Analysis, palette: &Palette) -> Option<Result<Plot>> {
     let hint = if any_scaled { "Some times are scaled up from part of the work" } else { "Further left is faster" };
     let rows = spread(&analysis.cases, MOST_ROWS).map(|case| {
         let mark = |group: &Group| {
-            Some(cells::mark(&group.device.name, palette.of(&group.device.name), &cells::typical(group, "seconds")?))
+            Some(cells::mark(&group.device.name, palette.of(&group.device.name), &group.typical("seconds")?))
         };
         let marks: Vec<_> = case.sound().filter_map(mark).collect();
         let note = numbers::span(marks.iter().map(|mark| mark.value), numbers::duration).unwrap_or_default();
@@ -153,7 +153,7 @@ fn every_time(analysis: &Analysis, palette: &Palette) -> Table {
 }
 
 fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
-    let Some(seconds) = cells::typical(group, "seconds").filter(|_| group.is_sound()) else {
+    let Some(seconds) = group.typical("seconds").filter(|_| group.is_sound()) else {
         return vec!["failed".into()];
     };
     let mut time = cells::estimate(&seconds, numbers::duration);

@@ -1,10 +1,10 @@
-//! Times and ratios along each swept key, and the work that repays the GPU's start-up.
+//! Times and ratios along each swept key.
 
 use indexmap::IndexSet;
 
 use super::speed::{claimed_band, gpu_ratios, has_gpu_ratio};
-use super::{MOST_PLOTS, cells, plots};
-use crate::analysis::{Analysis, CaseTrials, Clock, Speedup, Sweep, numbers};
+use super::{cells, plots};
+use crate::analysis::{Analysis, CaseTrials, Clock, Speedup, Sweep};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::Palette;
@@ -21,22 +21,21 @@ struct Contest<'a> {
     ratio: AnyRatio<'a>,
 }
 
-pub fn sweeps(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
+pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let mut crossovers = Table::new("Where one overtakes the other", &["Sweep", "Ratio", "Finding"], &[]);
-    let mut drawn = Vec::new();
-    for sweep in &analysis.sweeps() {
-        let contests = contests(sweep);
-        for Contest { name, subject, ratio } in &contests {
+    let sweeps = analysis.sweeps();
+    for sweep in &sweeps {
+        for Contest { name, subject, ratio } in &contests(sweep) {
             if let Some(words) = sweep.crossover(subject, ratio) {
                 crossovers.push([Cell::from(sweep.short_key()).with(&sweep.fixed), name.into(), (words + ".").into()]);
             }
         }
-        if drawn.len() < MOST_PLOTS {
-            let time = Axis::logarithmic("Time, with transfers", Unit::Seconds);
-            drawn.push(ratio_plot(sweep, &contests, claimed_band(analysis), palette));
-            drawn.push(by_device(sweep, analysis, palette, "seconds", "Time", time));
-        }
     }
+    let drawn = sweeps.iter().flat_map(|sweep| {
+        let time = Axis::logarithmic("Time, with transfers", Unit::Seconds);
+        let ratios = ratio_plot(sweep, &contests(sweep), claimed_band(analysis), palette);
+        [ratios, by_device(sweep, analysis, palette, "seconds", "Time", time)]
+    });
     Ok(plots(drawn)?.into_iter().chain([Block::Table(crossovers)]).collect())
 }
 
@@ -85,7 +84,7 @@ pub fn by_device(
     let series = analysis.experiment.devices.iter().map(|device| {
         let points = sweep.points.iter().filter_map(|&(value, case)| {
             let group = case.on(&device.name).filter(|group| group.is_sound())?;
-            Some(cells::point(value, &cells::typical(group, column)?))
+            Some(cells::point(value, &group.typical(column)?))
         });
         Series {
             name: device.name.clone(),
@@ -123,25 +122,4 @@ fn ratio_plot<'a>(
     let y = Axis::logarithmic("Speed-up", Unit::Ratio);
     Lines { heading: heading(sweep, "speedup", "Speed-up"), x: swept_axis(sweep), y, guides, series: series.collect() }
         .draw()
-}
-
-pub fn payback(analysis: &Analysis, _: &Palette) -> Result<Vec<Block>> {
-    let numeric = ["Start-up", "Fair ratio once started", "Repaid after"];
-    let mut table = Table::new("The work that repays start-up", &["Case"], &numeric);
-    for case in &analysis.cases {
-        let Some(payback) = case.payback() else { continue };
-        let repaid = match payback.trials().zip(payback.steps()) {
-            Some((trials, steps)) => {
-                Cell::from(format!("{} {}", numbers::roughly(steps), if steps == 1.0 { "step" } else { "steps" }))
-                    .with(format!("{}× this case's work", numbers::trimmed(trials, 2)))
-                    .with(format!("{} on the CPU", numbers::duration(trials * payback.fair.baseline_seconds)))
-            }
-            None => Cell::from("never").with("the CPU is faster"),
-        };
-        let start_up = numbers::duration(payback.start_up_seconds).into();
-        table.push([cells::case(case.case), start_up, cells::speedup(&payback.fair), repaid]);
-    }
-    let introduction = "Before its first step the GPU needs a context and compiled kernels. \
-        Until it has made up that time, the best tuned CPU is ahead.";
-    Ok(vec![Block::Text(introduction.to_owned()), Block::Table(table)])
 }

@@ -115,7 +115,7 @@ fn scores(output: Table) -> Result<Vec<Quantity>> {
             _ => (item, true),
         };
         let column = name.text()?;
-        let is_taken = store::is_fixed_column(&column) || column == "speedup";
+        let is_taken = store::is_taken_column(&column);
         if is_taken || !template::is_name(&column) || column.ends_with("_delta") || column.ends_with("_ratio") {
             return Err(
                 name.error(format!("`{column}` is not free to name a score; use another, of letters, digits and `_`"))
