@@ -16,11 +16,11 @@ fn measure(criterion: &mut Criterion, group: &str, cases: impl IntoIterator<Item
 }
 
 fn kernels(criterion: &mut Criterion) {
-    measure(criterion, "kernels", bench::kernels());
+    measure(criterion, "kernels", bench::kernels::cases());
 }
 
 fn steps(criterion: &mut Criterion) {
-    for workload in bench::workloads() {
+    for workload in bench::networks::workloads() {
         measure(criterion, workload.name, workload.cases());
     }
 }

@@ -54,6 +54,15 @@ pub enum Spread {
     Queries,
 }
 
+/// A card, as a run records it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct GpuModel {
+    pub name: String,
+    pub compute_capability: String,
+    pub multiprocessors: usize,
+    pub memory_bytes: u64,
+}
+
 /// The index of each replica's card. A card may come more than once.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Cards {
@@ -118,6 +127,18 @@ pub enum Precision {
 }
 
 impl Target {
+    /// The plain engines, on all cores or on one card, by the names that the commands know them by.
+    pub fn plain(gpu: usize) -> [(&'static str, Self); 4] {
+        let cpu = |engine| Self::Cpu { engine, threads: usable_cores() };
+        let cuda = |engine| Self::Cuda { engine, precision: Precision::Fp32, gpu };
+        [
+            ("cpu", cpu(Engine::Tuned)),
+            ("cpu-textbook", cpu(Engine::Textbook)),
+            ("cuda", cuda(Engine::Tuned)),
+            ("cuda-textbook", cuda(Engine::Textbook)),
+        ]
+    }
+
     pub fn is_split(self) -> bool {
         matches!(self, Self::Streams { .. } | Self::Cards { .. })
     }

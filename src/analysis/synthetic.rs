@@ -4,7 +4,7 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use crate::store::*;
-use crate::target::Engine;
+use crate::target::{Engine, GpuModel};
 
 pub struct Noise(ChaCha8Rng);
 
@@ -140,7 +140,7 @@ fn machine() -> Machine {
         simd: "AVX2".into(),
         cores: 8,
         os: "Linux".into(),
-        gpus: vec![Gpu {
+        gpus: vec![GpuModel {
             name: "Synthetic GPU".into(),
             compute_capability: "9.0".into(),
             multiprocessors: 100,

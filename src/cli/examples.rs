@@ -36,7 +36,7 @@ Examples:
   repro compare results/reference results   this run against the reference
   repro compare old/bp new/bp               one experiment
 
-Exit status: 1 if anything is slower, else 0.";
+Exit status: 1 if anything is slower or has begun to fail, else 0.";
 
 pub const COMPLETIONS: &str = "\
 Examples:

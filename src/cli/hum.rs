@@ -12,7 +12,7 @@ use crate::data::pv;
 use crate::error::{Error, Result};
 use crate::humming::files::{self, Songs};
 use crate::humming::{self, Anchor, Matching, Method, Query, Search, Steps, Wanted, check};
-use crate::target::{Engine, Precision, Target, usable_cores};
+use crate::target::Target;
 use crate::text::printable;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
     top: u16,
     /// The engine. A GPU repays its start-up only on a large collection
-    #[arg(long, default_value = "cpu", value_parser = ["cpu", "cpu-textbook", "cuda", "cuda-textbook"])]
+    #[arg(long, default_value = "cpu", value_parser = Target::plain(0).map(|(name, _)| name))]
     device: String,
     /// The index of the card for the CUDA engines
     #[arg(long, default_value_t = 0)]
@@ -98,12 +98,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 impl Arguments {
     fn target(&self) -> Target {
-        let engine = if self.device.ends_with("textbook") { Engine::Textbook } else { Engine::Tuned };
-        if self.device.starts_with("cuda") {
-            Target::Cuda { engine, precision: Precision::Fp32, gpu: self.gpu }
-        } else {
-            Target::Cpu { engine, threads: usable_cores() }
-        }
+        let named = Target::plain(self.gpu).into_iter().find(|(name, _)| *name == self.device);
+        named.expect("clap admits only these names").1
     }
 }
 

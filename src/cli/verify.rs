@@ -34,6 +34,9 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let (mut engines, probes) = (chosen_engines(arguments)?, chosen_probes(arguments)?);
+    if !probes.iter().any(|(_, probe)| engines.iter().any(|&(_, target)| (probe.suits)(target))) {
+        return Err(Error::Input("none of those probes runs on those engines; choose others".into()));
+    }
 
     let (mut passed, mut failed, mut skipped) = (0, 0, 0);
     let is_cuda = |(_, target): &(&str, Target)| !matches!(target, Target::Cpu { .. });
@@ -76,10 +79,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
 /// Each with the name of its workload.
 fn chosen_probes(arguments: &Arguments) -> Result<Vec<(&'static str, Probe)>> {
-    let of_workloads = workloads::ALL.iter().map(|&(workload, create)| match arguments.steps {
-        Some(steps) => (workload, create().short_probes(steps.into())),
-        None => (workload, create().probes()),
-    });
+    let of_workloads =
+        workloads::ALL.iter().map(|&(workload, create)| (workload, create().probes(arguments.steps.map(usize::from))));
     let mut probes: Vec<_> =
         of_workloads.flat_map(|(workload, probes)| probes.into_iter().map(move |probe| (workload, probe))).collect();
     let mut known: Vec<&str> = probes.iter().map(|&(workload, _)| workload).collect();

@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 
 use super::{libraries, monitor};
 use crate::error::{Error, Result};
-use crate::store;
+use crate::target::GpuModel;
 
 /// The limits by which kernels are chosen and sized.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,7 +26,7 @@ pub struct Card {
 impl Card {
     const OLDEST_ARCHITECTURE: usize = 75;
 
-    fn query(device: sys::CUdevice) -> Result<Self> {
+    pub(super) fn query(device: sys::CUdevice) -> Result<Self> {
         // SAFETY: `device` came from the driver.
         let get = |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as usize);
         Ok(Self {
@@ -37,13 +37,13 @@ impl Card {
         })
     }
 
-    fn capability(self) -> String {
+    pub(super) fn capability(self) -> String {
         format!("{}.{}", self.architecture / 10, self.architecture % 10)
     }
 }
 
 pub struct Inventory {
-    pub gpus: Vec<store::Gpu>,
+    pub gpus: Vec<GpuModel>,
     pub versions: IndexMap<String, String>,
 }
 
@@ -59,7 +59,7 @@ pub fn inventory() -> Result<Inventory> {
     let describe = |index| {
         let device = find(index)?;
         let card = Card::query(device)?;
-        Ok(store::Gpu {
+        Ok(GpuModel {
             name: result::device::get_name(device)?,
             compute_capability: card.capability(),
             multiprocessors: card.multiprocessors,

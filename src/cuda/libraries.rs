@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{CUdevice_attribute as Attribute, CUresult};
+use cudarc::driver::sys::CUresult;
 use cudarc::driver::{DriverError, result::device};
 use cudarc::nvrtc::sys::nvrtcResult;
 use cudarc::{cublaslt, driver};
 use libloading::Library;
 
 use self::nvrtc::Nvrtc;
+use super::Card;
 use super::describe;
 use crate::error::{Error, Result};
 
@@ -103,12 +104,8 @@ fn fault_of(nvrtc: &Nvrtc, file: &Path) -> Option<String> {
     if let Some(fault) = newer_than_driver(nvrtc.major) {
         return Some(fault);
     }
-    if let Some(architecture) = newest_card().filter(|&architecture| architecture > nvrtc.newest_architecture) {
-        return Some(format!(
-            "is too old for a card of compute capability {}.{}",
-            architecture / 10,
-            architecture % 10
-        ));
+    if let Some(card) = newest_card().filter(|card| card.architecture > nvrtc.newest_architecture as usize) {
+        return Some(format!("is too old for a card of compute capability {}", card.capability()));
     }
     // NVRTC asks the loader for this file by name, which finds it in a wheel's folder only once it is open.
     let name = format!("libnvrtc-builtins.so.{}", nvrtc.version());
@@ -120,17 +117,10 @@ fn fault_of(nvrtc: &Nvrtc, file: &Path) -> Option<String> {
     (refusal.status == nvrtcResult::NVRTC_ERROR_BUILTIN_OPERATION_FAILURE).then(|| format!("lacks its file {name}"))
 }
 
-/// The highest architecture among the cards, such as 90.
-fn newest_card() -> Option<i32> {
+fn newest_card() -> Option<Card> {
     driver().ok()?;
-    let architecture = |index| {
-        let card = device::get(index).ok()?;
-        // SAFETY: `card` came from the driver.
-        let get = |attribute| unsafe { device::get_attribute(card, attribute) }.ok();
-        let major = get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        Some(10 * major + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?)
-    };
-    (0..device::get_count().ok()?).filter_map(architecture).max()
+    let cards = (0..device::get_count().ok()?).filter_map(|index| Card::query(device::get(index).ok()?).ok());
+    cards.max_by_key(|card| card.architecture)
 }
 
 /// Loads the matrix library, and returns its version.

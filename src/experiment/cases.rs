@@ -136,7 +136,10 @@ fn axes<'a>(sweeps: &[Option<&'a Node>], overrides: &[&Override]) -> Result<Swee
                 return Err(value.error(format!("`{key}` is given this value twice; remove one")));
             }
         }
-        let is_fixed = overrides.iter().any(|change| change.path == axis.path);
+        let is_fixed = overrides.iter().any(|change| {
+            let rest = axis.path.strip_prefix(&change.path[..]);
+            rest.is_some_and(|rest| rest.iter().try_fold(&change.value, |node, key| node.get(key)).is_some())
+        });
         sweep.is_overridden |= is_fixed || axis.values.iter().any(|value| !value.place.is_in_file());
         if !is_fixed {
             sweep.axes.push(axis);

@@ -99,6 +99,7 @@ fn set_wins_over_sweeps_cases_and_full() {
     assert_eq!(epochs(false, &[]), json!({ "a": 2, "b": 1 }));
     assert_eq!(epochs(true, &[]), json!({ "a,batch=2": 2, "b,batch=2": 3 }));
     assert_eq!(epochs(true, &["training.epochs=4", "training.batch=5"]), json!({ "a": 4, "b": 4 }));
+    assert_eq!(epochs(true, &["training={ epochs = 4, batch = 5 }"]), json!({ "a": 4, "b": 4 }));
     assert_eq!(epochs(true, &["sweep.training.batch=[9]"]), json!({ "a,batch=9": 2, "b,batch=9": 3 }));
 
     let experiment = with(more, true, &["seeds=[4]", "title=卷积 a=b", "device.1.precision=tf32"]);
@@ -227,6 +228,12 @@ fn a_case_may_change_the_type_of_schedule() {
     let expected =
         json!({ "flat": { "type": "constant" }, "steep": { "type": "step", "every_steps": 5, "factor": 0.1 } });
     assert_eq!(settings(&with(more, false, &[]), "/training/schedule"), expected);
+}
+
+#[test]
+fn a_case_may_change_the_type_of_a_layer() {
+    let experiment = with("[[case]]\nname = 'a'\nnetwork.layers.0 = { type = 'relu' }", false, &[]);
+    assert_eq!(settings(&experiment, "/network/layers/0/type"), json!({ "a": "relu" }));
 }
 
 #[test]

@@ -29,6 +29,13 @@ pub struct Sgd {
     pub weight_decay: f32,
 }
 
+impl Sgd {
+    /// Without momentum or decay there is no velocity, and a weight with no gradient stays as it is.
+    pub fn is_plain(self) -> bool {
+        self.momentum == 0.0 && self.weight_decay == 0.0
+    }
+}
+
 /// Consecutive steps, at least one and at most an epoch of them.
 #[derive(Debug, Clone, Copy)]
 pub struct Steps<'a> {

@@ -115,6 +115,7 @@ impl<'a> Seat<'a> {
     }
 
     fn measure(&self, session: &mut dyn Session, seed: u64) -> Result<(Timed, Outcome)> {
+        session.turn_to(seed)?;
         // Only the first repeat is watched, so that the energy is that of one trial. One of several cards would mislead.
         let monitor = if let [only] = self.device.cards()[..] { Monitor::start(only) } else { None };
         let clock = Instant::now();
@@ -126,8 +127,14 @@ impl<'a> Seat<'a> {
         }
 
         let mut outcome = session.conclude()?;
-        if let Some((name, value)) = outcome.scores.iter().find(|(_, value)| !value.is_finite()) {
+        let mut scores = outcome.scores.iter().chain(outcome.epochs.iter().flat_map(|epoch| &epoch.scores));
+        if let Some((name, value)) = scores.find(|(_, value)| !value.is_finite()) {
             return Err(Error::Failed(format!("its `{name}` is {value}")));
+        }
+        // Such a row could not be read back.
+        let has_times = outcome.epochs.iter().all(|epoch| (0.0..f64::INFINITY).contains(&epoch.seconds));
+        if !(has_times && outcome.work_fraction > 0.0 && outcome.work_fraction <= 1.0) {
+            return Err(Error::Failed("it gave an impossible time or share of the work".into()));
         }
         outcome.measures.extend(cards::readings(self.device).into_iter().chain(readings));
         outcome.measures.retain(|_, value| value.is_finite());

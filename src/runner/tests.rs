@@ -55,7 +55,10 @@ impl Session for MockSession<'_> {
 
     fn conclude(&mut self) -> Result<Outcome> {
         let scores = [("score".to_owned(), if self.device == "nan" { f64::NAN } else { 1.0 })].into();
-        Ok(Outcome { steps: 1, work_fraction: 1.0, scores, evidence: Some(self.device.into()), ..Outcome::default() })
+        let lost = store::Epoch { epoch: 1, steps: 1, seconds: 1.0, scores: [("curve".to_owned(), f64::NAN)].into() };
+        let (epochs, evidence) =
+            (Vec::from_iter((self.device == "nan-curve").then_some(lost)), Some(self.device.into()));
+        Ok(Outcome { steps: 1, work_fraction: 1.0, scores, epochs, evidence, ..Outcome::default() })
     }
 }
 
@@ -99,6 +102,7 @@ fn one_device_failing_costs_only_its_own_rows() {
         ("wrong", [Failed, Failed], "mismatch"),
         ("panics", [Failed, Ok], "panicked: planted"),
         ("nan", [Failed, Failed], "`score` is NaN"),
+        ("nan-curve", [Failed, Failed], "`curve` is NaN"),
         ("good", [Ok, Ok], ""),
     ];
     let (summary, calls) = run_mock(&TempDir::new().unwrap(), &expected.map(|(name, ..)| name), &Options::default());
@@ -107,7 +111,7 @@ fn one_device_failing_costs_only_its_own_rows() {
         assert!(trials[0].reason.contains(reason), "{}", trials[0].reason);
         assert!(trials.iter().all(|trial| trial.timed.is_some() == (trial.status == Ok)));
     }
-    assert_eq!((summary.failed, summary.skipped), (5, 6));
+    assert_eq!((summary.failed, summary.skipped), (7, 6));
     assert!(!calls.contains("wrong 1") && !calls.contains("program"), "{calls}");
     assert_eq!(calls.matches("check panics").count(), 2);
 }

@@ -8,11 +8,12 @@ use crate::text::suggest;
 
 impl Node {
     /// Tables merge key by key. A table laid over a list changes the items that its keys number
-    /// or name. Anything else is replaced, and so is a schedule by one that gives its `type`.
+    /// or name. Anything else is replaced, and so is a layer or schedule by one that gives its `type`.
     pub fn lay(&mut self, over: &Node) -> Result<()> {
-        let is_new_schedule = self.name == "schedule" && over.get("type").is_some();
+        // The keys of one type mean nothing to another. A parameter may just be called `type`.
+        let is_retyped = over.get("type").is_some() && self.name != "parameters";
         match (&self.value, &over.value) {
-            (Value::Table(_) | Value::List(_), Value::Table(entries)) if !is_new_schedule => {
+            (Value::Table(_) | Value::List(_), Value::Table(entries)) if !is_retyped => {
                 entries.iter().try_for_each(|(key, node)| self.child(key, &node.key_place)?.lay(node))
             }
             _ => {
@@ -24,13 +25,7 @@ impl Node {
 
     /// Sets the value at a path such as `network`, `layers`, `0`, `units`.
     pub fn assign(&mut self, path: &[impl AsRef<str>], value: &Node) -> Result<()> {
-        let target = path.iter().try_fold(self, |node, key| node.child(key.as_ref(), &value.key_place))?;
-        // The keys of one type of layer mean nothing to another. A parameter may just be called `type`.
-        if value.get("type").is_some() && target.name != "parameters" {
-            target.replace(value);
-            return Ok(());
-        }
-        target.lay(value)
+        path.iter().try_fold(self, |node, key| node.child(key.as_ref(), &value.key_place))?.lay(value)
     }
 
     pub fn get(&self, key: &str) -> Option<&Node> {

@@ -1,5 +1,6 @@
 //! Joining the folders that parts of one experiment were run into.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 
 use super::load::{Stored, is_experiment};
-use super::{Attachment, Folder, Run, Status, Trial};
+use super::{Attachment, Claim, Folder, Run, Status, Trial};
 use crate::error::{Error, Result};
 
 /// Writes the trials of `sources` to `destination`, and returns what the user should be told.
@@ -67,9 +68,17 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
         };
         notes.extend(aside.map(|aside| format!("The earlier results are set aside in {}.", aside.display())));
     }
-    for (trial, source) in trials.values() {
-        for kind in Attachment::ALL {
-            fs::read(kind.path(source, trial)).map_or(Ok(()), |content| folder.attach(kind, trial, &content))?;
+    // Two machines' trials may share a file's name. What the destination has stays, and the other stays in its part.
+    let is_foreign = |source: &Path| fs::canonicalize(source).ok() != fs::canonicalize(destination).ok();
+    trials.sort_by_cached_key(|_, (_, source)| is_foreign(source));
+    let mut written = HashSet::new();
+    for ((trial, source), kind) in trials.values().flat_map(|entry| Attachment::ALL.map(|kind| (entry, kind))) {
+        let Ok(content) = fs::read(kind.path(source, trial)) else { continue };
+        if written.insert(kind.path(destination, trial)) {
+            folder.attach(kind, trial, &content)?;
+        } else if matches!(kind, Attachment::Weights) {
+            notes
+                .push(format!("{} is not copied: another machine's has its name.", kind.path(source, trial).display()));
         }
     }
     folder.stored = merged;
@@ -97,7 +106,7 @@ fn join(run: &mut Run, other: Run) -> Result<(), String> {
     add_missing(&mut experiment.seeds, more.seeds);
     add_missing(&mut experiment.scores, more.scores);
     add_missing(&mut experiment.measures, more.measures);
-    add_missing(&mut experiment.claims, more.claims);
+    join_claims(&mut experiment.claims, more.claims);
     for machine in other.machines {
         match run.machines.iter_mut().find(|known| known.id == machine.id) {
             Some(known) => known.ceilings.extend(machine.ceilings),
@@ -114,6 +123,18 @@ fn join(run: &mut Run, other: Run) -> Result<(), String> {
         add_missing(&mut run.warnings, vec!["these trials were run by different builds of repro".into()]);
     }
     Ok(())
+}
+
+/// Parts that swept other values hold the same claim on other cases.
+fn join_claims(known: &mut Vec<Claim>, more: Vec<Claim>) {
+    let mut unmatched = Vec::from_iter(0..known.len());
+    for claim in more {
+        let is_same = |&at: &usize| Claim { cases: claim.cases.clone(), ..known[at].clone() } == claim;
+        match unmatched.iter().position(is_same) {
+            Some(place) => add_missing(&mut known[unmatched.remove(place)].cases, claim.cases),
+            None => known.push(claim),
+        }
+    }
 }
 
 /// The command that runs all the shards at once.

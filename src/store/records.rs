@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Claim, Figure, Sharding};
-use crate::target::{Cards, Engine, Pipeline, Precision, Spread, Target, usable_cores};
+use crate::target::{Cards, Engine, GpuModel, Pipeline, Precision, Spread, Target, usable_cores};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Results {
@@ -186,27 +186,19 @@ pub enum Kind {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
-    /// The same for machines with the same CPU model, core count, GPU model and versions.
+    /// The same for machines with the same CPU model, SIMD level, core count, GPU model and versions.
     pub id: String,
     pub cpu: String,
     pub simd: String,
     pub cores: usize,
     pub os: String,
-    pub gpus: Vec<Gpu>,
+    pub gpus: Vec<GpuModel>,
     /// Why CUDA is unusable, with the remedy, if it is.
     pub cuda_unusable: Option<String>,
     /// Driver and library versions, by name.
     pub versions: IndexMap<String, String>,
     /// Measured limits for the roofline, by the name of the device that they bound.
     pub ceilings: IndexMap<String, Ceiling>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Gpu {
-    pub name: String,
-    pub compute_capability: String,
-    pub multiprocessors: usize,
-    pub memory_bytes: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -216,7 +208,7 @@ pub struct Ceiling {
 }
 
 /// One case on one device with one seed.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trial {
     pub case: String,
     pub device: String,
@@ -236,8 +228,7 @@ pub struct Trial {
     pub epochs: Vec<Epoch>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Status {
     #[default]
     Ok,
@@ -257,7 +248,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Timed {
     /// The medians of `samples`, as measured: a prefix is not scaled up here.
     pub seconds: f64,
@@ -271,14 +262,14 @@ pub struct Timed {
 }
 
 /// One timed repeat.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Sample {
     pub seconds: f64,
     pub compute_seconds: f64,
 }
 
 /// The state after an epoch or a block of iterations. Times count from the trial's start.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Epoch {
     pub epoch: u64,
     pub steps: u64,

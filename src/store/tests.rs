@@ -146,6 +146,23 @@ fn parts_merge_and_strangers_do_not() {
 }
 
 #[test]
+fn a_merge_unites_a_claims_cases_and_keeps_the_destinations_weights() {
+    let root = TempDir::new().unwrap();
+    let parts = ["there", "here"].map(|machine| {
+        let (folder, mut part) = (root.path().join(machine), run(&["a", machine]));
+        part.machines[0].id = machine.into();
+        part.experiment.claims = vec![Claim { cases: vec![machine.into()], ..Claim::default() }];
+        store(&folder, part, &["a", machine].map(|case| Trial { machine: machine.into(), ..trial(case, 1) }));
+        fs::write(folder.join("weights/a.cpu.1.safetensors"), machine).unwrap();
+        folder
+    });
+    assert!(merge(&parts, &parts[1]).unwrap()[0].contains("is not copied"));
+    assert_eq!(fs::read(parts[1].join("weights/a.cpu.1.safetensors")).unwrap(), b"here");
+    let claims = load(&parts[1]).unwrap().run.experiment.claims;
+    assert_eq!(Vec::from_iter(claims.iter().map(|claim| &claim.cases)), [&["there", "here"]]);
+}
+
+#[test]
 fn a_warning_is_shown_once_whatever_share_each_part_measured() {
     let root = TempDir::new().unwrap();
     let [first, second, merged] = ["1", "2", "merged"].map(|name| root.path().join(name));

@@ -30,6 +30,8 @@ pub const SUMMARY_COLUMNS: &str = "case,device,status,reason,trials,prefix,outli
 pub fn is_taken_column(name: &str) -> bool {
     is_fixed_column(name)
         || SUMMARY_COLUMNS.split(',').any(|column| column == name)
+        || name.starts_with("gpu_")
+        || name == "energy_joules"
         || ["_low", "_high"].iter().any(|end| name.ends_with(end))
 }
 

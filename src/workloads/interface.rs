@@ -36,14 +36,9 @@ pub trait Workload {
     /// `Error::Unavailable` skips the case, as for optional data that is absent.
     fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>>;
 
-    /// What `repro verify` runs on each engine.
-    fn probes(&self) -> Vec<Probe> {
+    /// What `repro verify` runs on each engine. With `steps`, those that have many launches are cut short.
+    fn probes(&self, _steps: Option<usize>) -> Vec<Probe> {
         Vec::new()
-    }
-
-    /// The same probes with fewer launches, if they have many.
-    fn short_probes(&self, _steps: usize) -> Vec<Probe> {
-        self.probes()
     }
 }
 
@@ -100,6 +95,11 @@ pub trait Session {
 
     /// Compares the engine with the reference and warms it up. It is called once, before any timing.
     fn check(&mut self, seed: u64) -> Result<()>;
+
+    /// Gets ready for a seed's trial, before its time and energy are counted.
+    fn turn_to(&mut self, _seed: u64) -> Result<()> {
+        Ok(())
+    }
 
     /// Does the seed's work once. A short trial calls this several times.
     fn time(&mut self, seed: u64) -> Result<Sample>;

@@ -118,10 +118,12 @@ fn a_peer_that_breaks_the_protocol_fails_and_an_absent_one_is_skipped() {
             "idle",
             r#"while read line; do echo '{"path": "", "seconds": 0, "compute_seconds": 0, "loss": 1}'; done"#,
         ),
+        &device("no-script", &["sh", "absent.sh"]),
+        &script("crashed", "echo libfoo.so: No such file or directory >&2; exit 139"),
     ]);
     scratch.repro(&RUN, 1);
     let trials = scratch.rows(TRIALS);
-    assert_eq!(column(&trials, "status"), ["skipped", "failed", "failed"]);
+    assert_eq!(column(&trials, "status"), ["skipped", "failed", "failed", "skipped", "failed"]);
     for (trial, reason) in trials.iter().zip(["install it", "breaks the protocol", "wrote 0 bytes of `parameters`"]) {
         assert_has(&trial["reason"], reason);
     }
@@ -141,6 +143,16 @@ fn a_peer_gets_the_same_work_and_the_same_check() {
         assert_has(&trials[4]["reason"], "float64 check");
         assert_eq!(scratch.rows("results/test/claims.csv")[0]["verdict"], "not_run");
     }
+}
+
+#[test]
+fn a_script_that_a_parameter_names_is_timed_again_when_it_changes() {
+    let scratch = experiment(&[COMMAND, "parameters.script = 'a.sh'\n", &device("a", &["sh", "{script}"])]);
+    fs::write(scratch.path("a.sh"), "true").unwrap();
+    scratch.repro(&RUN, 0);
+    assert_has(&scratch.repro(&RUN, 0), "6 of 6 trials are already stored");
+    fs::write(scratch.path("a.sh"), "exit 3").unwrap();
+    assert_has(&scratch.repro(&RUN, 1), "6 earlier trials are set aside");
 }
 
 #[test]

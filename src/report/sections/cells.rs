@@ -1,6 +1,6 @@
 //! Cells and marks that several sections use.
 
-use crate::analysis::{Analysis, Estimate, Group, Speedup, numbers};
+use crate::analysis::{Analysis, Estimate, Speedup, numbers};
 use crate::report::palette::{Palette, Style};
 use crate::report::plot::{Mark, Point};
 use crate::report::table::Cell;

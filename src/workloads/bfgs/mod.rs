@@ -94,28 +94,20 @@ impl Workload for Bfgs {
         Ok(Box::new(BfgsJob { source, data, model, recipe, problem, held: Cell::new(0.0) }))
     }
 
-    fn probes(&self) -> Vec<Probe> {
-        probes_of(None)
+    fn probes(&self, steps: Option<usize>) -> Vec<Probe> {
+        let probe = |(name, problem): (&str, Problem)| {
+            let prepare = move || Ok((Prepared::new(problem.clone()), steps));
+            Probe::new(name, prepare, |(prepared, steps), target, path| {
+                let mut engine = bfgs::engine(target, &prepared.problem)?;
+                *path = engine.path();
+                match steps {
+                    Some(steps) => prepared.check_briefly(engine.as_mut(), target, *steps),
+                    None => prepared.check(engine.as_mut()),
+                }
+            })
+        };
+        probes::all().into_iter().map(probe).collect()
     }
-
-    fn short_probes(&self, steps: usize) -> Vec<Probe> {
-        probes_of(Some(steps))
-    }
-}
-
-fn probes_of(steps: Option<usize>) -> Vec<Probe> {
-    let probe = |(name, problem): (&str, Problem)| {
-        let prepare = move || Ok((Prepared::new(problem.clone()), steps));
-        Probe::new(name, prepare, |(prepared, steps), target, path| {
-            let mut engine = bfgs::engine(target, &prepared.problem)?;
-            *path = engine.path();
-            match steps {
-                Some(steps) => prepared.check_briefly(engine.as_mut(), target, *steps),
-                None => prepared.check(engine.as_mut()),
-            }
-        })
-    };
-    probes::all().into_iter().map(probe).collect()
 }
 
 /// Refuses a case that no device could hold. One that only some can hold fails on the others as they open.

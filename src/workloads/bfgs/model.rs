@@ -1,7 +1,6 @@
 //! The `[network]` table fitted to the data, and the file that a trained model is saved in.
 
 use std::collections::HashMap;
-use std::fs;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
@@ -14,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::hash;
 use crate::nn::{Layer, Loss, Network, Op, random};
 use crate::settings::Node;
-use crate::workloads::neural::Architecture;
+use crate::workloads::neural::{Architecture, read_weights};
 
 const SCALING_KEY: &str = "scaling";
 
@@ -41,8 +40,7 @@ impl Model {
     pub fn build(node: &Node, data: &DataSet) -> Result<Self> {
         let (architecture, layers) = (architecture(node)?, node.require("layers")?);
         let items = layers.list()?;
-        let network = Network::new(Shape::flat(data.inputs.names.len()), &architecture.layers)
-            .map_err(|error| error.layer.map_or(layers, |index| &items[index]).error(&error))?;
+        let network = architecture.network(Shape::flat(data.inputs.names.len()), layers)?;
         let (outputs, targets) = (network.outputs(), data.targets.names.len());
         if let Some(last) = network.stages().iter().rfind(|stage| stage.op == Op::Dense).filter(|_| outputs != targets)
         {
@@ -53,9 +51,7 @@ impl Model {
         }
         let mut model = Self { architecture, network, given: None };
         if let Some(path) = &model.architecture.weights {
-            let key = node.require("weights")?;
-            let file =
-                fs::read(path).map_err(|error| key.error(format!("{} cannot be read ({error})", path.display())))?;
+            let file = read_weights(node.require("weights")?, path, &model.network)?;
             model.given = Some(model.decode(&file, data).map_err(|fault| Error::in_file(path, fault))?);
         }
         Ok(model)

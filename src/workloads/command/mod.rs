@@ -5,6 +5,7 @@ mod session;
 mod template;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -13,6 +14,7 @@ use self::output::Agreement;
 use self::session::{CommandSession, Outputs};
 use super::{Columns, Description, Job, Placement, Session, Workload};
 use crate::error::Result;
+use crate::hash;
 use crate::settings::{Node, Table, Value};
 use crate::store::{self, Device, Quantity};
 
@@ -34,6 +36,8 @@ struct CommandJob {
     settings: Settings,
     /// In the file's order. The first that runs gives the output which the others must match.
     devices: Vec<Device>,
+    /// Of the files that the parameters name.
+    files_hash: String,
     outputs: RefCell<Outputs>,
 }
 
@@ -65,11 +69,13 @@ impl Workload for Command {
     }
 
     fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>> {
-        Ok(Box::new(CommandJob {
-            settings: Settings::read(settings)?,
-            devices: devices.into(),
-            outputs: RefCell::default(),
-        }))
+        let (folder, settings) = (settings.place.folder(), Settings::read(settings)?);
+        // Words with no placeholder are in the device's own hash. Those with the seed do not fill, and are left out.
+        let filled = |word: &String| template::fill(word, &settings.parameters).ok().filter(|filled| filled != word);
+        let words: BTreeSet<_> = devices.iter().flat_map(|device| &device.command).filter_map(filled).collect();
+        let files = Vec::from_iter(words.into_iter().filter(|word| folder.join(word).is_file()));
+        let files_hash = hash::of_named_files(&files, folder).unwrap_or_default();
+        Ok(Box::new(CommandJob { settings, devices: devices.into(), files_hash, outputs: RefCell::default() }))
     }
 }
 
@@ -138,6 +144,7 @@ impl Job for CommandJob {
         Description {
             summary: if assignments.is_empty() { "no parameters".into() } else { assignments.join(", ") },
             settings: serde_json::json!(self.settings),
+            data_hash: self.files_hash.clone(),
             details: vec![clock.into(), agreement.to_string()],
             ..Description::default()
         }

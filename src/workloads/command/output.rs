@@ -81,11 +81,15 @@ impl Agreement {
             Self::Numbers { tolerance, absolute_tolerance } => {
                 let words = |text| <[u8]>::split(text, is_separator).filter(|word| !word.is_empty());
                 let number = |word| str::from_utf8(word).ok()?.parse::<f64>().ok();
-                first_difference("word", words(found), words(expected), |a, b| match (number(a), number(b)) {
-                    (Some(a), Some(b)) => {
-                        a == b || (b.is_finite() && (a - b).abs() <= absolute_tolerance + tolerance * b.abs())
+                // A 64-bit checksum has more digits than a float.
+                let whole = |word| str::from_utf8(word).ok()?.parse::<i128>().ok();
+                first_difference("word", words(found), words(expected), |a, b| {
+                    let (Some(x), Some(y)) = (number(a), number(b)) else { return a == b };
+                    let is_close = |gap: f64| y.is_finite() && gap <= absolute_tolerance + tolerance * y.abs();
+                    match whole(a).zip(whole(b)) {
+                        Some((a, b)) => is_close(a.abs_diff(b) as f64),
+                        None => x == y || is_close((x - y).abs()),
                     }
-                    _ => a == b,
                 })
             }
         }
@@ -175,5 +179,7 @@ mod tests {
         {
             assert!(!agree(found, expected), "{found} against {expected}");
         }
+        let equal = Agreement::Numbers { tolerance: 0.0, absolute_tolerance: 0.0 };
+        assert!(equal.compare(b"12345678901234567890", b"12345678901234567000").is_err());
     }
 }

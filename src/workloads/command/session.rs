@@ -46,27 +46,21 @@ impl<'a> CommandSession<'a> {
         Self { job, placement, latest: Rc::default() }
     }
 
-    /// Compares with the first device that runs. If that one's output is not at hand, it is run for it, untimed.
-    fn verify(&self, output: &Output, seed: u64) -> Result<()> {
-        let agreement = self.job.settings.agreement;
-        if matches!(agreement, Agreement::None) {
-            return Ok(());
-        }
+    /// The output of the first of `devices` that runs. If that is not at hand, it is run for it, untimed.
+    fn expected(&self, devices: impl Iterator<Item = &'a Device>, seed: u64) -> Option<(&'a Device, Rc<Output>)> {
         let mut outputs = self.job.outputs.borrow_mut();
-        for device in &self.job.devices {
+        devices.filter(|_| !matches!(self.job.settings.agreement, Agreement::None)).find_map(|device| {
             let run = || execute(self.job, device, self.placement.folder, seed).ok().map(|(output, _)| output);
-            if let Some(expected) = outputs.for_seed(seed).entry(device.name.clone()).or_insert_with(run) {
-                let whose = if *device == *self.placement.device {
-                    "its own earlier one".into()
-                } else {
-                    format!("that of {}", device.name)
-                };
-                return agreement
-                    .compare(&output.answer, &expected.answer)
-                    .map_err(|difference| Error::Failed(format!("its output differs from {whose}: {difference}")));
-            }
-        }
-        Ok(())
+            Some((device, outputs.for_seed(seed).entry(device.name.clone()).or_insert_with(run).clone()?))
+        })
+    }
+
+    fn verify(&self, output: &Output, seed: u64) -> Result<()> {
+        let Some((device, expected)) = self.expected(self.job.devices.iter(), seed) else { return Ok(()) };
+        let is_own = device.name == self.placement.device.name;
+        let whose = if is_own { "its own earlier one".into() } else { format!("that of {}", device.name) };
+        let compared = self.job.settings.agreement.compare(&output.answer, &expected.answer);
+        compared.map_err(|difference| Error::Failed(format!("its output differs from {whose}: {difference}")))
     }
 
     fn figure(&self, name: &str) -> Result<f64> {
@@ -85,6 +79,11 @@ impl Session for CommandSession<'_> {
     /// Every timed run is compared too, so without a warm-up there is nothing to do here.
     fn check(&mut self, seed: u64) -> Result<()> {
         if self.job.settings.warm_up { self.time(seed).map(drop) } else { Ok(()) }
+    }
+
+    fn turn_to(&mut self, seed: u64) -> Result<()> {
+        self.expected(self.job.devices.iter().take_while(|device| device.name != self.placement.device.name), seed);
+        Ok(())
     }
 
     fn time(&mut self, seed: u64) -> Result<Sample> {

@@ -68,12 +68,12 @@ impl Workload for Humming {
         Ok(Box::new(HummingJob { settings, corpus, search, sample }))
     }
 
-    fn probes(&self) -> Vec<Probe> {
-        probes::probes().into_iter().map(|own| probe(own, Prepared::run_twice)).collect()
-    }
-
-    fn short_probes(&self, _: usize) -> Vec<Probe> {
-        probes::probes().into_iter().filter_map(probes::Probe::shortened).map(|own| probe(own, Prepared::run)).collect()
+    fn probes(&self, steps: Option<usize>) -> Vec<Probe> {
+        let all = probes::probes().into_iter();
+        match steps {
+            None => all.map(|own| probe(own, Prepared::run_twice)).collect(),
+            Some(_) => all.filter_map(probes::Probe::shortened).map(|own| probe(own, Prepared::run)).collect(),
+        }
     }
 }
 

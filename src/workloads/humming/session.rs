@@ -73,14 +73,6 @@ impl<'a> HummingSession<'a> {
         self.matcher.prepare(first(&self.asked, self.prefix), Wanted::TOP_TEN)
     }
 
-    fn turn_to(&mut self, seed: u64) -> Result<()> {
-        if self.seed.replace(seed) == Some(seed) {
-            return Ok(());
-        }
-        self.asked = self.job.asked(seed);
-        self.prepare()
-    }
-
     /// The place of each query's song. Where the hits leave it open, all the distances are fetched, off the clock.
     fn places(&mut self) -> Result<Vec<usize>> {
         let (melodies, asked) = (self.search.melodies.count(), &self.asked);
@@ -124,8 +116,15 @@ impl Session for HummingSession<'_> {
         Check::new(&self.search, ends.collect(), CHECKED_MELODIES).run(self.matcher.as_mut()).map(drop)
     }
 
-    fn time(&mut self, seed: u64) -> Result<Sample> {
-        self.turn_to(seed)?;
+    fn turn_to(&mut self, seed: u64) -> Result<()> {
+        if self.seed.replace(seed) == Some(seed) {
+            return Ok(());
+        }
+        self.asked = self.job.asked(seed);
+        self.prepare()
+    }
+
+    fn time(&mut self, _: u64) -> Result<Sample> {
         let clock = Instant::now();
         let found = self.matcher.search(first(&self.asked, self.prefix), Wanted::TOP_TEN)?;
         let total = clock.elapsed();

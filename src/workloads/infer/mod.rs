@@ -82,12 +82,8 @@ impl Workload for Infer {
         Ok(Box::new(InferJob { data, data_hash, model, weights, inference, check: OnceCell::new() }))
     }
 
-    fn probes(&self) -> Vec<Probe> {
-        engines::inference_probes(None)
-    }
-
-    fn short_probes(&self, steps: usize) -> Vec<Probe> {
-        engines::inference_probes(Some(steps))
+    fn probes(&self, steps: Option<usize>) -> Vec<Probe> {
+        engines::inference_probes(steps)
     }
 }
 

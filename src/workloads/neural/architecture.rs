@@ -1,18 +1,23 @@
 //! The `[network]` table.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::error::Result;
+use crate::data::Shape;
+use crate::error::{Error, Result};
 use crate::nn::random::Init;
-use crate::nn::{Activation, Layer, Loss, Pooling};
+use crate::nn::{Activation, Layer, Loss, Network, Pooling};
 use crate::settings::{Node, Table, Value};
 
 const LOSSES: [(&str, Loss); 3] =
     [("cross_entropy", Loss::CrossEntropy), ("mse", Loss::Mse), ("perceptron", Loss::Perceptron)];
 const INITS: [(&str, Init); 3] = [("uniform", Init::Uniform), ("xavier", Init::Xavier), ("he", Init::He)];
 const MAX_LAYERS: usize = 1000;
+
+/// Beyond a network's own weights as float64. A somewhat wrong file is still read, to say which tensor does not fit.
+const SPARE_WEIGHT_BYTES: u64 = 256 << 20;
 
 type ReadLayer = fn(Table) -> Result<Layer>;
 
@@ -35,6 +40,16 @@ pub struct Architecture {
     /// One for each layer.
     pub inits: Vec<Init>,
     pub weights: Option<PathBuf>,
+}
+
+/// The content of the file that `key` names.
+pub fn read_weights(key: &Node, path: &Path, network: &Network) -> Result<Vec<u8>> {
+    let (size, weights) = (fs::metadata(path).map_or(0, |metadata| metadata.len()), network.parameter_count());
+    if size > 8 * weights as u64 + SPARE_WEIGHT_BYTES {
+        let fault = format!("has {size} bytes, far more than this network's {weights} weights take");
+        return Err(Error::in_file(path, fault + "; name the file that was saved from it"));
+    }
+    fs::read(path).map_err(|error| key.error(format!("{} cannot be read ({error})", path.display())))
 }
 
 impl Architecture {
@@ -61,6 +76,13 @@ impl Architecture {
             inits,
             weights: table.optional("weights", Node::path)?,
         })
+    }
+
+    /// A layer that does not fit is blamed at its place in `layers`.
+    pub fn network(&self, input: Shape, layers: &Node) -> Result<Network> {
+        let items = layers.list()?;
+        Network::new(input, &self.layers)
+            .map_err(|error| error.layer.map_or(layers, |index| &items[index]).error(&error))
     }
 
     /// The loss and layers in the experiment file's own terms, with every default filled in.

@@ -11,7 +11,7 @@ mod recipe;
 mod scoring;
 mod shelf;
 
-pub use architecture::Architecture;
+pub use architecture::{Architecture, read_weights};
 pub use data::DataSettings;
 pub use model::Model;
 pub use recipe::Recipe;

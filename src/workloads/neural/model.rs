@@ -1,18 +1,13 @@
 //! An architecture fitted to its data: every shape known, and any given weights loaded.
 
-use std::fs;
-
 use serde_json::json;
 
-use super::{Architecture, DataSettings, Shelf, normalise};
+use super::{Architecture, DataSettings, Shelf, normalise, read_weights};
 use crate::data::{Images, Levels, Split};
 use crate::error::{Error, Result};
 use crate::hash;
 use crate::nn::{Network, Normalisation, Op, random, weights};
 use crate::settings::Node;
-
-/// Beyond a network's own weights as float64. A somewhat wrong file is still read, to say which tensor does not fit.
-const SPARE_WEIGHT_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Model {
@@ -32,8 +27,7 @@ impl Model {
         let warnings = set.source.iter().flat_map(|source| source.warnings()).collect();
         let layers = node.require("layers")?;
         let items = layers.list()?;
-        let mut network = Network::new(input, &architecture.layers)
-            .map_err(|error| error.layer.map_or(layers, |index| &items[index]).error(&error))?;
+        let mut network = architecture.network(input, layers)?;
         for &split in splits {
             let last = &items[network.stages()[network.stages().len() - 1].layer];
             check_fit(&network, &shelf.load(data, split)?.images).map_err(|fault| last.error(fault))?;
@@ -58,14 +52,7 @@ impl Model {
                 network.outputs()
             )));
         }
-        let size = fs::metadata(path).map_or(0, |metadata| metadata.len());
-        if size > 8 * network.parameter_count() as u64 + SPARE_WEIGHT_BYTES {
-            let fault =
-                format!("has {size} bytes, far more than this network's {} weights take", network.parameter_count());
-            return Err(Error::in_file(path, fault + "; name the file that was saved from it"));
-        }
-        let content =
-            fs::read(path).map_err(|error| key.error(format!("{} cannot be read ({error})", path.display())))?;
+        let content = read_weights(key, path, &network)?;
         let file = weights::decode(&content, &network).map_err(|fault| Error::in_file(path, fault))?;
         match (file.normalisation, &data.normalise) {
             // The saved scaling is of bytes, whose meaning depends on the table that they were made from.

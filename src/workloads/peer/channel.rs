@@ -16,8 +16,6 @@ use crate::target::usable_cores;
 use crate::workloads::Placement;
 
 const PROTOCOL: u32 = 1;
-/// What an interpreter says when the script or a library is not there.
-const SIGNS_OF_ABSENCE: [&str; 2] = ["No such file", "No module named"];
 const LONGEST_LINE: u64 = 1 << 20;
 /// How long a program may take to exit once it has no more to do.
 const GRACE: Duration = Duration::from_secs(3);
@@ -40,13 +38,8 @@ impl Channel {
         request["protocol"] = PROTOCOL.into();
         request["threads"] = placement.device.threads.unwrap_or_else(usable_cores).into();
         let mut channel = Self::open(placement)?;
-        match channel.ask(&request) {
-            Ok(Ready { path }) => Ok((channel, path)),
-            Err(Error::Failed(fault)) if SIGNS_OF_ABSENCE.iter().any(|sign| fault.contains(sign)) => {
-                Err(Error::Unavailable(fault))
-            }
-            Err(other) => Err(other),
-        }
+        let Ready { path } = channel.ask(&request)?;
+        Ok((channel, path))
     }
 
     fn open(placement: Placement) -> Result<Self> {
@@ -75,8 +68,11 @@ impl Channel {
             Ok(line) => line,
             Err(RecvTimeoutError::Timeout) => return Err(self.process.too_slow(self.limit)),
             Err(RecvTimeoutError::Disconnected) => {
-                let status = self.process.wait(GRACE)?.map_or("its output closed".into(), |status| status.to_string());
-                return Err(self.process.failure(&format!("ended without answering `{op}` ({status})")));
+                let status = self.process.wait(GRACE)?;
+                let ending = status.map_or("its output closed".into(), |status| status.to_string());
+                let fault = self.process.failure(&format!("ended without answering `{op}` ({ending})")).to_string();
+                let is_absent = op == "setup" && shows_absence(status.and_then(|status| status.code()), &fault);
+                return Err(if is_absent { Error::Unavailable(fault) } else { Error::Failed(fault) });
             }
         };
         let mut unfit =
@@ -97,6 +93,13 @@ impl Drop for Channel {
         drop(self.process.child.stdin.take());
         self.process.wait(GRACE.min(self.limit)).ok();
     }
+}
+
+/// Whether a program ended as an interpreter does when its script or a library is not there.
+fn shows_absence(exit_code: Option<i32>, said: &str) -> bool {
+    let last_line = said.lines().next_back().unwrap_or_default();
+    matches!(exit_code, Some(1 | 2 | 127))
+        && ["No such file", "No module named"].iter().any(|sign| last_line.contains(sign))
 }
 
 /// A time that the peer reported in `field`.

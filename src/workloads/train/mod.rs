@@ -63,12 +63,8 @@ impl Workload for Train {
         Ok(Box::new(TrainJob::new(settings, &mut self.shelf)?))
     }
 
-    fn probes(&self) -> Vec<Probe> {
-        engines::training_probes(None)
-    }
-
-    fn short_probes(&self, steps: usize) -> Vec<Probe> {
-        engines::training_probes(Some(steps))
+    fn probes(&self, steps: Option<usize>) -> Vec<Probe> {
+        engines::training_probes(steps)
     }
 }
 

@@ -123,7 +123,7 @@ impl<T: Real> State<T> {
     fn update(&mut self, workers: &Workers, sgd: Sgd, rate: T) {
         const ROW: usize = 1024;
         let [momentum, decay, floor] = [sgd.momentum, sgd.weight_decay, VELOCITY_FLOOR].map(|x| T::of(x.into()));
-        let plain = sgd.momentum == 0.0 && sgd.weight_decay == 0.0;
+        let plain = sgd.is_plain();
         if !plain {
             workers.for_rows(&mut self.velocity, ROW, ROW, |row, velocities| {
                 let terms = self.gradient[row * ROW..].iter().zip(&self.parameters[row * ROW..]);

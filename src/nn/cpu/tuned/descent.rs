@@ -4,11 +4,6 @@ use crate::cpu::products::{Fold, fold_transposed};
 use crate::cpu::{Level, Selection, Simd, View, ViewMut, with_simd};
 use crate::nn::{Sgd, VELOCITY_FLOOR};
 
-/// Without momentum or decay there is no velocity, and a weight with no gradient stays as it is.
-pub fn is_plain(sgd: Sgd) -> bool {
-    sgd.momentum == 0.0 && sgd.weight_decay == 0.0
-}
-
 /// One step's update.
 #[derive(Clone, Copy)]
 pub struct Descent {

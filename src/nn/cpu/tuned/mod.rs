@@ -39,6 +39,11 @@ fn front_and_tail(network: &Network) -> (&[Stage], &[Stage]) {
     stages.split_at(stages.iter().position(|stage| stage.op == Op::Dense).unwrap_or(stages.len()))
 }
 
+/// The values that enter each stage of the tail, and that leave the last.
+fn tail_widths(network: &Network) -> impl Iterator<Item = usize> {
+    front_and_tail(network).1.iter().map(|stage| stage.input.size()).chain([network.outputs()])
+}
+
 /// The record of what ran: the kernels, then the instruction set and the threads.
 fn path(kernels: impl IntoIterator<Item = String>, level: Level, threads: usize) -> String {
     let kernels: Vec<String> = kernels.into_iter().collect();

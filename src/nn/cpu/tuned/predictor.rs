@@ -57,7 +57,7 @@ impl TunedPredictor {
         let threads = threads.min(batch.div_ceil(block));
         let front = fronts.into_iter().min_by(|a, b| front_cycles(a, block).total_cmp(&front_cycles(b, block)));
 
-        let widths = || tail.iter().map(|stage| stage.input.size()).chain([network.outputs()]);
+        let widths = || super::tail_widths(network);
         let workers = (0..threads).map(|_| Worker {
             samples: [0; BLOCK],
             selection: Selection::new(network.input().size()),

@@ -1,6 +1,6 @@
 //! The launches for a convolution: `kernels/staged_*.cu` for each pass that they admit, or else `kernels/conv.cu`.
 
-use super::passes::Elementwise;
+use super::elementwise::Elementwise;
 use super::staging::{Correlation, Staging};
 use super::{Backward, Forward, Pass};
 use crate::cuda::{Gpu, Launch, Module, Program};
@@ -122,7 +122,7 @@ impl Convolutions {
         pass.launch(gradient.int(shares).arg(at.inputs).arg(to.deltas).arg(partials));
         // The staged kernel counts on coming straight after the gradient's.
         back.into_iter().for_each(|back| pass.launch(back));
-        let sum = kernels.0.kernel("sum_gradients")?.grid(parameters.div_ceil(WARP), WARP * shares.div_ceil(8).min(32));
+        let sum = kernels.kernel("sum_gradients")?.grid(parameters.div_ceil(WARP), WARP * shares.div_ceil(8).min(32));
         pass.launch(sum.int(parameters).int(shares).arg(partials).arg(to.gradient.at(stage.weights.start)));
         Ok(staged.is_some())
     }

@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use super::conv::{self, Convolutions};
 use super::dense::Dense;
-use super::passes::Elementwise;
+use super::elementwise::Elementwise;
 use super::staging::Correlation;
 use super::{Backward, Forward, LAYERS, Pass, Products, library, pool};
 use crate::cuda::{Address, Blas, Card, Gpu, Program};

@@ -1,8 +1,8 @@
-//! Dense stages through cuBLASLt: on cards with no TF32 tensor cores, and for the largest TF32 products.
+//! Dense stages through cuBLASLt: on cards with no TF32 tensor cores, and for the products that `dense` leaves.
 
 use std::rc::Rc;
 
-use super::passes::Elementwise;
+use super::elementwise::Elementwise;
 use super::{Backward, Forward, Pass};
 use crate::cuda::{Blas, Epilogue, Matrix};
 use crate::error::Result;
@@ -32,7 +32,7 @@ pub fn forward(blas: &Rc<Blas>, elementwise: &Elementwise, pass: &mut Pass, at: 
 pub fn backward(blas: &Rc<Blas>, elementwise: &Elementwise, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
     let (inputs, weights) = operands(at);
     let threads = (at.rows * BIAS_COLUMNS).next_power_of_two().clamp(32, 1024);
-    let slope = elementwise.0.kernel("dense_slope_and_bias")?.grid(weights.rows.div_ceil(BIAS_COLUMNS), threads);
+    let slope = elementwise.kernel("dense_slope_and_bias")?.grid(weights.rows.div_ceil(BIAS_COLUMNS), threads);
     let slope =
         slope.arg(stage_argument(&Stage { activation: to.pending, ..at.stage.clone() })).int(at.rows).int(BIAS_COLUMNS);
     pass.launch(slope.arg(at.outputs).arg(to.deltas).arg(to.gradient.address()));

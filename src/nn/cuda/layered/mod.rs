@@ -3,6 +3,7 @@
 
 mod conv;
 mod dense;
+mod elementwise;
 mod general;
 mod library;
 mod passes;

@@ -1,47 +1,11 @@
 //! A network's forward and backward passes as lists of launches, with the memory between them.
 
-use super::{Backward, Forward, LAYERS, Pass, Products};
-use crate::cuda::{Address, Buffer, Gpu, Module, Program};
+use super::elementwise::Elementwise;
+use super::{Backward, Forward, Pass, Products};
+use crate::cuda::{Address, Buffer, Gpu};
 use crate::error::Result;
-use crate::nn::cuda::layout::{activation_code, scaling};
+use crate::nn::cuda::layout::scaling;
 use crate::nn::{Activation, Network, Op, Pooling, Stage};
-
-/// The kernels of `layers.cu` that stand between products.
-#[derive(Clone)]
-pub struct Elementwise(pub Module);
-
-impl Elementwise {
-    pub fn load<P: Products>(gpu: &Gpu) -> Result<Self> {
-        let module = Module::load(gpu, &Program::new(LAYERS))?;
-        Ok(Self(if P::TUNED { module.overlapping() } else { module }))
-    }
-
-    /// Applies the stage's activation to its outputs, in place.
-    pub fn activate(&self, pass: &mut Pass, at: Forward) -> Result<()> {
-        self.activate_from(pass, at, at.outputs)
-    }
-
-    /// Carries the deltas back through the stage's activation, in place.
-    pub fn slope(&self, pass: &mut Pass, at: Forward, to: Backward) -> Result<()> {
-        self.slope_into(pass, at, to, to.deltas)
-    }
-
-    fn activate_from(&self, pass: &mut Pass, at: Forward, inputs: Address) -> Result<()> {
-        if at.stage.activation != Activation::Identity {
-            let launch = self.0.kernel("apply_activation")?.over(at.rows * at.stage.output.size());
-            pass.launch(launch.int(activation_code(at.stage.activation)).arg(inputs).arg(at.outputs));
-        }
-        Ok(())
-    }
-
-    fn slope_into(&self, pass: &mut Pass, at: Forward, to: Backward, back: Address) -> Result<()> {
-        if to.pending != Activation::Identity || to.deltas != back {
-            let launch = self.0.kernel("apply_slope")?.over(at.rows * at.stage.output.size());
-            pass.launch(launch.int(activation_code(to.pending)).arg(at.outputs).arg(to.deltas).arg(back));
-        }
-        Ok(())
-    }
-}
 
 /// What both passes are planned from. The last stage writes to `outputs`, which is the caller's.
 pub struct Planner<'a> {

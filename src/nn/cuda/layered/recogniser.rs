@@ -1,8 +1,9 @@
 //! Recognition, layer by layer. A short batch runs as a full one whose last rows are ignored.
 
 use super::Products;
+use super::elementwise::Elementwise;
 use super::general::{self, General};
-use super::passes::{Elementwise, ForwardPass, Planner};
+use super::passes::{ForwardPass, Planner};
 use super::textbook::Textbook;
 use crate::cuda::{Gpu, Graph, Launch, compile_ahead};
 use crate::error::Result;
@@ -40,7 +41,7 @@ impl LayeredRecogniser {
         let mut products = products(&kernels)?;
         let planner = Planner { network, rows, parameters: &buffers.parameters, outputs: buffers.outputs.address() };
         let forward = planner.forward(gpu, &kernels, &mut products)?;
-        let scale = kernels.0.kernel("scale_pixels")?.over(rows * network.input().size()).arg(buffers.pixels.address());
+        let scale = kernels.kernel("scale_pixels")?.over(rows * network.input().size()).arg(buffers.pixels.address());
         let scale =
             scale.arg(shape_argument(network.input())).arg(forward.scaling.address()).arg(forward.inputs[0].address());
         Ok(Self { graph: None, scale, forward, path: products.path(), gpu: gpu.clone() })

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
+use super::elementwise::Elementwise;
 use super::general::{self, General};
-use super::passes::Elementwise;
 use super::slice::{self, Slice, Update, cut};
 use super::tracer::{self, TRACED_STEPS, Tracer};
 use crate::cuda::{Address, Buffer, Communicator, Gpu, Graph, Hosts};
@@ -60,8 +60,10 @@ impl Replicas {
             let group = Mutex::new(Vec::from_iter(group.into_iter().map(Some)));
             hosts.each(|rank, host| {
                 host.communicator = group.lock().unwrap_or_else(PoisonError::into_inner)[rank].take();
-                host.record()
+                // NCCL connects the cards at its first sum, which is best not done in a graph.
+                host.together(|replica, communicator, _, _| replica.enqueue_sum(communicator))
             })?;
+            hosts.each(|_, host| host.record())?;
             (None, manner)
         };
         Ok(Self { hosts, gradients, path: general::path(uses_library, &manner) })
@@ -94,8 +96,6 @@ impl Host {
     }
 
     fn record(&mut self) -> Result<()> {
-        // NCCL connects the cards at its first sum, which is best not done in a graph.
-        self.together(|replica, communicator, _, _| replica.enqueue_sum(communicator))?;
         self.replay = Some(self.together(|replica, communicator, tracer, _| {
             let run = replica.resident.buffers.argument();
             Replay::record(replica.gpu(), run, |ahead| replica.enqueue_step(ahead, communicator, tracer))

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use super::elementwise::Elementwise;
 use super::general::{self, General};
-use super::passes::{BackwardPass, Elementwise, ForwardPass, Planner};
+use super::passes::{BackwardPass, ForwardPass, Planner};
 use super::{Pass, Products};
 use crate::cuda::{Address, Buffer, Card, Gpu, Launch, compile_ahead};
 use crate::error::Result;
@@ -82,9 +83,9 @@ impl<P: Products> Slice<P> {
 
         let slice = [sgd.batch, of_batch.start, rows].map(|count| count as i32);
         let threads = (network.input().size() / PIXELS_A_THREAD / WARP * WARP).clamp(128, 1024);
-        let gather = kernels.0.kernel("gather_batch")?.grid(rows, threads).arg(run).arg(slice);
+        let gather = kernels.kernel("gather_batch")?.grid(rows, threads).arg(run).arg(slice);
         let gather = gather.arg(shape_argument(network.input())).arg(forward.scaling.address());
-        let loss = kernels.0.kernel("loss_gradient")?.grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP);
+        let loss = kernels.kernel("loss_gradient")?.grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP);
         let loss = loss.arg(run).arg(slice).int(loss_code(sgd.loss)).int(network.outputs());
         let stages = 0..network.stages().len();
         let out = [Task::Gather].into_iter().chain(stages.clone().map(Task::Forward));
@@ -136,7 +137,7 @@ impl Update {
     ) -> Result<Self> {
         let (count, all) = (network.parameter_count(), Buffer::from_slice(gpu, gradients)?);
         let [first, others]: [u64; 2] = bytemuck::cast([gradients[0], all.at(1)]);
-        let launch = kernels.0.kernel("update_parameters")?.over(count.div_ceil(4)).arg(buffers.argument());
+        let launch = kernels.kernel("update_parameters")?.over(count.div_ceil(4)).arg(buffers.argument());
         let launch = launch.int(count).arg(sgd_argument(*sgd)).arg([first, others, gradients.len() as u64 - 1]);
         Ok(Self { launch, _other_gradients: all })
     }

@@ -1,8 +1,8 @@
 //! Whole batches on one stream, layer by layer.
 
 use super::Products;
+use super::elementwise::Elementwise;
 use super::general::General;
-use super::passes::Elementwise;
 use super::slice::{Slice, Update, cut};
 use super::textbook::Textbook;
 use crate::cuda::Gpu;

@@ -1,8 +1,8 @@
 //! A batch's slices as a pipeline over several streams. The weights change only when all slices are back,
 //! so the update is the whole batch's. A graph records the streams and the order between them.
 
+use super::elementwise::Elementwise;
 use super::general::{self, General};
-use super::passes::Elementwise;
 use super::slice::{Slice, Task, Update, cut};
 use super::tracer::{self, Label, TRACED_STEPS, Tracer};
 use crate::cuda::{Gpu, Graph, Signal};

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::passes::Elementwise;
+use super::elementwise::Elementwise;
 use super::{Backward, Forward, Pass, Products, TEXTBOOK};
 use crate::cuda::{Address, Gpu, Launch, Module, Program};
 use crate::error::Result;
@@ -63,7 +63,7 @@ impl Products for Textbook {
                 outputs,
                 [rows, units, width],
             )?);
-            let add_biases = self.elementwise.0.kernel("add_biases")?.over(rows * units);
+            let add_biases = self.elementwise.kernel("add_biases")?.over(rows * units);
             pass.launch(add_biases.int(units).arg(parameters.at(stage.biases.start)).arg(outputs));
         } else if let Op::Pool(..) = stage.op {
             let pool = self.module.kernel("pool_forward")?.over(rows * units).arg(stage_argument(stage));

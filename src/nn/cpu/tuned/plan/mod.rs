@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use super::front::{Front, arranged};
 use super::pixels::Pixels;
-use super::{cost, descent, front_and_tail};
+use super::{cost, front_and_tail};
 use crate::cpu::Level;
 use crate::error::Result;
 use crate::nn::{Activation, Stage, Training};
@@ -101,7 +101,7 @@ impl<'a> Problem<'a> {
         let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
         let batch = training.sgd.batch;
         let inputs_in_use = front.is_empty().then(|| pixels.inputs_in_use(batch)).flatten();
-        let has_velocity = !descent::is_plain(training.sgd);
+        let has_velocity = !training.sgd.is_plain();
         Ok(Self { level, training, pixels, front, fronts, tail, batch, inputs_in_use, has_velocity })
     }
 

@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::super::cost::{self, FAR_LINE, exchange, lines};
+use super::super::tail_widths;
 use super::builder::Dense;
 use super::grid::Grid;
 use super::{Plan, Problem, Work};
@@ -112,7 +113,7 @@ impl<'a> Tiled<'a> {
     pub fn add_to(self, plan: &mut Plan, name: &str) -> Tail<'a> {
         let Problem { batch, tail, training, .. } = *self.problem;
         plan.kernels.extend((!tail.is_empty()).then(|| name.into()));
-        let widths = || tail.iter().map(|stage| stage.input.size()).chain([training.network.outputs()]);
+        let widths = || tail_widths(&training.network);
         let delta_rows = |index| if self.needs_backward(index) { batch } else { 0 };
         Tail {
             tiled: self,

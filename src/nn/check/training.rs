@@ -1,10 +1,11 @@
-//! The check before any timing: an engine against the float64 reference, through the timed path.
+//! An engine's first steps, against the reference's.
 
 use std::cell::OnceCell;
 
-use super::cpu::textbook::{self, Model};
-use super::{Activation, Inference, Loss, Op, Pooling, Predictor, Steps, Trainer, Training};
+use super::{distance, norm, output_bound, share};
 use crate::error::{Error, Result};
+use crate::nn::cpu::textbook::{self, Model};
+use crate::nn::{Activation, Loss, Op, Pooling, Steps, Trainer, Training};
 use crate::target::{Precision, usable_cores};
 
 /// A smaller rate would hide a fault under the rounding of the weights; a larger one would magnify
@@ -23,22 +24,11 @@ const WEIGHT_CHANGE: f64 = 0.5;
 /// while a fault is not, so a network with such kinks gets this many sets of samples to pass on.
 const TRIES_WITH_KINKS: usize = 3;
 
-/// A batch of outputs is compared on at most this many rows, spread over all of it.
-const COMPARED_ROWS: usize = 512;
-
 /// The bound on ‖ours − reference‖ / ‖reference − start‖, for each tensor.
 fn weight_bound(precision: Precision) -> f64 {
     match precision {
         Precision::Fp32 => 1e-3,
         Precision::Tf32 => 5e-2,
-    }
-}
-
-/// The bound on the relative error of the summed loss, and of each image's outputs.
-fn output_bound(precision: Precision) -> f64 {
-    match precision {
-        Precision::Fp32 => 1e-4,
-        Precision::Tf32 => 1e-2,
     }
 }
 
@@ -184,85 +174,4 @@ impl TrainingCheck {
             .ok_or_else(|| format!("the summed loss is {loss}, and should be {}", expected.loss))?;
         Ok(worst.max(loss_share))
     }
-}
-
-/// The float64 outputs for rows of a job's first batch and of its last, which may be short.
-pub struct InferenceCheck {
-    parameters: Vec<f32>,
-    classes: usize,
-    batches: Vec<ExpectedBatch>,
-}
-
-struct ExpectedBatch {
-    images: std::ops::Range<usize>,
-    rows: Vec<(usize, Vec<f64>)>,
-}
-
-impl InferenceCheck {
-    pub fn new(inference: &Inference, parameters: &[f32]) -> Result<Self> {
-        let Inference { network, images, batch } = inference;
-        let mut model = Model::<f64>::new(network, images, 1, 1)?;
-        model.start(parameters);
-        let starts: Vec<usize> = (0..images.count()).step_by(*batch).collect();
-        let leading = 32usize.div_ceil(*batch).min(starts.len() - 1);
-        let batches = starts[..leading].iter().chain(starts.last()).map(|&first| {
-            let images = first..images.count().min(first + batch);
-            // An odd stride reaches every lane of a vector and every slot of a block.
-            let stride = (images.len() / COMPARED_ROWS) | 1;
-            let rows = (0..images.len() - 1).step_by(stride).chain([images.len() - 1]).map(|row| {
-                let mut outputs = vec![0.0; network.outputs()];
-                model.recognise(first + row..first + row + 1, &mut outputs);
-                (row, outputs)
-            });
-            ExpectedBatch { rows: rows.collect(), images }
-        });
-        Ok(Self { parameters: parameters.to_vec(), classes: network.outputs(), batches: batches.collect() })
-    }
-
-    pub fn of_last_batch(mut self) -> Self {
-        self.batches.drain(..self.batches.len() - 1);
-        self
-    }
-
-    /// Returns the worst error as a share of what is allowed, which is at most 1.
-    pub fn run(&self, predictor: &mut dyn Predictor, precision: Precision) -> Result<f64> {
-        predictor.load(&self.parameters)?;
-        // One image's outputs may all cancel to near zero, so errors are set against the largest.
-        let scale = self.batches.iter().flat_map(|batch| &batch.rows).map(|(_, row)| norm(row)).fold(0.0, f64::max);
-        let bound = output_bound(precision);
-        let mut worst: f64 = 0.0;
-        for batch in &self.batches {
-            let mut outputs = vec![f32::NAN; batch.images.len() * self.classes];
-            predictor.predict(batch.images.clone(), &mut outputs)?;
-            let failed = |row: usize, fault: String| {
-                Error::Failed(format!(
-                    "failed the float64 check: the outputs for image {} {fault}",
-                    batch.images.start + row
-                ))
-            };
-            if let Some(at) = outputs.iter().position(|value| !value.is_finite()) {
-                return Err(failed(at / self.classes, "hold NaN or infinity".into()));
-            }
-            for (row, expected) in &batch.rows {
-                let error = distance(&outputs[row * self.classes..][..self.classes], expected);
-                worst = worst.max(share(error, bound * scale).ok_or_else(|| {
-                    failed(*row, format!("are off by {:.1e}, and the bound is {bound:.0e}", error / scale))
-                })?);
-            }
-        }
-        Ok(worst)
-    }
-}
-
-/// `error / allowed` if that is at most 1. NaN on either side gives `None`.
-fn share(error: f64, allowed: f64) -> Option<f64> {
-    (error <= allowed && allowed.is_finite()).then(|| if error == 0.0 { 0.0 } else { error / allowed })
-}
-
-pub fn norm(values: &[f64]) -> f64 {
-    values.iter().map(|value| value * value).sum::<f64>().sqrt()
-}
-
-pub fn distance(ours: &[impl Copy + Into<f64>], reference: &[f64]) -> f64 {
-    ours.iter().zip(reference).map(|(&a, b)| (a.into() - b).powi(2)).sum::<f64>().sqrt()
 }
