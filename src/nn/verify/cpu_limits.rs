@@ -28,6 +28,7 @@ fn dense_limits() -> Vec<Probe> {
         // A product takes about 65,536 inputs at a time, and at least 256 of each row.
         Probe::new("one block of inputs", over, &[dense(65), TANH, dense(256), TANH, dense(65)], 256),
         Probe::new("past a block of inputs", over, &[dense(65), TANH, dense(257), TANH, dense(65)], 256),
+        Probe::new("few weights, batch 1,009", Shape::flat(301), &[dense(13), TANH, dense(3)], 1009).momentum(),
         Probe::new("blank images", over, &past_panel, 2).ink(0),
     ]
 }

@@ -57,6 +57,7 @@ fn every_design_passes_at_every_level() {
         Probe::new("cnn, one group", Shape::new(2, 6, 7), &cnn, 3).momentum(),
         Probe::new("cnn, whole windows", Shape::new(2, 9, 11), &joined, 37).ink(30),
         Probe::new("mlp", Shape::flat(70), &mlp, 13).ink(5),
+        Probe::new("mlp, several errands", Shape::flat(70), &mlp, 101).momentum(),
     ];
     for probe in probes {
         let prepared = probe.prepare(None).unwrap();
@@ -150,6 +151,7 @@ fn the_rules_follow_the_work_and_the_data() {
     assert!(path(Probe::new("tiny", Shape::flat(9), &[dense(40), dense(2)], 2)).ends_with("; 1 thread"));
     assert!(path(Probe::new("large", DIGIT, &LENET5, 256)).ends_with("; 4 threads"));
     assert!(path(Probe::new("larger", DIGIT, &LENET5, 1024)).contains("shared by sample"));
+    assert!(path(Probe::new("narrow", DIGIT, &[dense(10)], 1000)).contains("shared by sample"));
     assert!(path(Probe::new("sparse", DIGIT, &MLP, 1)).contains("skipping zeros"));
     assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).ink(100)).contains("skipping zeros"));
     assert!(!path(Probe::new("shifted", DIGIT, &MLP, 1).normalised()).contains("skipping zeros"));

@@ -75,7 +75,7 @@ pub enum Design {
     Tiled { threads: usize },
     Groups { threads: usize, tail_threads: usize, front: usize },
     Filters { threads: usize, tail_threads: usize },
-    Shares { threads: usize, front: usize },
+    Shares { threads: usize, front: Option<usize> },
 }
 
 /// A training job, with all that the choice of a design rests on.
@@ -109,7 +109,8 @@ impl<'a> Problem<'a> {
     pub fn designs(&self, threads: usize) -> Vec<Design> {
         if self.front.is_empty() {
             let sliced = sliced::fits(self).then_some(Design::Sliced { threads });
-            return sliced.into_iter().chain([Design::Tiled { threads }]).collect();
+            let shares = (threads > 1).then_some(Design::Shares { threads, front: None });
+            return sliced.into_iter().chain([Design::Tiled { threads }]).chain(shares).collect();
         }
         let mut designs = Vec::new();
         for tail_threads in std::iter::once(1).chain((threads > 1).then_some(threads)) {
@@ -117,7 +118,7 @@ impl<'a> Problem<'a> {
             designs.extend(filters::fits(self).then_some(Design::Filters { threads, tail_threads }));
         }
         let fronts = (0..self.fronts.len()).filter(|_| threads > 1);
-        designs.extend(fronts.map(|front| Design::Shares { threads, front }));
+        designs.extend(fronts.map(|front| Design::Shares { threads, front: Some(front) }));
         designs
     }
 
@@ -137,7 +138,7 @@ impl<'a> Problem<'a> {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).cycles()
             }
             Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).cycles(),
-            Design::Shares { threads, front } => Shares::new(self, threads, &self.fronts[front]).cycles(),
+            Design::Shares { threads, front } => Shares::new(self, threads, front).cycles(),
         }
     }
 
@@ -149,7 +150,7 @@ impl<'a> Problem<'a> {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).plan()
             }
             Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).plan(),
-            Design::Shares { threads, front } => Shares::new(self, threads, &self.fronts[front]).plan(),
+            Design::Shares { threads, front } => Shares::new(self, threads, front).plan(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Shares both front and tail by samples, for a batch that is large beside the dense weights.
+//! Shares the tail, and any front, by samples, for a batch that is large beside the dense weights.
 //!
 //! An errand takes some groups through the whole network and back, and any free thread may run it. Each errand
 //! has its own gradient of the front, and each thread's share of the batch its own of the tail, so the sums do
@@ -13,13 +13,13 @@ use super::grid::Grid;
 use super::groups::Grouped;
 use super::tiled::{Tail, Tiled};
 use super::{Plan, Problem, Work};
-use crate::cpu::share;
+use crate::cpu::{LINE, share};
 
 /// More errands to a thread would even out little more, and each adds a gradient to sum.
 const MOST_ERRANDS: usize = 8;
 
 pub struct Shares<'a> {
-    front: &'a Arc<Front>,
+    front: Option<&'a Arc<Front>>,
     threads: usize,
     errands: usize,
     /// Of one thread, with a group for a wave.
@@ -27,15 +27,17 @@ pub struct Shares<'a> {
 }
 
 impl<'a> Shares<'a> {
-    pub fn new(problem: &'a Problem, threads: usize, front: &'a Arc<Front>) -> Self {
-        let errands = problem.batch.div_ceil(front.group()).min(MOST_ERRANDS * threads);
-        let tail = Tiled { problem, threads: 1, wave: front.group().min(problem.batch) };
+    pub fn new(problem: &'a Problem, threads: usize, front: Option<usize>) -> Self {
+        let front = front.map(|front| &problem.fronts[front]);
+        let wave = front.map_or(LINE, |front| front.group()).min(problem.batch);
+        let errands = problem.batch.div_ceil(wave).min(MOST_ERRANDS * threads);
+        let tail = Tiled { problem, threads: 1, wave };
         Self { front, threads: threads.min(errands), errands, tail }
     }
 
     /// The rows of some errands.
     fn rows(&self, errands: Range<usize>) -> Range<usize> {
-        let rows = |errand| share(self.tail.problem.batch, self.front.group(), self.errands, errand);
+        let rows = |errand| share(self.tail.problem.batch, self.tail.wave, self.errands, errand);
         rows(errands.start).start..rows(errands.end - 1).end
     }
 
@@ -46,8 +48,11 @@ impl<'a> Shares<'a> {
     pub fn cycles(&self) -> f64 {
         let Tiled { problem, wave, .. } = self.tail;
         let (errands, rows) = (self.errands_of(0).len(), self.rows(self.errands_of(0)).len());
-        let mut cycles = (self.front.cycles(true) + self.tail.wave_cycles()) * rows.div_ceil(wave) as f64;
-        let mut gradient_lines = lines(errands, self.front.parameters());
+        let size = problem.training.network.input().size();
+        let loading = lines(wave, size) * (FAR_LINE / 4.0 + cost::line(rows * size));
+        let front = self.front.map_or(loading, |front| front.cycles(true));
+        let mut cycles = (front + self.tail.wave_cycles()) * rows.div_ceil(wave) as f64;
+        let mut gradient_lines = lines(errands, self.front.map_or(0, |front| front.parameters()));
         for stage in problem.tail.iter().filter(|stage| stage.has_parameters()) {
             let (inputs, units) = (stage.input.size(), stage.output.size());
             cycles += cost::product(problem.level, rows, inputs, units, problem.weight_line(1));
@@ -60,7 +65,7 @@ impl<'a> Shares<'a> {
     pub fn plan(&self) -> Plan {
         let Tiled { problem, wave, .. } = self.tail;
         let mut plan = Plan::of_one_round();
-        let front = Grouped::add_to(&mut plan, problem, self.front, self.threads, self.errands);
+        let front = self.front.map(|front| Grouped::add_to(&mut plan, problem, front, self.threads, self.errands));
         let tail = self.tail.add_to(&mut plan, "dense layers shared by sample");
         for thread in 0..self.threads {
             for errand in self.errands_of(thread) {
@@ -68,15 +73,20 @@ impl<'a> Shares<'a> {
                 let all = self.rows(errand..errand + 1);
                 for start in all.clone().step_by(wave) {
                     let rows = start..all.end.min(start + wave);
-                    front.forward(&mut plan, thread, &rows, &tail);
+                    match &front {
+                        Some(front) => front.forward(&mut plan, thread, &rows, &tail),
+                        None => tail.load(&mut plan, thread, &rows),
+                    }
                     tail.pass(&mut plan, thread, &rows);
-                    front.backward(&mut plan, thread, &rows, (errand, start == all.start), &tail);
+                    if let Some(front) = &front {
+                        front.backward(&mut plan, thread, &rows, (errand, start == all.start), &tail);
+                    }
                 }
             }
         }
         plan.errand = None;
         self.update_tail(&mut plan, &tail);
-        front.update(&mut plan);
+        front.iter().for_each(|front| front.update(&mut plan));
         plan
     }
 

@@ -25,7 +25,7 @@ pub fn plan(problem: &Problem, threads: usize) -> Plan {
     let (mut plan, batch) = (Plan::of_one_round(), 0..problem.batch);
     let tail = Tiled { problem, threads, wave: problem.batch }.add_to(&mut plan, NAME);
     for (thread, rows, _) in Grid::by_rows(threads).tiles(&batch, 1, 1) {
-        plan.task(thread, &rows, Work::Load { sparse: false }, vec![], vec![tail.inputs().at_rows(&rows)]);
+        tail.load(&mut plan, thread, &rows);
     }
     tail.pass(&mut plan, 0, &batch);
     tail.update(&mut plan);
@@ -132,6 +132,11 @@ impl Tail<'_> {
     /// The gradient at the inputs, if the front has parameters.
     pub fn input_deltas(&self) -> &Region {
         &self.deltas[0]
+    }
+
+    /// For a network with no front.
+    pub fn load(&self, plan: &mut Plan, thread: usize, rows: &Range<usize>) {
+        plan.task(thread, rows, Work::Load { sparse: false }, vec![], vec![self.inputs().at_rows(rows)]);
     }
 
     /// Each layer with parameters, its inputs and the gradient at its outputs.
