@@ -38,6 +38,20 @@ impl Correlation {
         Self { level, filters, taps, scattered, places, reach, plane }
     }
 
+    /// Makes each filter take, as its weight number `t`, that of the tap which was number `order[t]`.
+    pub fn reorder_taps(&mut self, order: &[usize]) {
+        assert_eq!(order.len(), self.taps.len());
+        self.taps = order.iter().map(|&tap| self.taps[tap]).collect();
+    }
+
+    pub fn filters(&self) -> usize {
+        self.filters
+    }
+
+    pub fn taps(&self) -> usize {
+        self.taps.len()
+    }
+
     /// Floats from one filter's outputs to the next's.
     pub fn plane(&self) -> usize {
         self.plane

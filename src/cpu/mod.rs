@@ -14,6 +14,7 @@ pub mod products;
 mod schedule;
 mod selection;
 mod simd;
+mod sparse;
 mod team;
 mod tile;
 
@@ -27,4 +28,5 @@ pub use selection::Selection;
 pub use simd::float64::Simd64;
 pub(crate) use simd::with_simd;
 pub use simd::{Level, Simd, simd_level};
+pub use sparse::Sparse;
 pub use team::{Team, share};

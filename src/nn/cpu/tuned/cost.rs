@@ -29,6 +29,18 @@ pub const ACTIVATION: f64 = 12.0;
 /// A vector multiply-add in a full register tile.
 pub const MULTIPLY_ADD: f64 = 0.6;
 
+/// One that loads a vector of its own, which may lie across two lines.
+pub const LOADED_MULTIPLY_ADD: f64 = 1.1;
+
+/// Putting a term on its row's list.
+pub const TERM: f64 = 8.0;
+
+/// The end of a loop whose length the core could not foresee.
+pub const WRONG_GUESS: f64 = 20.0;
+
+/// Gathering a square of lines, transposing it and scattering it.
+pub const SQUARE: f64 = 130.0;
+
 /// A wait in the tiled design, where each of so many threads needs lines from most of the others.
 pub fn exchange(threads: usize) -> f64 {
     if threads > 1 { WAIT.max(WAIT / 3.0 * threads as f64) } else { 0.0 }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::elementwise::{activate_view, sum_parts};
-use super::front::{Front, Planes, Source, arranged};
+use super::front::{ByWinners, Front, Planes, Source, arranged};
 use super::pixels::Pixels;
 use super::{cost, front_and_tail, weights};
 use crate::cpu::products::multiply;
@@ -47,7 +47,7 @@ impl TunedPredictor {
     pub fn new(level: Level, inference: &Inference, most_threads: usize) -> Result<Self> {
         let Inference { ref network, ref images, batch } = *inference;
         let (front, tail) = front_and_tail(network);
-        let fronts = Front::choices(level, &arranged(front)?);
+        let fronts = Front::choices(level, &arranged(front)?, ByWinners::None);
         let front_cycles = |front: &Front, images: usize| images.div_ceil(front.group()) as f64 * front.cycles(false);
         let product = |stage: &Stage| cost::product(level, batch, stage.fan_in(), stage.output.size(), 0.0);
         let cycles = tail.iter().map(product).sum::<f64>()

@@ -13,6 +13,7 @@ use crate::nn::verify::{Prepared, Probe};
 use crate::nn::{Layer, Steps};
 use crate::target::Precision;
 use crate::testing::seeded;
+use front::ByWinners;
 use plan::Design;
 
 const THREADS: [usize; 4] = [1, 2, 3, 5];
@@ -70,6 +71,30 @@ fn every_design_passes_at_every_level() {
     }
 }
 
+#[test]
+fn every_design_passes_when_going_back_by_winners() {
+    // Channels on each side of a line, windows that overlap, are cut short or leave pixels out, and blank patches for ties.
+    let joined = [conv(17, 3, 1, 1), RELU, max_pool(2, 2, false), conv(5, 3, 1, 1), max_pool(2, 2, false), dense(3)];
+    let uneven = [conv(16, 2, 2, 3), max_pool(3, 2, true), TANH, conv(3, 1, 1, 0), max_pool(2, 3, true), dense(3)];
+    let whole = [avg_pool(1, 1, false), conv(2, 2, 1, 0), max_pool(17, 1, false), dense(3)];
+    let probes = [
+        Probe::new("joined", Shape::new(2, 9, 11), &joined, 19).ink(5),
+        Probe::new("joined, one group", Shape::new(1, 9, 11), &joined, 3).momentum(),
+        Probe::new("uneven", Shape::new(3, 11, 8), &uneven, 5).normalised().decay(),
+        Probe::new("a window larger than a part", Shape::new(1, 18, 19), &whole, 2),
+    ];
+    for probe in probes {
+        let prepared = probe.prepare(None).unwrap();
+        for level in Level::testable() {
+            let problem = Problem::going_back(level, &prepared.training, ByWinners::All).unwrap();
+            for design in [1, 3].into_iter().flat_map(|threads| problem.designs(threads)) {
+                assert!(problem.plan(design).kernels[0].ends_with("skipping zeros"), "{}, {design:?}", probe.name);
+                check_trainer(&prepared, &problem, design, &probe.name);
+            }
+        }
+    }
+}
+
 fn random_probe() -> impl Strategy<Value = Probe> {
     let activation =
         || proptest::sample::select(vec![vec![], vec![TANH], vec![SIGMOID], vec![RELU], vec![TANH, SIGMOID]]);
@@ -109,6 +134,22 @@ proptest! {
     }
 
     #[test]
+    fn random_convolutions_pass_when_going_back_by_winners(
+        (channels, height, width) in (1..20usize, 4..11usize, 4..11usize),
+        (filters, kernel, stride, padding) in (1..20usize, 1..5usize, 1..3usize, 0..4usize),
+        (window, step, ceil) in (1..4usize, 1..4usize, any::<bool>()),
+        (batch, turn) in (1..20usize, 0..60usize),
+    ) {
+        let (input, pool) = (Shape::new(2, height, width), max_pool(window, step, ceil));
+        let layers = [conv(channels, 1, 1, 0), TANH, conv(filters, kernel, stride, padding), pool, RELU, dense(3)];
+        prop_assume!(Network::new(input, &layers).is_ok());
+        let (prepared, levels) = (Probe::new("random", input, &layers, batch).prepare(None).unwrap(), Level::testable());
+        let problem = Problem::going_back(levels[turn % levels.len()], &prepared.training, ByWinners::All).unwrap();
+        let designs = problem.designs(2);
+        check_trainer(&prepared, &problem, designs[turn % designs.len()], "random");
+    }
+
+    #[test]
     fn random_networks_pass(probe in random_probe(), turn in 0..60usize) {
         check_in_turn(&probe, turn);
     }
@@ -120,11 +161,14 @@ fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
     let prepared = Probe::new("poisoned", Shape::new(1, 5, 5), &layers, 3).momentum().prepare(None).unwrap();
     let mut poisoned = start_parameters(&prepared.training.network, 1, |_| Init::Uniform);
     poisoned[0] = f32::NAN;
-    let mut trainer = trainer(&prepared.training, 2).unwrap();
-    trainer.start(&poisoned).unwrap();
-    assert!(trainer.train(Steps { order: &[0, 1, 2], rates: &[0.1] }).unwrap().loss.is_nan());
-    trainer.train(Steps { order: &[3, 4, 5], rates: &[0.1] }).unwrap();
-    prepared.check_trainer(trainer.as_mut(), Precision::Fp32).unwrap();
+    for by_winners in [ByWinners::None, ByWinners::All] {
+        let problem = Problem::going_back(Level::chosen().unwrap(), &prepared.training, by_winners).unwrap();
+        let mut trainer = TunedTrainer::new(&problem, problem.best_design(2)).unwrap();
+        trainer.start(&poisoned).unwrap();
+        assert!(trainer.train(Steps { order: &[0, 1, 2], rates: &[0.1] }).unwrap().loss.is_nan());
+        trainer.train(Steps { order: &[3, 4, 5], rates: &[0.1] }).unwrap();
+        prepared.check_trainer(&mut trainer, Precision::Fp32).unwrap();
+    }
 }
 
 #[test]
@@ -153,6 +197,8 @@ fn the_rules_follow_the_work_and_the_data() {
     assert!(path(Probe::new("larger", DIGIT, &LENET5, 1024)).contains("shared by sample"));
     assert!(path(Probe::new("narrow", DIGIT, &[dense(10)], 1000)).contains("shared by sample"));
     assert!(path(Probe::new("sparse", DIGIT, &MLP, 1)).contains("skipping zeros"));
+    assert!(path(Probe::new("many channels", DIGIT, &CAFFE_LENET, 64)).contains("skipping zeros"));
+    assert!(!path(Probe::new("one channel", DIGIT, &CAFFE_LENET[..2], 64)).contains("skipping zeros"));
     assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).ink(100)).contains("skipping zeros"));
     assert!(!path(Probe::new("shifted", DIGIT, &MLP, 1).normalised()).contains("skipping zeros"));
 }

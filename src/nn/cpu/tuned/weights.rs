@@ -8,17 +8,16 @@ use crate::cpu::{LINE, Matrix};
 pub enum Tensor {
     /// Weights or biases, turned from PyTorch's `[unit][input]` to `[input][unit]`.
     Dense { matrix: usize, range: Range<usize> },
-    /// The ranges one after another, in one strip.
-    Flat { matrix: usize, ranges: Vec<Range<usize>> },
+    /// Those at these places, in one strip.
+    Flat { matrix: usize, places: Vec<usize> },
 }
 
 impl Tensor {
     pub fn import(&self, parameters: &[f32], matrices: &mut [Matrix]) {
         match self {
             Self::Dense { matrix, range } => import(&parameters[range.clone()], &mut matrices[*matrix]),
-            Self::Flat { matrix, ranges } => {
-                for (slot, at) in matrices[*matrix].view_mut().strip(0).iter_mut().zip(ranges.iter().cloned().flatten())
-                {
+            Self::Flat { matrix, places } => {
+                for (slot, &at) in matrices[*matrix].view_mut().strip(0).iter_mut().zip(places) {
                     *slot = parameters[at];
                 }
             }
@@ -28,8 +27,8 @@ impl Tensor {
     pub fn export(&self, matrices: &[Matrix], parameters: &mut [f32]) {
         match self {
             Self::Dense { matrix, range } => export(&matrices[*matrix], &mut parameters[range.clone()]),
-            Self::Flat { matrix, ranges } => {
-                for (&value, at) in matrices[*matrix].view().strip(0).iter().zip(ranges.iter().cloned().flatten()) {
+            Self::Flat { matrix, places } => {
+                for (&value, &at) in matrices[*matrix].view().strip(0).iter().zip(places) {
                     parameters[at] = value;
                 }
             }

@@ -20,7 +20,7 @@ pub struct Layout {
 pub const POINT: Window = Window { kernel: 1, stride: 1, padding: 0 };
 
 /// Cells from one row to the next. Rows share the padding between them, while outputs stay distinct.
-fn pitch(shape: Shape, window: Window) -> usize {
+pub fn pitch(shape: Shape, window: Window) -> usize {
     shape.width + window.padding.max((2 * window.padding + 1).saturating_sub(window.kernel))
 }
 

@@ -1,15 +1,17 @@
 //! The stages before the first dense one. A thread takes a group of samples through all of them.
 
+mod cycles;
 mod layout;
 mod passes;
 mod pool;
 mod pooled;
 mod stages;
+mod turn;
+mod winners;
 
 use std::ops::Range;
 
-use super::cost;
-use crate::cpu::{Correlation, LINE, Level};
+use crate::cpu::{Correlation, Level};
 use crate::nn::{Activation, Op, Pooling, Stage};
 use layout::{Layout, POINT};
 pub use passes::{Planes, Source};
@@ -17,9 +19,19 @@ use pool::Pool;
 use pooled::Pooled;
 use stages::window_read_by;
 pub use stages::{Segment, arranged, segments};
+use winners::Winners;
 
 /// The samples that a group may hold.
 pub const GROUPS: [usize; 5] = [1, 2, 4, 8, 16];
+
+/// Which convolutions go back through the winners of their max pools alone.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ByWinners {
+    None,
+    WhereCheaper,
+    #[cfg(test)]
+    All,
+}
 
 /// The whole front, or a slice of one of its segments.
 pub struct Front {
@@ -39,6 +51,8 @@ pub struct Front {
 struct Step {
     operation: Operation,
     activation: Activation,
+    /// For a convolution, a way back that takes the place of its own and of its pool's.
+    winners: Option<Winners>,
 }
 
 enum Operation {
@@ -49,13 +63,15 @@ enum Operation {
 
 impl Front {
     /// The front for each size of group, or none if there are no stages. They must be [`arranged`].
-    pub fn choices(level: Level, stages: &[Stage]) -> Vec<Self> {
-        GROUPS.iter().filter(|_| !stages.is_empty()).map(|&group| Self::new(level, stages, None, group)).collect()
+    pub fn choices(level: Level, stages: &[Stage], by_winners: ByWinners) -> Vec<Self> {
+        let front = |&group| Self::new(level, stages, None, group).going_back(stages, by_winners);
+        GROUPS.iter().filter(|_| !stages.is_empty()).map(front).collect()
     }
 
-    pub fn slice(level: Level, segment: &Segment, filters: usize, group: usize) -> Self {
-        let slice = Self::new(level, &segment.narrowed(filters), segment.next, group);
-        Self { takes_planes: segment.follows_another, ..slice }
+    pub fn slice(level: Level, segment: &Segment, filters: usize, group: usize, by_winners: ByWinners) -> Self {
+        let stages = segment.narrowed(filters);
+        let slice = Self::new(level, &stages, segment.next, group);
+        Self { takes_planes: segment.follows_another, ..slice }.going_back(&stages, by_winners)
     }
 
     fn new(level: Level, stages: &[Stage], next: Option<&Stage>, group: usize) -> Self {
@@ -70,7 +86,11 @@ impl Front {
             if let Some((pool, after)) = rest.split_first().filter(|_| group == level.lanes()) {
                 let output = padded(pool, after);
                 if let Some(pooled) = Pooled::new(level, (stage, input), (pool, &output)) {
-                    steps.push(Step { operation: Operation::Pooled(pooled), activation: pool.activation });
+                    steps.push(Step {
+                        operation: Operation::Pooled(pooled),
+                        activation: pool.activation,
+                        winners: None,
+                    });
                     layouts.push(output);
                     rest = after;
                     continue;
@@ -89,7 +109,7 @@ impl Front {
                 Op::Pool(pooling, window) => pool(pooling, window),
                 Op::Copy | Op::Dense => pool(Pooling::Average, POINT),
             };
-            steps.push(Step { operation, activation: stage.activation });
+            steps.push(Step { operation, activation: stage.activation, winners: None });
             layouts.push(output);
         }
         let last = &layouts[steps.len()];
@@ -97,6 +117,43 @@ impl Front {
         let features = (0..last.channels).flat_map(channel).collect();
         let parameters = stages.iter().map(|stage| stage.biases.end).max().unwrap_or(0);
         Self { level, group, steps, layouts, features, parameters, takes_planes: false, gives_planes: next.is_some() }
+    }
+
+    fn going_back(mut self, mut stages: &[Stage], by_winners: ByWinners) -> Self {
+        for index in (0..self.steps.len()).filter(|_| by_winners != ByWinners::None) {
+            let is_joined = matches!(self.steps[index].operation, Operation::Pooled(_));
+            if let [conv, pool, ..] = stages {
+                let (cycles, output) = (self.cycles(true), &self.layouts[index + 2 - usize::from(is_joined)]);
+                self.steps[index].winners =
+                    Winners::new(self.level, self.group, (conv, &self.layouts[index]), (pool, output));
+                if by_winners == ByWinners::WhereCheaper && self.cycles(true) >= cycles {
+                    self.steps[index].winners = None;
+                }
+            }
+            stages = &stages[1 + usize::from(is_joined)..];
+            if let Step {
+                operation: Operation::Conv { correlation, .. } | Operation::Pooled(Pooled { correlation, .. }),
+                winners: Some(winners),
+                ..
+            } = &mut self.steps[index]
+            {
+                correlation.reorder_taps(&winners.tap_order());
+            }
+        }
+        self
+    }
+
+    /// For each of its parameters as the passes take them, its place in the network's order.
+    pub fn parameter_order(&self) -> Vec<usize> {
+        let mut places: Vec<usize> = (0..self.parameters).collect();
+        for winners in self.steps.iter().filter_map(|step| step.winners.as_ref()) {
+            let order = winners.tap_order();
+            for filter in places[winners.weights.clone()].chunks_exact_mut(order.len()) {
+                let first = filter[0];
+                filter.iter_mut().zip(&order).for_each(|(place, tap)| *place = first + tap);
+            }
+        }
+        places
     }
 
     pub fn group(&self) -> usize {
@@ -121,7 +178,11 @@ impl Front {
     }
 
     pub fn describe(&self) -> String {
-        format!("direct convolutions in groups of {}", self.group)
+        format!("direct convolutions in groups of {}{}", self.group, self.describe_skipping())
+    }
+
+    pub fn describe_skipping(&self) -> &'static str {
+        if self.steps.iter().any(|step| step.winners.is_some()) { ", skipping zeros" } else { "" }
     }
 
     /// The first step with parameters, or the number of steps.
@@ -130,38 +191,8 @@ impl Front {
         self.steps.iter().position(trained).unwrap_or(self.steps.len())
     }
 
-    /// The cost of one group's forward pass, with or without its backward pass.
-    pub fn cycles(&self, training: bool) -> f64 {
-        let (lanes, passes) = (self.level.lanes(), if training { 2 } else { 1 });
-        let floats = passes * self.layouts.iter().map(Layout::floats).sum::<usize>();
-        let kept = self.steps.iter().filter(|_| training).map(|step| match &step.operation {
-            Operation::Pooled(pooled) => pooled.room(),
-            _ => 0,
-        });
-        let line = cost::line(floats + kept.sum::<usize>() + passes * self.parameters);
-        let mut cycles = (3 * floats / LINE) as f64 * line;
-        for (index, (step, output)) in self.steps.iter().zip(&self.layouts[1..]).enumerate() {
-            let convolution = |correlation: &Correlation, weights: &Range<usize>, biases: &Range<usize>| {
-                let (multiply_adds, filters) = (correlation.multiply_adds() as f64, biases.len() as f64);
-                // Each load of an unaligned input, and each addition to its gradient, serves all filters.
-                let product = multiply_adds * cost::MULTIPLY_ADD.max(1.5 / filters);
-                let scatter = multiply_adds * (cost::MULTIPLY_ADD + 3.0 / filters);
-                let goes_back = training && (self.takes_planes || index > self.first_trained());
-                // Each weight's gradient ends with a sum across lanes.
-                let totals = if training { 3 * weights.len() } else { 0 };
-                passes as f64 * product + totals as f64 + if goes_back { scatter } else { 0.0 }
-            };
-            cycles += match &step.operation {
-                Operation::Conv { correlation, weights, biases } => convolution(correlation, weights, biases),
-                Operation::Pooled(pooled) => {
-                    convolution(&pooled.correlation, &pooled.weights, &pooled.biases) + pooled.pool_cycles(passes, line)
-                }
-                Operation::Pool(pool) => (passes * pool.taps() * self.group.div_ceil(lanes)) as f64 * 1.5,
-            };
-            cycles += (output.floats() / lanes) as f64 * cost::activation(step.activation);
-        }
-        let pixels = if self.takes_planes { 0 } else { self.layouts[0].channels * self.layouts[0].cells.len() };
-        let features = if self.gives_planes { 0 } else { passes * self.features() };
-        cycles + (self.group * (pixels + features)) as f64
+    /// The step before this one, if it is a convolution that is not joined with a pool.
+    fn conv_before(&self, index: usize) -> Option<usize> {
+        index.checked_sub(1).filter(|&before| matches!(self.steps[before].operation, Operation::Conv { .. }))
     }
 }

@@ -2,6 +2,8 @@
 
 use super::super::elementwise::{activate, add_totals, apply_slope, sum_strips};
 use super::super::pixels::Pixels;
+use super::pooled::Keep;
+use super::winners::{Room, Winners};
 use super::{Front, Operation};
 use crate::cpu::{Buffer, LINE, Simd, View, ViewMut, with_simd};
 use crate::nn::Pooling;
@@ -35,23 +37,32 @@ pub struct Planes {
     values: Vec<Buffer>,
     /// The gradient at each step's outputs.
     deltas: Vec<Buffer>,
-    /// What each step keeps for its backward pass.
-    notes: Vec<Buffer>,
+    /// The outputs of each convolution that is joined with a pool.
+    joined: Vec<Buffer>,
+    /// For each max pool, the number of the output that won each window.
+    winners: Vec<Buffer>,
+    rooms: Vec<Option<Room>>,
     training: bool,
 }
 
 impl Planes {
     pub fn new(front: &Front, training: bool) -> Self {
         let outputs = || front.steps.iter().zip(&front.layouts[1..]);
-        let notes = outputs().map(|(step, layout)| match &step.operation {
-            Operation::Pool(pool) if pool.pooling == Pooling::Max => Buffer::zeros(layout.floats()),
-            Operation::Pooled(pooled) => Buffer::zeros(pooled.room()),
-            _ => Buffer::zeros(0),
+        let joined = front.steps.iter().map(|step| match &step.operation {
+            Operation::Pooled(pooled) => pooled.room(),
+            _ => 0,
+        });
+        let winners = outputs().map(|(step, layout)| match &step.operation {
+            Operation::Pool(pool) if pool.pooling == Pooling::Max => layout.floats(),
+            Operation::Pooled(_) if step.winners.is_some() => layout.floats(),
+            _ => 0,
         });
         Self {
             values: front.layouts.iter().map(|layout| Buffer::zeros(layout.floats())).collect(),
             deltas: outputs().filter(|_| training).map(|(_, layout)| Buffer::zeros(layout.floats())).collect(),
-            notes: notes.collect(),
+            joined: joined.map(Buffer::zeros).collect(),
+            winners: winners.map(Buffer::zeros).collect(),
+            rooms: front.steps.iter().map(|step| step.winners.as_ref().map(Winners::room)).collect(),
             training,
         }
     }
@@ -75,13 +86,20 @@ impl Front {
         }
         for (index, step) in self.steps.iter().enumerate() {
             let (before, after) = planes.values.split_at_mut(index + 1);
-            let (inputs, outputs, notes) = (&*before[index], &mut *after[0], &mut *planes.notes[index]);
+            let (inputs, outputs, winners) = (&*before[index], &mut *after[0], &mut *planes.winners[index]);
             match &step.operation {
                 Operation::Conv { correlation, weights, biases } => {
                     correlation.forward(&parameters[weights.clone()], &parameters[biases.clone()], inputs, outputs);
                 }
-                Operation::Pool(pool) => with_group!(self, |G| pool.forward::<G>(inputs, outputs, notes)),
-                Operation::Pooled(pooled) => pooled.forward(parameters, inputs, notes, outputs, planes.training),
+                Operation::Pool(pool) => with_group!(self, |G| pool.forward::<G>(inputs, outputs, winners)),
+                Operation::Pooled(pooled) => {
+                    let keep = match step.winners {
+                        Some(_) => Keep::Winners(winners),
+                        None if planes.training => Keep::Values,
+                        None => Keep::Nothing,
+                    };
+                    pooled.forward(parameters, inputs, &mut planes.joined[index], outputs, keep);
+                }
             }
             activate(self.level, step.activation, outputs);
         }
@@ -153,10 +171,25 @@ impl Front {
         let first = self.first_trained();
         for (index, step) in self.steps.iter().enumerate().skip(first).rev() {
             let (before, after) = planes.deltas.split_at_mut(index);
-            let deltas = &mut *after[0];
-            apply_slope(self.level, step.activation, &planes.values[index + 1], deltas);
-            let (inputs, notes) = (&*planes.values[index], &mut *planes.notes[index]);
+            apply_slope(self.level, step.activation, &planes.values[index + 1], &mut after[0]);
+            if self.conv_before(index).is_some_and(|conv| self.steps[conv].winners.is_some()) {
+                continue;
+            }
+            let inputs = &*planes.values[index];
             let mut back = if index == first { at_inputs.take() } else { Some(&mut *before[index - 1]) };
+            if let (Some(winners), Some(room)) = (&step.winners, &mut planes.rooms[index]) {
+                let pool = usize::from(matches!(step.operation, Operation::Conv { .. }));
+                winners.backward(
+                    room,
+                    parameters,
+                    inputs,
+                    (&after[pool], &planes.winners[index + pool]),
+                    gradient,
+                    back,
+                );
+                continue;
+            }
+            let (deltas, joined, winners) = (&*after[0], &mut *planes.joined[index], &*planes.winners[index]);
             back.iter_mut().for_each(|back| back.fill(0.0));
             match (&step.operation, back) {
                 (Operation::Conv { correlation, weights, biases }, back) => {
@@ -166,8 +199,10 @@ impl Front {
                         correlation.add_input_gradient(&parameters[weights.clone()], deltas, back);
                     }
                 }
-                (Operation::Pooled(pooled), back) => pooled.backward(parameters, inputs, notes, deltas, gradient, back),
-                (Operation::Pool(pool), Some(back)) => with_group!(self, |G| pool.backward::<G>(deltas, notes, back)),
+                (Operation::Pooled(pooled), back) => {
+                    pooled.backward(parameters, inputs, joined, deltas, gradient, back)
+                }
+                (Operation::Pool(pool), Some(back)) => with_group!(self, |G| pool.backward::<G>(deltas, winners, back)),
                 (Operation::Pool(_), None) => {}
             }
         }

@@ -32,16 +32,20 @@ macro_rules! for_windows {
     };
 }
 
+/// The pixels of the input that an output pools, in the order in which winners are numbered.
+pub fn pixels_in_window(window: Window, from: Shape, to: Shape, output: usize) -> impl Iterator<Item = usize> {
+    let span = move |place: usize, side: usize| place * window.stride..side.min(place * window.stride + window.kernel);
+    let columns = move |row| span(output % to.width, from.width).map(move |column| row * from.width + column);
+    span(output / to.width, from.height).flat_map(columns)
+}
+
 impl Pool {
     pub fn new(pooling: Pooling, window: Window, input: (Shape, &Layout), output: (Shape, &Layout)) -> Self {
         let ((from, from_layout), (to, to_layout)) = (input, output);
-        let span = |place: usize, side: usize| place * window.stride..side.min(place * window.stride + window.kernel);
         let (mut windows, mut taps) = (Vec::new(), Vec::new());
         for (pixel, &cell) in to_layout.cells.iter().enumerate() {
             let first = taps.len();
-            for row in span(pixel / to.width, from.height) {
-                taps.extend_from_slice(&from_layout.cells[row * from.width..][span(pixel % to.width, from.width)]);
-            }
+            taps.extend(pixels_in_window(window, from, to, pixel).map(|pixel| from_layout.cells[pixel]));
             windows.push((cell, first..taps.len()));
         }
         Self { pooling, channels: to.channels, windows, taps, planes: (from_layout.plane, to_layout.plane) }

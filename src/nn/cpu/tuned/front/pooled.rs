@@ -34,6 +34,15 @@ pub struct Pooled {
     plane: usize,
 }
 
+/// What a forward pass leaves for the backward pass.
+pub enum Keep<'a> {
+    Nothing,
+    /// The convolution's activated outputs, in the room.
+    Values,
+    /// The number of the output that won each window, laid out as the pool's outputs are.
+    Winners(&'a mut [f32]),
+}
+
 impl Pooled {
     /// Joins the two stages, if they are of the right kinds and the pool's windows are whole.
     pub fn new(level: Level, (conv, input): (&Stage, &Layout), (pool, output): (&Stage, &Layout)) -> Option<Self> {
@@ -68,15 +77,17 @@ impl Pooled {
         (self.biases.len() * AREA * self.targets.len()) as f64 * each
     }
 
-    /// With `keep`, it leaves the convolution's activated outputs in `room`, for the backward pass.
-    pub fn forward(&self, parameters: &[f32], inputs: &[f32], room: &mut [f32], outputs: &mut [f32], keep: bool) {
+    pub fn forward(&self, parameters: &[f32], inputs: &[f32], room: &mut [f32], outputs: &mut [f32], mut keep: Keep) {
         let (weights, biases) = (&parameters[self.weights.clone()], &parameters[self.biases.clone()]);
         let lanes = self.level.lanes();
         for (first, part) in self.correlation.parts(FORWARD_VECTORS / biases.len(), AREA) {
-            let room = &mut room[if keep { first * lanes } else { 0 }..];
+            let room = &mut room[if matches!(keep, Keep::Values) { first * lanes } else { 0 }..];
             part.forward(weights, biases, inputs, room);
             let targets = &self.targets[first / AREA..][..part.places() / AREA];
             with_simd!(self.level, |s| self.pool(s, targets, room, outputs));
+            if let Keep::Winners(winners) = &mut keep {
+                with_simd!(self.level, |s| self.note_winners(s, targets, room, winners));
+            }
         }
     }
 
@@ -113,6 +124,18 @@ impl Pooled {
                     Pooling::Max => larger(s, larger(s, a, b), larger(s, c, d)),
                 };
                 s.store(&mut outputs[target..], pooled);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn note_winners<S: Simd>(&self, s: S, targets: &[usize], room: &[f32], winners: &mut [f32]) {
+        for (values, winners) in room.chunks(self.correlation.plane()).zip(winners.chunks_exact_mut(self.plane)) {
+            for (window, &target) in values.chunks_exact(AREA * S::LANES).zip(targets) {
+                let ([a, b, c, d], one) = (load(s, window), s.splat(1.0));
+                let (upper, lower) = (award(s, a, b, one).1, s.add(s.splat(2.0), award(s, c, d, one).1));
+                let winner = s.add(lower, s.zero_where_less(s.max(a, b), s.max(c, d), s.sub(upper, lower)));
+                s.store(&mut winners[target..], winner);
             }
         }
     }

@@ -83,8 +83,8 @@ impl Segment<'_> {
     }
 
     /// Where some filters' weights, and their biases, lie among the network's parameters.
-    pub fn parameters(&self, filters: &Range<usize>) -> Vec<Range<usize>> {
+    pub fn parameters(&self, filters: &Range<usize>) -> Vec<usize> {
         let part = |first: usize, each: usize| first + filters.start * each..first + filters.end * each;
-        vec![part(self.conv.weights.start, self.conv.fan_in()), part(self.conv.biases.start, 1)]
+        part(self.conv.weights.start, self.conv.fan_in()).chain(part(self.conv.biases.start, 1)).collect()
     }
 }

@@ -72,10 +72,10 @@ impl Plan {
         }
     }
 
-    /// Adds one strip that holds these ranges of the network's parameters, one after another.
-    pub(super) fn flat(&mut self, problem: &Problem, ranges: Vec<Range<usize>>) -> Trainable {
-        let flat = self.trainable(problem, ranges.iter().map(Range::len).sum::<usize>().div_ceil(LINE), LINE);
-        self.tensors.push(Tensor::Flat { matrix: flat.values.matrix, ranges });
+    /// Adds one strip that holds the network's parameters from these places.
+    pub(super) fn flat(&mut self, problem: &Problem, places: Vec<usize>) -> Trainable {
+        let flat = self.trainable(problem, places.len().div_ceil(LINE), LINE);
+        self.tensors.push(Tensor::Flat { matrix: flat.values.matrix, places });
         flat
     }
 

@@ -47,7 +47,8 @@ impl<'a> Filters<'a> {
     }
 
     fn front(&self, segment: &Segment, filters: &Range<usize>) -> Front {
-        Front::slice(self.tail.problem.level, segment, filters.len(), self.tail.wave.next_power_of_two())
+        let Problem { level, by_winners, .. } = *self.tail.problem;
+        Front::slice(level, segment, filters.len(), self.tail.wave.next_power_of_two(), by_winners)
     }
 
     pub fn cycles(&self) -> f64 {
@@ -65,7 +66,9 @@ impl<'a> Filters<'a> {
 
     pub fn plan(&self) -> Plan {
         let (mut plan, rows) = (Plan::of_one_round(), 0..self.tail.wave);
-        plan.kernels.push("direct convolutions, sliced by filter".into());
+        let widest = self.segments.iter().map(|segment| self.front(segment, &self.filters(segment)[0]));
+        let skipping = widest.map(|front| front.describe_skipping()).max().unwrap_or_default();
+        plan.kernels.push(format!("direct convolutions, sliced by filter{skipping}"));
         let tail = self.tail.add_to(&mut plan, NAME);
         let (mut inputs, mut features, mut sliced) = (None, Vec::new(), Vec::new());
         for segment in &self.segments {
@@ -114,7 +117,9 @@ impl<'a> Filters<'a> {
                 None => plan.matrix(rows.len(), outputs.len()),
             };
             features.extend(segment.next.is_none().then(|| written.clone()));
-            let parameters = plan.flat(self.tail.problem, segment.parameters(&filters));
+            let places = segment.parameters(&filters);
+            let parameters =
+                plan.flat(self.tail.problem, front.parameter_order().into_iter().map(|at| places[at]).collect());
             let slot = plan.give_front(thread, Arc::new(front));
             let reads = std::iter::once(&parameters.values).chain(inputs).cloned().collect();
             plan.task(thread, &rows, Work::FrontForward { slot }, reads, vec![written]);

@@ -69,7 +69,7 @@ pub struct Grouped {
 impl Grouped {
     pub fn add_to(plan: &mut Plan, problem: &Problem, front: &Arc<Front>, threads: usize, gradients: usize) -> Self {
         plan.kernels.push(front.describe());
-        let parameters = plan.flat(problem, Vec::from_iter(Some(0..front.parameters())));
+        let parameters = plan.flat(problem, front.parameter_order());
         let gradients = plan.matrix(parameters.values.rows.len(), gradients * LINE);
         let slots = (0..threads).map(|thread| plan.give_front(thread, front.clone())).collect();
         Self { batch: problem.batch, slots, parameters, gradients }

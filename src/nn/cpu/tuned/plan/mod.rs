@@ -11,7 +11,7 @@ mod tiled;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::front::{Front, arranged};
+use super::front::{ByWinners, Front, arranged};
 use super::pixels::Pixels;
 use super::{cost, front_and_tail};
 use crate::cpu::Level;
@@ -91,18 +91,23 @@ pub struct Problem<'a> {
     /// How many inputs a batch typically uses, if the others are to be skipped.
     inputs_in_use: Option<usize>,
     has_velocity: bool,
+    by_winners: ByWinners,
 }
 
 impl<'a> Problem<'a> {
     pub fn new(level: Level, training: &'a Training) -> Result<Self> {
+        Self::going_back(level, training, ByWinners::WhereCheaper)
+    }
+
+    pub fn going_back(level: Level, training: &'a Training, by_winners: ByWinners) -> Result<Self> {
         let (front, tail) = front_and_tail(&training.network);
         let front = arranged(front)?;
-        let fronts = Front::choices(level, &front).into_iter().map(Arc::new).collect();
+        let fronts = Front::choices(level, &front, by_winners).into_iter().map(Arc::new).collect();
         let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
         let batch = training.sgd.batch;
         let inputs_in_use = front.is_empty().then(|| pixels.inputs_in_use(batch)).flatten();
         let has_velocity = !training.sgd.is_plain();
-        Ok(Self { level, training, pixels, front, fronts, tail, batch, inputs_in_use, has_velocity })
+        Ok(Self { level, training, pixels, front, fronts, tail, batch, inputs_in_use, has_velocity, by_winners })
     }
 
     /// Every design that fits the network, on just this many threads.

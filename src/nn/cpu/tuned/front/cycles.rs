@@ -1,0 +1,62 @@
+//! What a group's way through the front costs.
+
+use super::super::cost;
+use super::layout::Layout;
+use super::{Front, Operation};
+use crate::cpu::{Correlation, LINE};
+
+impl Front {
+    /// The cost of one group's forward pass, with or without its backward pass.
+    pub fn cycles(&self, training: bool) -> f64 {
+        let (lanes, passes) = (self.level.lanes(), if training { 2 } else { 1 });
+        let by_winners = |index: usize| self.steps[index].winners.as_ref().filter(|_| training);
+        let mut floats = passes * self.layouts.iter().map(Layout::floats).sum::<usize>();
+        let mut kept = passes * self.parameters;
+        for (index, step) in self.steps.iter().enumerate().filter(|_| training) {
+            match (&step.operation, &step.winners) {
+                (Operation::Conv { .. }, Some(_)) => floats -= self.layouts[index + 1].floats(),
+                (Operation::Pooled(pooled), None) => kept += pooled.room(),
+                _ => {}
+            }
+            kept += step.winners.as_ref().map_or(0, |winners| winners.floats());
+        }
+        let line = cost::line(floats + kept);
+        let mut cycles = (3 * floats / LINE) as f64 * line;
+        for (index, (step, output)) in self.steps.iter().zip(&self.layouts[1..]).enumerate() {
+            let convolution = |correlation: &Correlation| {
+                let goes_back = self.takes_planes || index > self.first_trained();
+                let backward = by_winners(index)
+                    .map_or_else(|| backward(correlation, goes_back), |winners| winners.cycles(goes_back));
+                product(correlation) + if training { backward } else { 0.0 }
+            };
+            let passes = |conv: Option<usize>| if conv.and_then(by_winners).is_some() { 1 } else { passes };
+            cycles += match &step.operation {
+                Operation::Conv { correlation, .. } => convolution(correlation),
+                Operation::Pooled(pooled) => {
+                    convolution(&pooled.correlation) + pooled.pool_cycles(passes(Some(index)), line)
+                }
+                Operation::Pool(pool) => {
+                    (passes(self.conv_before(index)) * pool.taps() * self.group.div_ceil(lanes)) as f64 * 1.5
+                }
+            };
+            cycles += (output.floats() / lanes) as f64 * cost::activation(step.activation);
+        }
+        let pixels = if self.takes_planes { 0 } else { self.layouts[0].channels * self.layouts[0].cells.len() };
+        let features = if self.gives_planes { 0 } else { passes * self.features() };
+        cycles + (self.group * (pixels + features)) as f64
+    }
+}
+
+/// Each load of an unaligned input serves all filters.
+fn product(correlation: &Correlation) -> f64 {
+    correlation.multiply_adds() as f64 * cost::MULTIPLY_ADD.max(1.5 / correlation.filters() as f64)
+}
+
+/// The gradient of the weights and, if the pass `goes_back`, that at the inputs.
+fn backward(correlation: &Correlation, goes_back: bool) -> f64 {
+    // Each addition to an input's gradient serves all filters.
+    let scatter = correlation.multiply_adds() as f64 * (cost::MULTIPLY_ADD + 3.0 / correlation.filters() as f64);
+    // Each weight's gradient ends with a sum across lanes.
+    let totals = (3 * correlation.filters() * correlation.taps()) as f64;
+    product(correlation) + totals + if goes_back { scatter } else { 0.0 }
+}
