@@ -1,9 +1,10 @@
 //! The CPU's main kernels.
 
 use super::Case;
-use crate::cpu::products::{Turned, multiply, multiply_transposed};
+use crate::cpu::products::{Skip, Turned, multiply, multiply_transposed};
 use crate::cpu::{Buffer, Correlation, Level, Matrix, Selection, Simd, maths, with_simd};
 use crate::data::{Split, mnist};
+use crate::random::Stream;
 
 /// The kernels on one thread, at the level that `REPRO_SIMD` allows.
 pub fn cases() -> Vec<Case> {
@@ -12,7 +13,7 @@ pub fn cases() -> Vec<Case> {
     products.into_iter().flatten().chain(convolutions(level)).chain(elementwise(level)).collect()
 }
 
-fn products(level: Level, (rows, depth, columns): (usize, usize, usize)) -> [Case; 2] {
+fn products(level: Level, (rows, depth, columns): (usize, usize, usize)) -> [Case; 3] {
     let filled = |rows, columns| {
         let mut matrix = Matrix::zeros(rows, columns);
         (0..rows * columns).for_each(|at| matrix.view_mut().set(at / columns, at % columns, 0.5));
@@ -20,12 +21,19 @@ fn products(level: Level, (rows, depth, columns): (usize, usize, usize)) -> [Cas
     };
     let (shape, operations) = (format!("{rows}x{depth}x{columns}"), 2 * rows * depth * columns);
     let (a, b, mut result) = (filled(rows, depth), filled(depth, columns), filled(rows, columns));
-    let plain = move || multiply(level, a.view(), b.view(), None, None, result.view_mut());
+    let plain = move || multiply(level, a.view(), b.view(), None, Skip::Nothing, result.view_mut());
     let (a, b, mut result) = (filled(rows, depth), filled(columns, depth), filled(rows, columns));
     let mut turned = Turned::new(depth);
     let transposed = move || multiply_transposed(level, a.view(), b.view(), &mut turned, result.view_mut());
+    let (mut a, b, mut result) = (Matrix::zeros(rows, depth), filled(depth, columns), filled(rows, columns));
+    let mut stream = Stream::new(1, 0);
+    for at in (0..rows * depth).filter(|_| stream.below(5) == 0) {
+        a.view_mut().set(at / depth, at % depth, 0.5);
+    }
+    let skipping = move || multiply(level, a.view(), b.view(), None, Skip::Entries, result.view_mut());
     [
         Case::clocked(format!("multiply {shape}"), operations, plain),
+        Case::clocked(format!("multiply {shape}, skipping four fifths"), operations, skipping),
         Case::clocked(format!("multiply_transposed {shape}"), operations, transposed),
     ]
 }

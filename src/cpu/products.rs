@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::buffer::prefetch_line;
 use super::matrix::Block;
-use super::tile::{Dotted, Tiled, add_outer, cover, cover_dots};
-use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, with_simd};
+use super::tile::{Dotted, Fold, Tiled, add_outer, cover, cover_dots};
+use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, nonzero, with_simd};
 
 /// From this many rows on, turning an operand round costs `a·bᵀ` less than summing across lanes does.
 const TURNING_ROWS: usize = 12;
@@ -19,8 +19,33 @@ const TURNED: usize = 4 * LINE;
 const BLOCK_FLOATS: usize = 1 << 16;
 const LEAST_DEPTH: usize = 256;
 
-/// `result = start + a·b`, where `start` is one row. A selection names the columns of `a` that are not zero.
-pub fn multiply(level: Level, a: View, b: View, start: Option<View>, selection: Option<&Selection>, result: ViewMut) {
+/// Which zeros of `a` a product leaves out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Skip<S = ()> {
+    Nothing,
+    /// The columns outside a selection.
+    Columns(S),
+    /// Every one.
+    Entries,
+}
+
+impl Skip {
+    pub fn with(self, selection: &Selection) -> Skip<&Selection> {
+        match self {
+            Self::Nothing => Skip::Nothing,
+            Self::Columns(()) => Skip::Columns(selection),
+            Self::Entries => Skip::Entries,
+        }
+    }
+}
+
+/// `result = start + a·b`, where `start` is one row.
+pub fn multiply(level: Level, a: View, b: View, start: Option<View>, skip: Skip<&Selection>, result: ViewMut) {
+    let selection = match skip {
+        Skip::Nothing => None,
+        Skip::Columns(selection) => Some(selection),
+        Skip::Entries => return nonzero::multiply(level, a, b, start, result),
+    };
     assert!(a.columns() == b.rows() && (result.0.rows, result.0.columns) == (a.rows(), b.columns()));
     assert!(start.is_none_or(|start| start.rows() == 1 && start.columns() == b.columns()));
     assert!(selection.is_none_or(|selection| selection.width() == a.columns()));
@@ -122,23 +147,20 @@ impl Tiled for Product<'_> {
     }
 }
 
-/// How a product is folded into a matrix while it is still in registers.
-pub trait Fold: Copy {
-    /// Whether a second matrix is kept beside the first.
-    const HAS_STATE: bool;
-
-    fn fold<S: Simd>(self, s: S, product: S::Vector, value: &mut S::Vector, state: &mut S::Vector);
-}
-
-/// Folds `aᵀ·b` into `values`. With a selection, only the selected rows of `values` are touched.
+/// Folds `aᵀ·b` into `values`.
 pub fn fold_transposed<F: Fold>(
     level: Level,
     (a, b): (View, View),
-    selection: Option<&Selection>,
+    skip: Skip<&Selection>,
     fold: F,
     values: ViewMut,
     state: Option<ViewMut>,
 ) {
+    let selection = match skip {
+        Skip::Entries if a.rows() > 0 => return nonzero::fold_transposed(level, (a, b), fold, values, state),
+        Skip::Columns(selection) if F::IGNORES_ZERO => Some(selection),
+        _ => None,
+    };
     let fits = |block: Block| (block.rows, block.columns) == (a.columns(), b.columns());
     let (values, state) = (values.0, state.map(|state| state.0));
     assert!(a.rows() == b.rows() && fits(values) && state.is_none_or(fits) && state.is_some() == F::HAS_STATE);

@@ -1,4 +1,4 @@
-//! The two register tiles behind every product, and the loops that cover a result with them.
+//! The two register tiles behind every dense product, and the loops that cover a result with them.
 // Loops over constant ranges unroll, which is what keeps the arrays in registers.
 #![allow(clippy::needless_range_loop)]
 
@@ -11,6 +11,16 @@ pub(super) trait Tiled {
     /// # Safety
     /// The tile must lie inside the result.
     unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, row: usize, vector: usize);
+}
+
+/// How a product is folded into a matrix while it is still in registers.
+pub trait Fold: Copy {
+    /// Whether a second matrix is kept beside the first.
+    const HAS_STATE: bool;
+    /// Whether a product of zero changes nothing.
+    const IGNORES_ZERO: bool = false;
+
+    fn fold<S: Simd>(self, s: S, product: S::Vector, value: &mut S::Vector, state: &mut S::Vector);
 }
 
 /// Covers a result panel by panel, so that a panel's vector operand stays in cache for all rows.

@@ -44,6 +44,11 @@ impl Simd for Doubled {
     }
 
     #[inline(always)]
+    fn nonzero_lanes(self, a: Self::Vector) -> u32 {
+        self.0.nonzero_lanes(a.0) | self.0.nonzero_lanes(a.1) << Avx2::LANES
+    }
+
+    #[inline(always)]
     fn totals(self, [a, b, c, d]: [Self::Vector; 4]) -> [f32; 4] {
         let s = self.0;
         s.totals([s.add(a.0, a.1), s.add(b.0, b.1), s.add(c.0, c.1), s.add(d.0, d.1)])

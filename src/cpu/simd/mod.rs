@@ -48,6 +48,8 @@ pub trait Simd: Copy {
     fn zero_where_less(self, a: Self::Vector, b: Self::Vector, value: Self::Vector) -> Self::Vector;
     /// Moves each lane's lowest bits into the place of a float's exponent.
     fn shift_to_exponent(self, a: Self::Vector) -> Self::Vector;
+    /// A bit for each lane that is not zero. NaN is not.
+    fn nonzero_lanes(self, a: Self::Vector) -> u32;
     /// The sum of each vector's lanes.
     fn totals(self, vectors: [Self::Vector; 4]) -> [f32; 4];
     fn transpose(self, from: &Square, to: &mut Square);

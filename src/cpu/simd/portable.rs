@@ -38,6 +38,11 @@ impl Simd for Portable {
         [value; LANES]
     }
 
+    #[inline(always)]
+    fn nonzero_lanes(self, [a, b, c, d]: [f32; LANES]) -> u32 {
+        u32::from(a != 0.0) | u32::from(b != 0.0) << 1 | u32::from(c != 0.0) << 2 | u32::from(d != 0.0) << 3
+    }
+
     by_lane! {
         add(a, b) => a + b;
         sub(a, b) => a - b;

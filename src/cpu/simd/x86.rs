@@ -89,6 +89,12 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn nonzero_lanes(self, a: __m256) -> u32 {
+        // SAFETY: `self` proves the features, and only registers are touched.
+        unsafe { _mm256_movemask_ps(_mm256_cmp_ps::<_CMP_NEQ_UQ>(a, self.splat(0.0))) as u32 }
+    }
+
+    #[inline(always)]
     fn totals(self, [a, b, c, d]: [__m256; 4]) -> [f32; 4] {
         // SAFETY: `self` proves the features, and four floats have the layout of `__m128`.
         unsafe {
@@ -147,6 +153,12 @@ impl Simd for Avx512 {
         max(a, b) => _mm512_max_ps(a, b);
         zero_where_less(a, b, value) => _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NLT_UQ>(a, b), value);
         shift_to_exponent(a) => _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(a)));
+    }
+
+    #[inline(always)]
+    fn nonzero_lanes(self, a: __m512) -> u32 {
+        // SAFETY: `self` proves the features, and only registers are touched.
+        unsafe { _mm512_cmp_ps_mask::<_CMP_NEQ_UQ>(a, self.splat(0.0)).into() }
     }
 
     #[inline(always)]

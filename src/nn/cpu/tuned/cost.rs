@@ -32,6 +32,9 @@ pub const MULTIPLY_ADD: f64 = 0.6;
 /// One that loads a vector of its own, which may lie across two lines.
 pub const LOADED_MULTIPLY_ADD: f64 = 1.1;
 
+/// The cycles before a multiply-add's sum can be added to again.
+pub const LATENCY: usize = 4;
+
 /// Putting a term on its row's list.
 pub const TERM: f64 = 8.0;
 

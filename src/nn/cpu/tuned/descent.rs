@@ -1,7 +1,7 @@
 //! The update of the weights, folded into the product that gives their gradient.
 
-use crate::cpu::products::{Fold, fold_transposed};
-use crate::cpu::{Level, Selection, Simd, View, ViewMut, with_simd};
+use crate::cpu::products::{Skip, fold_transposed};
+use crate::cpu::{Fold, Level, Selection, Simd, View, ViewMut, with_simd};
 use crate::nn::{Sgd, VELOCITY_FLOOR};
 
 /// One step's update.
@@ -18,6 +18,7 @@ struct Plain {
 
 impl Fold for Plain {
     const HAS_STATE: bool = false;
+    const IGNORES_ZERO: bool = true;
 
     #[inline(always)]
     fn fold<S: Simd>(self, s: S, gradient: S::Vector, weight: &mut S::Vector, _: &mut S::Vector) {
@@ -38,18 +39,18 @@ impl Fold for Descent {
 }
 
 impl Descent {
-    /// Updates a dense block from its inputs and deltas. A selection names the inputs that are not zero.
+    /// Updates a dense block from its inputs and deltas.
     pub fn update_dense(
         self,
         level: Level,
         inputs_and_deltas: (View, View),
-        selection: Option<&Selection>,
+        skip: Skip<&Selection>,
         weights: ViewMut,
         velocity: Option<ViewMut>,
     ) {
         match velocity {
-            None => fold_transposed(level, inputs_and_deltas, selection, Plain { rate: self.rate }, weights, None),
-            Some(_) => fold_transposed(level, inputs_and_deltas, None, self, weights, velocity),
+            None => fold_transposed(level, inputs_and_deltas, skip, Plain { rate: self.rate }, weights, None),
+            Some(_) => fold_transposed(level, inputs_and_deltas, skip, self, weights, velocity),
         }
     }
 
@@ -69,7 +70,7 @@ impl Descent {
 }
 
 /// Writes the gradient of a dense block, from its inputs and deltas.
-pub fn gradient(level: Level, inputs_and_deltas: (View, View), gradient: ViewMut) {
+pub fn gradient(level: Level, inputs_and_deltas: (View, View), skip: Skip<&Selection>, gradient: ViewMut) {
     #[derive(Clone, Copy)]
     struct Store;
 
@@ -81,7 +82,7 @@ pub fn gradient(level: Level, inputs_and_deltas: (View, View), gradient: ViewMut
             *value = product;
         }
     }
-    fold_transposed(level, inputs_and_deltas, None, Store, gradient, None);
+    fold_transposed(level, inputs_and_deltas, skip, Store, gradient, None);
 }
 
 #[inline(always)]

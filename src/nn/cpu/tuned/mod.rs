@@ -6,6 +6,7 @@ mod cost;
 mod descent;
 mod elementwise;
 mod front;
+mod ink;
 mod loss;
 mod pixels;
 mod plan;
@@ -42,6 +43,11 @@ fn front_and_tail(network: &Network) -> (&[Stage], &[Stage]) {
 /// The values that enter each stage of the tail, and that leave the last.
 fn tail_widths(network: &Network) -> impl Iterator<Item = usize> {
     front_and_tail(network).1.iter().map(|stage| stage.input.size()).chain([network.outputs()])
+}
+
+/// What the name of some kernels ends with.
+fn skipping_zeros(skips: bool) -> &'static str {
+    if skips { ", skipping zeros" } else { "" }
 }
 
 /// The record of what ran: the kernels, then the instruction set and the threads.

@@ -6,12 +6,6 @@ use crate::cpu::{Buffer, LINE, Level, Selection, ViewMut, with_simd};
 use crate::data::Images;
 use crate::nn::Network;
 
-/// Skipping zeros pays if a batch leaves at most this share of the pixels in use.
-const SPARSE: f64 = 0.85;
-
-/// The batches on which that share is judged.
-const JUDGED_BATCHES: usize = 16;
-
 pub struct Pixels {
     pub images: Arc<Images>,
     level: Level,
@@ -41,18 +35,9 @@ impl Pixels {
         (self.gains[input], self.offsets[input])
     }
 
-    /// How many inputs a batch typically leaves in use, if so few that the others are worth skipping.
-    pub fn inputs_in_use(&self, batch: usize) -> Option<usize> {
-        let size = self.images.shape().size();
-        let mut selection = Selection::new(size);
-        let (mut batches, mut used) = (0, 0);
-        for images in self.images.pixels().chunks(batch * size).take(JUDGED_BATCHES) {
-            selection.select_nonzero(self.level, images.chunks(size));
-            (batches, used) = (batches + 1, used + selection.places().len());
-        }
-        let zero_stays_zero = self.offsets.iter().all(|&offset| offset == 0.0);
-        let typical = used.div_ceil(batches.max(1));
-        (zero_stays_zero && typical as f64 <= SPARSE * size as f64).then_some(typical)
+    /// Whether a pixel of zero is an input of zero.
+    pub fn keeps_zeros(&self) -> bool {
+        self.offsets.iter().all(|&offset| offset == 0.0)
     }
 
     /// Writes a row for each sample, and selects the inputs that are not zero in all of them.

@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use super::elementwise::{activate_view, sum_parts};
 use super::front::{ByWinners, Front, Planes, Source, arranged};
+use super::ink::{Block, Ink};
 use super::pixels::Pixels;
-use super::{cost, front_and_tail, weights};
-use crate::cpu::products::multiply;
+use super::{cost, front_and_tail, skipping_zeros, weights};
+use crate::cpu::products::{Skip, multiply};
 use crate::cpu::{Buffer, LINE, Level, Matrix, Selection, Team};
 use crate::error::Result;
 use crate::nn::{Inference, Predictor, Stage};
@@ -26,7 +27,8 @@ pub struct TunedPredictor {
 struct Model {
     level: Level,
     pixels: Pixels,
-    sparse: bool,
+    /// Of the tail's first stage.
+    skip: Skip,
     front: Option<Front>,
     front_parameters: Buffer,
     /// Each stage, with its weights and biases if it has any.
@@ -67,9 +69,14 @@ impl TunedPredictor {
         let workers = workers.collect();
         let parameters = |stage: &Stage| [stage.fan_in(), 1].map(|rows| Matrix::zeros(rows, stage.output.size()));
         let pixels = Pixels::new(level, network, images);
+        let skip =
+            tail.first().filter(|stage| front.is_none() && stage.has_parameters()).map_or(Skip::Nothing, |stage| {
+                let (inputs, units, line) = (stage.input.size(), stage.output.size(), cost::line(stage.weights.len()));
+                Ink::of(level, &pixels, block).selecting().forward(Block { samples: block, inputs, units, line }).0
+            });
         let model = Model {
             level,
-            sparse: front.is_none() && pixels.inputs_in_use(block).is_some(),
+            skip,
             pixels,
             front_parameters: Buffer::zeros(front.as_ref().map_or(0, Front::parameters)),
             front,
@@ -82,9 +89,8 @@ impl TunedPredictor {
 
 impl Predictor for TunedPredictor {
     fn path(&self) -> String {
-        let Model { level, sparse, front, tail, .. } = &self.model;
-        let dense =
-            format!("dense layers in blocks of {}{}", self.block, if *sparse { ", skipping zeros" } else { "" });
+        let Model { level, skip, front, tail, .. } = &self.model;
+        let dense = format!("dense layers in blocks of {}{}", self.block, skipping_zeros(*skip != Skip::Nothing));
         let kernels = front.iter().map(Front::describe).chain((!tail.is_empty()).then_some(dense));
         super::path(kernels, *level, self.workers.len())
     }
@@ -122,7 +128,9 @@ impl Worker {
         self.samples = std::array::from_fn(|row| (first + row) as u32);
         let (samples, mut inputs) = (&self.samples[..rows], self.values[0].view_mut().top(rows));
         match model.front.as_ref().zip(self.planes.as_mut()) {
-            None => model.pixels.load(samples, model.sparse.then_some(&mut self.selection), inputs),
+            None => {
+                model.pixels.load(samples, (model.skip == Skip::Columns(())).then_some(&mut self.selection), inputs)
+            }
             Some((front, planes)) => {
                 for (row, samples) in (0..).step_by(front.group()).zip(samples.chunks(front.group())) {
                     let features = inputs.reborrow().part(row..row + samples.len(), 0..front.features());
@@ -135,8 +143,8 @@ impl Worker {
             let (inputs, mut outputs) = (before[index].view().top(rows), after[0].view_mut().top(rows));
             match parameters {
                 Some([weights, biases]) => {
-                    let selection = (model.sparse && index == 0).then_some(&self.selection);
-                    multiply(level, inputs, weights.view(), Some(biases.view()), selection, outputs.reborrow());
+                    let skip = if index == 0 { model.skip.with(&self.selection) } else { Skip::Nothing };
+                    multiply(level, inputs, weights.view(), Some(biases.view()), skip, outputs.reborrow());
                 }
                 None => sum_parts(level, inputs, rows, outputs.reborrow()),
             }

@@ -6,6 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::*;
+use crate::cpu::products::Skip;
 use crate::data::{Images, Shape};
 use crate::nn::random::{Init, start_parameters};
 use crate::nn::verify::probes::*;
@@ -67,6 +68,25 @@ fn every_design_passes_at_every_level() {
             for design in THREADS.into_iter().flat_map(|threads| problem.designs(threads)) {
                 check_trainer(&prepared, &problem, design, &probe.name);
             }
+        }
+    }
+}
+
+#[test]
+fn every_dense_design_passes_when_skipping_entries() {
+    let mlp = [dense(150), TANH, dense(5)];
+    for probe in
+        [Probe::new("plain", Shape::flat(131), &mlp, 131), Probe::new("moving", Shape::flat(64), &mlp, 64).momentum()]
+    {
+        let prepared = probe.clone().ink(10).prepare(None).unwrap();
+        for level in Level::testable() {
+            let problem = Problem::new(level, &prepared.training).unwrap();
+            for design in problem.designs(2) {
+                let skips = problem.plan(design).skips().collect::<Vec<_>>();
+                assert!(skips.contains(&Skip::Entries), "{}, {design:?}", probe.name);
+                check_trainer(&prepared, &problem, design, &probe.name);
+            }
+            check_predictor(&prepared, level, 2, &probe.name);
         }
     }
 }
@@ -197,6 +217,8 @@ fn the_rules_follow_the_work_and_the_data() {
     assert!(path(Probe::new("larger", DIGIT, &LENET5, 1024)).contains("shared by sample"));
     assert!(path(Probe::new("narrow", DIGIT, &[dense(10)], 1000)).contains("shared by sample"));
     assert!(path(Probe::new("sparse", DIGIT, &MLP, 1)).contains("skipping zeros"));
+    assert!(path(Probe::new("sparse, but no column", DIGIT, &MLP, 256)).contains("skipping zeros"));
+    assert!(!path(Probe::new("half inked", DIGIT, &MLP, 256).ink(50)).contains("skipping zeros"));
     assert!(path(Probe::new("many channels", DIGIT, &CAFFE_LENET, 64)).contains("skipping zeros"));
     assert!(!path(Probe::new("one channel", DIGIT, &CAFFE_LENET[..2], 64)).contains("skipping zeros"));
     assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).ink(100)).contains("skipping zeros"));

@@ -11,7 +11,7 @@ use super::front::{Front, Planes, Source};
 use super::loss;
 use super::pixels::Pixels;
 use super::plan::{Job, Work};
-use crate::cpu::products::{Turned, multiply, multiply_transposed};
+use crate::cpu::products::{Skip, Turned, multiply, multiply_transposed};
 use crate::cpu::{LINE, Level, Matrix, Operands, Selection, prefetch};
 use crate::nn::{Sgd, Steps, Training};
 
@@ -97,19 +97,19 @@ impl Worker {
         match job.work {
             // A short batch may leave a thread no samples, and its gradient must then be zero.
             Work::FrontBackward { afresh: true, .. } if rows == 0 => operands.write().strip(0).fill(0.0),
-            Work::Gradient => {
+            Work::Gradient { skip } => {
                 let (deltas, inputs) = (operands.read().top(rows), operands.try_read().unwrap_or(self.ones.view()));
-                descent::gradient(level, (inputs.top(rows), deltas), operands.write());
+                descent::gradient(level, (inputs.top(rows), deltas), skip.with(&self.selection), operands.write());
             }
             _ if rows == 0 => {}
-            Work::Load { sparse } => {
+            Work::Load { select } => {
                 context.prefetch(step + 1, &job.rows);
-                pixels.load(samples, sparse.then_some(&mut self.selection), operands.write().top(rows));
+                pixels.load(samples, select.then_some(&mut self.selection), operands.write().top(rows));
             }
-            Work::Forward { sparse, activation } => {
+            Work::Forward { skip, activation } => {
                 let (inputs, weights, biases) = (operands.read().top(rows), operands.read(), operands.try_read());
                 let mut outputs = operands.write().top(rows);
-                multiply(level, inputs, weights, biases, sparse.then_some(&self.selection), outputs.reborrow());
+                multiply(level, inputs, weights, biases, skip.with(&self.selection), outputs.reborrow());
                 activate_view(level, activation, outputs);
             }
             Work::SumForward { spacing, activation } => {
@@ -140,19 +140,14 @@ impl Worker {
                 sum_parts(level, operands.read(), spacing, deltas.reborrow());
                 apply_slope_view(level, activation, operands.read().top(rows), deltas);
             }
-            Work::Update { sparse } => {
-                let (factors, selection) = ((operands.read().top(rows), operands.read().top(rows)), &self.selection);
-                descent.update_dense(
-                    level,
-                    factors,
-                    sparse.then_some(selection),
-                    operands.write(),
-                    operands.try_write(),
-                );
+            Work::Update { skip } => {
+                let (factors, skip) =
+                    ((operands.read().top(rows), operands.read().top(rows)), skip.with(&self.selection));
+                descent.update_dense(level, factors, skip, operands.write(), operands.try_write());
             }
             Work::UpdateBiases => {
                 let factors = (self.ones.view().top(rows), operands.read().top(rows));
-                descent.update_dense(level, factors, None, operands.write(), operands.try_write());
+                descent.update_dense(level, factors, Skip::Nothing, operands.write(), operands.try_write());
             }
             Work::SumUpdate { spacing } => {
                 let (gradients, mut weights, mut velocity) = (operands.read(), operands.write(), operands.try_write());

@@ -11,6 +11,7 @@ mod winners;
 
 use std::ops::Range;
 
+use super::skipping_zeros;
 use crate::cpu::{Correlation, Level};
 use crate::nn::{Activation, Op, Pooling, Stage};
 use layout::{Layout, POINT};
@@ -178,11 +179,11 @@ impl Front {
     }
 
     pub fn describe(&self) -> String {
-        format!("direct convolutions in groups of {}{}", self.group, self.describe_skipping())
+        format!("direct convolutions in groups of {}{}", self.group, skipping_zeros(self.skips_zeros()))
     }
 
-    pub fn describe_skipping(&self) -> &'static str {
-        if self.steps.iter().any(|step| step.winners.is_some()) { ", skipping zeros" } else { "" }
+    pub fn skips_zeros(&self) -> bool {
+        self.steps.iter().any(|step| step.winners.is_some())
     }
 
     /// The first step with parameters, or the number of steps.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::super::front::Front;
 use super::super::weights::Tensor;
 use super::{Job, Problem, Work};
+use crate::cpu::products::Skip;
 use crate::cpu::{LINE, Matrix, Region, Task};
 
 #[derive(Default)]
@@ -50,6 +51,14 @@ pub(super) fn strip(number: usize) -> Range<usize> {
 impl Plan {
     pub(super) fn of_one_round() -> Self {
         Self { rounds: vec![Vec::new()], ..Self::default() }
+    }
+
+    /// What each product with dense weights skips.
+    pub fn skips(&self) -> impl Iterator<Item = Skip> {
+        self.rounds.iter().flatten().filter_map(|task| match task.job.work {
+            Work::Forward { skip, .. } | Work::Update { skip } | Work::Gradient { skip } => Some(skip),
+            _ => None,
+        })
     }
 
     /// Returns the slot by which the thread's tasks name the front.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::super::cost::{FAR_LINE, WAIT, lines};
 use super::super::front::{Front, GROUPS, Segment, segments};
+use super::super::skipping_zeros;
 use super::builder::{Trainable, strip};
 use super::tiled::{NAME, Tiled};
 use super::{Plan, Problem, Work};
@@ -66,9 +67,8 @@ impl<'a> Filters<'a> {
 
     pub fn plan(&self) -> Plan {
         let (mut plan, rows) = (Plan::of_one_round(), 0..self.tail.wave);
-        let widest = self.segments.iter().map(|segment| self.front(segment, &self.filters(segment)[0]));
-        let skipping = widest.map(|front| front.describe_skipping()).max().unwrap_or_default();
-        plan.kernels.push(format!("direct convolutions, sliced by filter{skipping}"));
+        let skips = self.segments.iter().any(|segment| self.front(segment, &self.filters(segment)[0]).skips_zeros());
+        plan.kernels.push(format!("direct convolutions, sliced by filter{}", skipping_zeros(skips)));
         let tail = self.tail.add_to(&mut plan, NAME);
         let (mut inputs, mut features, mut sliced) = (None, Vec::new(), Vec::new());
         for segment in &self.segments {

@@ -12,9 +12,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::front::{ByWinners, Front, arranged};
+use super::ink::Ink;
 use super::pixels::Pixels;
-use super::{cost, front_and_tail};
+use super::{cost, front_and_tail, skipping_zeros};
 use crate::cpu::Level;
+use crate::cpu::products::Skip;
 use crate::error::Result;
 use crate::nn::{Activation, Stage, Training};
 pub use builder::Plan;
@@ -38,10 +40,10 @@ pub struct Job {
 /// Each comment gives the task's reads, then its writes, with optional ones in brackets.
 #[derive(Debug, Clone)]
 pub enum Work {
-    /// → inputs. If `sparse`, the thread also notes which of them are in use.
-    Load { sparse: bool },
+    /// → inputs. The thread may also `select` those that are in use.
+    Load { select: bool },
     /// inputs, weights, (biases) → outputs
-    Forward { sparse: bool, activation: Activation },
+    Forward { skip: Skip, activation: Activation },
     /// blocks of partial outputs, `spacing` rows apart → outputs
     SumForward { spacing: usize, activation: Activation },
     /// outputs → deltas. The loss is summed over `counted` of the task's rows.
@@ -51,11 +53,11 @@ pub enum Work {
     /// blocks of partial deltas, `spacing` rows apart, the values that `activation` gave → deltas
     SumBackward { spacing: usize, activation: Activation },
     /// inputs, deltas → weights, (velocity)
-    Update { sparse: bool },
+    Update { skip: Skip },
     /// deltas → biases, (velocity)
     UpdateBiases,
     /// deltas, (inputs) → the gradient of the weights or, without inputs, of the biases
-    Gradient,
+    Gradient { skip: Skip },
     /// blocks of gradients, `spacing` rows apart → weights or biases, (velocity)
     SumUpdate { spacing: usize },
     /// a front's parameters, (planes) → features or planes
@@ -88,8 +90,8 @@ pub struct Problem<'a> {
     fronts: Vec<Arc<Front>>,
     tail: &'a [Stage],
     batch: usize,
-    /// How many inputs a batch typically uses, if the others are to be skipped.
-    inputs_in_use: Option<usize>,
+    /// Of the images, if the tail takes them.
+    ink: Option<Ink>,
     has_velocity: bool,
     by_winners: ByWinners,
 }
@@ -105,9 +107,9 @@ impl<'a> Problem<'a> {
         let fronts = Front::choices(level, &front, by_winners).into_iter().map(Arc::new).collect();
         let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
         let batch = training.sgd.batch;
-        let inputs_in_use = front.is_empty().then(|| pixels.inputs_in_use(batch)).flatten();
+        let ink = front.is_empty().then(|| Ink::of(level, &pixels, batch));
         let has_velocity = !training.sgd.is_plain();
-        Ok(Self { level, training, pixels, front, fronts, tail, batch, inputs_in_use, has_velocity, by_winners })
+        Ok(Self { level, training, pixels, front, fronts, tail, batch, ink, has_velocity, by_winners })
     }
 
     /// Every design that fits the network, on just this many threads.
@@ -148,7 +150,7 @@ impl<'a> Problem<'a> {
     }
 
     pub fn plan(&self, design: Design) -> Plan {
-        match design {
+        let mut plan = match design {
             Design::Sliced { threads } => sliced::plan(self, threads),
             Design::Tiled { threads } => tiled::plan(self, threads),
             Design::Groups { threads, tail_threads, front } => {
@@ -156,7 +158,17 @@ impl<'a> Problem<'a> {
             }
             Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).plan(),
             Design::Shares { threads, front } => Shares::new(self, threads, front).plan(),
+        };
+        let skipping = skipping_zeros(plan.skips().any(|skip| skip != Skip::Nothing));
+        if let Some(dense) = plan.kernels.last_mut() {
+            dense.push_str(skipping);
         }
+        plan
+    }
+
+    /// Of the inputs to a stage of the tail.
+    fn ink(&self, index: usize) -> Ink {
+        self.ink.filter(|_| index == 0).unwrap_or(Ink::full(self.level, self.tail[index].input.size()))
     }
 
     /// The cost of a line of the tail's weights, when `threads` threads each keep a share.

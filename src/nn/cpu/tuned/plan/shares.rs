@@ -9,10 +9,12 @@ use std::sync::Arc;
 
 use super::super::cost::{self, FAR_LINE, WAIT, lines};
 use super::super::front::Front;
+use super::super::ink::Block;
 use super::grid::Grid;
 use super::groups::Grouped;
 use super::tiled::{Tail, Tiled};
 use super::{Plan, Problem, Work};
+use crate::cpu::products::Skip;
 use crate::cpu::{LINE, share};
 
 /// More errands to a thread would even out little more, and each adds a gradient to sum.
@@ -45,6 +47,14 @@ impl<'a> Shares<'a> {
         share(self.errands, 1, self.threads, thread)
     }
 
+    /// How the gradient of a stage's weights, over so many samples, skips zeros, and its cost.
+    fn gradient(&self, index: usize, samples: usize) -> (Skip, f64) {
+        let (problem, stage) = (self.tail.problem, &self.tail.problem.tail[index]);
+        let block =
+            Block { samples, inputs: stage.input.size(), units: stage.output.size(), line: problem.weight_line(1) };
+        problem.ink(index).gradient(block, true)
+    }
+
     pub fn cycles(&self) -> f64 {
         let Tiled { problem, wave, .. } = self.tail;
         let (errands, rows) = (self.errands_of(0).len(), self.rows(self.errands_of(0)).len());
@@ -53,10 +63,9 @@ impl<'a> Shares<'a> {
         let front = self.front.map_or(loading, |front| front.cycles(true));
         let mut cycles = (front + self.tail.wave_cycles()) * rows.div_ceil(wave) as f64;
         let mut gradient_lines = lines(errands, self.front.map_or(0, |front| front.parameters()));
-        for stage in problem.tail.iter().filter(|stage| stage.has_parameters()) {
-            let (inputs, units) = (stage.input.size(), stage.output.size());
-            cycles += cost::product(problem.level, rows, inputs, units, problem.weight_line(1));
-            gradient_lines += lines(inputs, units);
+        for (index, stage) in problem.tail.iter().enumerate().filter(|(_, stage)| stage.has_parameters()) {
+            cycles += self.gradient(index, rows).1;
+            gradient_lines += lines(stage.input.size(), stage.output.size());
         }
         // Gradients are written and read, and the new weights are read.
         cycles + 2.0 * WAIT + 3.0 * gradient_lines * FAR_LINE
@@ -92,7 +101,7 @@ impl<'a> Shares<'a> {
 
     fn update_tail(&self, plan: &mut Plan, tail: &Tail) {
         let mut partials = Vec::new();
-        for (layer, inputs, deltas) in tail.trained() {
+        for (index, layer, inputs, deltas) in tail.trained() {
             for (tensor, inputs) in [(&layer.weights, Some(inputs)), (&layer.biases, None)] {
                 let (spacing, units) = (tensor.values.rows.len(), tensor.values.columns.len());
                 let gradients = plan.matrix(self.threads * spacing, units);
@@ -100,7 +109,8 @@ impl<'a> Shares<'a> {
                     let rows = self.rows(self.errands_of(thread));
                     let reads = std::iter::once(deltas).chain(inputs).map(|whole| whole.at_rows(&rows)).collect();
                     let own = gradients.at_rows(&(thread * spacing..(thread + 1) * spacing));
-                    plan.task(thread, &rows, Work::Gradient, reads, vec![own]);
+                    let skip = inputs.map_or(Skip::Nothing, |_| self.gradient(index, rows.len()).0);
+                    plan.task(thread, &rows, Work::Gradient { skip }, reads, vec![own]);
                 }
                 partials.push((tensor, gradients));
             }

@@ -7,8 +7,10 @@
 use std::ops::Range;
 
 use super::super::cost::{self, FAR_LINE, WAIT, lines};
+use super::super::ink::Block;
 use super::builder::Dense;
 use super::{Plan, Problem, Work};
+use crate::cpu::products::Skip;
 use crate::cpu::{LINE, Region, share};
 use crate::nn::{Activation, Stage};
 
@@ -29,6 +31,13 @@ fn slices(stage: &Stage, threads: usize) -> impl Iterator<Item = (usize, Range<u
     (0..owners).map(move |thread| (thread, share(stage.output.size(), LINE, owners, thread)))
 }
 
+/// How the first layer skips zeros going forward and in its update, with the cost of each.
+fn first_layer(problem: &Problem, threads: usize) -> [(Skip, f64); 2] {
+    let (stage, ink, line) = (&problem.tail[0], problem.ink(0).selecting(), problem.weight_line(threads));
+    let block = Block { samples: problem.batch, inputs: stage.input.size(), units: slicing(stage, threads).0, line };
+    [ink.forward(block), ink.gradient(Block { line: line * problem.update_factor(), ..block }, problem.has_velocity)]
+}
+
 pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     let Problem { level, batch, tail, .. } = *problem;
     let line = problem.weight_line(threads);
@@ -46,8 +55,8 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     for (index, stage) in tail.iter().enumerate() {
         let (inputs, units) = (stage.input.size(), slicing(stage, threads).0);
         cycles += if index == 0 {
-            let used = problem.inputs_in_use.unwrap_or(inputs);
-            read(used, units) + update(if problem.has_velocity { inputs } else { used }, units)
+            let [(_, forward), (_, update)] = first_layer(problem, threads);
+            forward + update + 2.0 * lines(batch, inputs) * input_line(inputs)
         } else if index + 1 < tail.len() {
             2.0 * read(inputs, units) + update(inputs, units) + 3.0 * exchange(lines(batch, inputs))
         } else {
@@ -60,9 +69,8 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
 }
 
 pub fn plan(problem: &Problem, threads: usize) -> Plan {
-    let name =
-        if problem.inputs_in_use.is_some() { "sliced dense layers, skipping zeros" } else { "sliced dense layers" };
-    let mut plan = Plan { kernels: vec![name.into()], ..Plan::default() };
+    let skips = first_layer(problem, threads).map(|(skip, _)| skip);
+    let mut plan = Plan { kernels: vec!["sliced dense layers".into()], ..Plan::default() };
     let layers = plan.tail(problem).into_iter().flatten().collect();
     let (batch, tail) = (problem.batch, problem.tail);
     let mut private = |columns| -> Vec<Region> { (0..threads).map(|_| plan.matrix(batch, columns)).collect() };
@@ -70,6 +78,7 @@ pub fn plan(problem: &Problem, threads: usize) -> Plan {
         problem,
         threads,
         layers,
+        skips,
         rows: 0..batch,
         // Whole pairs of lines, since cores fetch them so.
         spacing: batch.next_multiple_of(2),
@@ -93,6 +102,8 @@ struct Sliced<'a> {
     problem: &'a Problem<'a>,
     threads: usize,
     layers: Vec<Dense>,
+    /// Of the first layer, going forward and in its update.
+    skips: [Skip; 2],
     rows: Range<usize>,
     /// Rows from one thread's partial sums to the next's.
     spacing: usize,
@@ -108,8 +119,8 @@ impl Sliced<'_> {
         &self.problem.tail[..self.layers.len() - 1]
     }
 
-    fn sparse(&self, layer: usize) -> bool {
-        layer == 0 && self.problem.inputs_in_use.is_some()
+    fn skips(&self, layer: usize) -> [Skip; 2] {
+        if layer == 0 { self.skips } else { [Skip::Nothing; 2] }
     }
 
     /// Room for the partial sums of each owner of `stage`.
@@ -124,7 +135,7 @@ impl Sliced<'_> {
     /// Returns the inputs of each layer.
     fn forward(&self, plan: &mut Plan) -> Vec<Vec<Region>> {
         for (thread, _) in slices(&self.hidden()[0], self.threads) {
-            let load = Work::Load { sparse: self.sparse(0) };
+            let load = Work::Load { select: self.skips.contains(&Skip::Columns(())) };
             plan.task(thread, &self.rows, load, vec![], vec![self.inputs[thread].clone()]);
         }
         let mut values = vec![self.inputs.clone()];
@@ -134,7 +145,7 @@ impl Sliced<'_> {
                 false => vec![plan.matrix(self.rows.len(), stage.output.size()); self.threads],
             };
             for (thread, units) in slices(stage, self.threads) {
-                let work = Work::Forward { sparse: self.sparse(index), activation: stage.activation };
+                let work = Work::Forward { skip: self.skips(index)[0], activation: stage.activation };
                 let inputs = values[index][thread].clone();
                 let reads = vec![inputs, weights.values.at_columns(&units), biases.values.at_columns(&units)];
                 plan.task(thread, &self.rows, work, reads, vec![outputs[thread].at_columns(&units)]);
@@ -155,7 +166,7 @@ impl Sliced<'_> {
         for (thread, units) in slices(before, self.threads) {
             let mut reads = vec![self.last_hidden[thread].at_columns(&units), layer.weights.values.at_rows(&units)];
             reads.extend((thread == keeper).then(|| layer.biases.values.clone()));
-            let work = Work::Forward { sparse: false, activation: Activation::Identity };
+            let work = Work::Forward { skip: Skip::Nothing, activation: Activation::Identity };
             plan.task(thread, rows, work, reads, vec![self.own(&partials, thread)]);
         }
         for (thread, units) in slices(before, self.threads) {
@@ -170,7 +181,7 @@ impl Sliced<'_> {
             let back = self.deltas[last - 1][thread].at_columns(&units);
             plan.task(thread, rows, Work::Backward { activation: before.activation }, reads, vec![back]);
             let weights = layer.weights.block(&units, &classes);
-            plan.task(thread, rows, Work::Update { sparse: false }, vec![hidden, deltas.clone()], weights);
+            plan.task(thread, rows, Work::Update { skip: Skip::Nothing }, vec![hidden, deltas.clone()], weights);
         }
         plan.update_biases(keeper, layer, &self.deltas[last][keeper], &classes);
     }
@@ -188,7 +199,7 @@ impl Sliced<'_> {
                 }
                 plan.update_biases(thread, layer, &deltas, &units);
                 let (work, reads) =
-                    (Work::Update { sparse: self.sparse(index) }, vec![values[index][thread].clone(), deltas]);
+                    (Work::Update { skip: self.skips(index)[1] }, vec![values[index][thread].clone(), deltas]);
                 plan.task(thread, rows, work, reads, layer.weights.block(&inputs, &units));
             }
             let Some(partials) = partials else { break };

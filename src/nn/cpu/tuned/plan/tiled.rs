@@ -5,10 +5,12 @@
 use std::ops::Range;
 
 use super::super::cost::{self, FAR_LINE, exchange, lines};
+use super::super::ink::Block;
 use super::super::tail_widths;
 use super::builder::Dense;
 use super::grid::Grid;
 use super::{Plan, Problem, Work};
+use crate::cpu::products::Skip;
 use crate::cpu::{LINE, Region};
 use crate::nn::{Activation, Stage};
 
@@ -58,11 +60,22 @@ impl<'a> Tiled<'a> {
         if self.threads > 1 { lines * FAR_LINE } else { 0.0 }
     }
 
-    /// The grid of a product of a wave, `depth` deep and `columns` wide, with the weights of a stage.
-    fn grid(self, depth: usize, columns: usize, forward: bool) -> Grid {
-        let line = self.problem.weight_line(self.threads);
+    /// How a tile of a stage's outputs skips zeros, and its cost.
+    fn forward(self, index: usize, samples: usize, units: usize) -> (Skip, f64) {
+        let (inputs, line) = (self.problem.tail[index].input.size(), self.problem.weight_line(self.threads));
+        self.problem.ink(index).forward(Block { samples, inputs, units, line })
+    }
+
+    /// The same for the update of a tile of its weights.
+    fn update(self, index: usize, inputs: usize, units: usize) -> (Skip, f64) {
+        let (problem, samples) = (self.problem, self.problem.batch);
+        let line = problem.weight_line(self.threads) * problem.update_factor();
+        problem.ink(index).gradient(Block { samples, inputs, units, line }, problem.has_velocity)
+    }
+
+    /// The grid of a product of a wave with the weights of a stage, `depth` deep and `columns` wide.
+    fn grid(self, (depth, columns): (usize, usize), forward: bool, compute: impl Fn(usize, usize) -> f64) -> Grid {
         Grid::best(self.threads, (self.wave, 1), columns, |rows, width| {
-            let compute = cost::product(self.problem.level, rows, depth, width, line);
             // Whole rows stay with the thread that has them, and whole columns with the one that updates them.
             let values = if width < columns {
                 exchange(self.threads) + self.far(lines(rows, depth) + 2.0 * lines(rows, width))
@@ -70,25 +83,28 @@ impl<'a> Tiled<'a> {
                 0.0
             };
             let weights = if forward && rows == self.wave { 0.0 } else { self.far(lines(depth, width)) };
-            compute + values + weights
+            compute(rows, width) + values + weights
         })
     }
 
-    fn forward_grid(self, stage: &Stage) -> Grid {
-        self.grid(stage.input.size(), stage.output.size(), true)
+    fn forward_grid(self, index: usize) -> Grid {
+        let stage = &self.problem.tail[index];
+        self.grid((stage.input.size(), stage.output.size()), true, |rows, units| self.forward(index, rows, units).1)
     }
 
     fn backward_grid(self, stage: &Stage) -> Grid {
-        self.grid(stage.output.size(), stage.input.size(), false)
+        let (units, line) = (stage.output.size(), self.problem.weight_line(self.threads));
+        let compute = |rows, inputs| cost::product(self.problem.level, rows, units, inputs, line);
+        self.grid((units, stage.input.size()), false, compute)
     }
 
-    fn update_grid(self, stage: &Stage) -> Grid {
-        let (problem, inputs) = (self.problem, stage.input.size());
-        let line = problem.weight_line(self.threads) * problem.update_factor();
+    fn update_grid(self, index: usize) -> Grid {
+        let (problem, stage) = (self.problem, &self.problem.tail[index]);
+        let inputs = stage.input.size();
         Grid::best(self.threads, (inputs, LINE), stage.output.size(), |rows, units| {
             let weights = if rows == inputs { 0.5 } else { 1.0 } * lines(rows, units);
             let far = self.far(lines(problem.batch, rows) + lines(problem.batch, units) + weights);
-            cost::product(problem.level, problem.batch, rows, units, line) + far
+            self.update(index, rows, units).1 + far
         })
     }
 
@@ -97,7 +113,7 @@ impl<'a> Tiled<'a> {
         let Problem { tail, training, .. } = *self.problem;
         let mut wave = lines(self.wave.div_ceil(self.threads), training.network.outputs()) * 4.0 * cost::ACTIVATION;
         for (index, stage) in tail.iter().enumerate().filter(|(_, stage)| stage.has_parameters()) {
-            wave += self.forward_grid(stage).cycles;
+            wave += self.forward_grid(index).cycles;
             wave += if self.needs_backward(index) { self.backward_grid(stage).cycles } else { 0.0 };
         }
         wave
@@ -105,8 +121,8 @@ impl<'a> Tiled<'a> {
 
     /// The cost of the tail in a step.
     pub fn cycles(self) -> f64 {
-        let trained = self.problem.tail.iter().filter(|stage| stage.has_parameters());
-        let update: f64 = trained.map(|stage| self.update_grid(stage).cycles).sum();
+        let trained = self.problem.tail.iter().enumerate().filter(|(_, stage)| stage.has_parameters());
+        let update: f64 = trained.map(|(index, _)| self.update_grid(index).cycles).sum();
         self.wave_cycles() * self.problem.batch.div_ceil(self.wave) as f64 + update + 2.0 * exchange(self.threads)
     }
 
@@ -136,13 +152,13 @@ impl Tail<'_> {
 
     /// For a network with no front.
     pub fn load(&self, plan: &mut Plan, thread: usize, rows: &Range<usize>) {
-        plan.task(thread, rows, Work::Load { sparse: false }, vec![], vec![self.inputs().at_rows(rows)]);
+        plan.task(thread, rows, Work::Load { select: false }, vec![], vec![self.inputs().at_rows(rows)]);
     }
 
-    /// Each layer with parameters, its inputs and the gradient at its outputs.
-    pub(super) fn trained(&self) -> impl Iterator<Item = (&Dense, &Region, &Region)> {
-        let layers = self.layers.iter().zip(&self.values).zip(&self.deltas[1..]);
-        layers.filter_map(|((layer, inputs), deltas)| Some((layer.as_ref()?, inputs, deltas)))
+    /// Each layer with parameters: its place in the tail, its inputs and the gradient at its outputs.
+    pub(super) fn trained(&self) -> impl Iterator<Item = (usize, &Dense, &Region, &Region)> {
+        let layers = self.layers.iter().enumerate();
+        layers.filter_map(|(index, layer)| Some((index, layer.as_ref()?, &self.values[index], &self.deltas[index + 1])))
     }
 
     /// Adds the tasks that take a wave forward and back, on the threads from `first` on.
@@ -150,13 +166,13 @@ impl Tail<'_> {
         let Self { tiled, layers, values, deltas } = self;
         let (tail, by_rows) = (tiled.problem.tail, Grid::by_rows(tiled.threads.min(tiled.wave)));
         for (index, (stage, layer)) in tail.iter().zip(layers).enumerate() {
-            let grid = if layer.is_some() { tiled.forward_grid(stage) } else { by_rows };
+            let grid = if layer.is_some() { tiled.forward_grid(index) } else { by_rows };
             for (thread, rows, units) in grid.tiles(wave, 1, stage.output.size()) {
                 let (mut reads, activation) = (vec![values[index].at_rows(&rows)], stage.activation);
                 let work = match layer {
                     Some(Dense { weights, biases }) => {
                         reads.extend([weights.values.at_columns(&units), biases.values.at_columns(&units)]);
-                        Work::Forward { sparse: false, activation }
+                        Work::Forward { skip: tiled.forward(index, rows.len(), units.len()).0, activation }
                     }
                     None => Work::SumForward { spacing: rows.len(), activation },
                 };
@@ -196,9 +212,10 @@ impl Tail<'_> {
         for (index, (stage, layer)) in self.tiled.problem.tail.iter().zip(&self.layers).enumerate() {
             let Some(layer) = layer else { continue };
             let (deltas, all_inputs) = (&self.deltas[index + 1], 0..stage.input.size());
-            for (thread, inputs, units) in self.tiled.update_grid(stage).tiles(&all_inputs, LINE, stage.output.size()) {
+            for (thread, inputs, units) in self.tiled.update_grid(index).tiles(&all_inputs, LINE, stage.output.size()) {
                 let reads = vec![self.values[index].at_columns(&inputs), deltas.at_columns(&units)];
-                plan.task(thread, &batch, Work::Update { sparse: false }, reads, layer.weights.block(&inputs, &units));
+                let work = Work::Update { skip: self.tiled.update(index, inputs.len(), units.len()).0 };
+                plan.task(thread, &batch, work, reads, layer.weights.block(&inputs, &units));
                 if inputs.end == all_inputs.end {
                     plan.update_biases(thread, layer, deltas, &units);
                 }
