@@ -25,6 +25,11 @@ impl Error {
     pub fn in_file(path: &Path, fault: impl Display) -> Self {
         Self::Input(format!("{}: {fault}", path.display()))
     }
+
+    /// The system would not start so many threads.
+    pub fn no_threads(threads: usize, error: impl Display) -> Self {
+        Self::Failed(format!("cannot start {threads} threads ({error}); ask for fewer"))
+    }
 }
 
 /// Turns a panic into a failure, so that a fault in one engine costs only that engine's rows.

@@ -52,8 +52,7 @@ impl Crew {
             let seat = Arc::<Seat>::default();
             let theirs = seat.clone();
             let thread = thread::Builder::new().spawn(move || theirs.serve(number));
-            let failed = |error| Error::Failed(format!("cannot start {threads} threads ({error}); ask for fewer"));
-            crew.helpers.push((seat, thread.map_err(failed)?));
+            crew.helpers.push((seat, thread.map_err(|error| Error::no_threads(threads, error))?));
         }
         Ok(crew)
     }

@@ -12,10 +12,7 @@ pub struct Team(Option<ThreadPool>);
 impl Team {
     pub fn new(threads: usize) -> Result<Self> {
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose();
-        match pool {
-            Ok(pool) => Ok(Self(pool)),
-            Err(error) => Err(Error::Failed(format!("cannot start {threads} threads ({error}); ask for fewer"))),
-        }
+        pool.map(Self).map_err(|error| Error::no_threads(threads, error))
     }
 
     pub fn threads(&self) -> usize {

@@ -13,8 +13,7 @@ pub struct Workers(Option<ThreadPool>);
 impl Workers {
     pub fn new(threads: usize) -> Result<Self> {
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
-        pool.map(Self)
-            .map_err(|error| Error::Failed(format!("cannot start {threads} threads ({error}); ask for fewer")))
+        pool.map(Self).map_err(|error| Error::no_threads(threads, error))
     }
 
     /// Runs `job` inside the pool, so that its loops do not each pay for entering.
