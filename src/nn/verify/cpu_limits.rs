@@ -22,7 +22,7 @@ fn dense_limits() -> Vec<Probe> {
         // The loss takes 16 rows at a time, and recognition 48.
         Probe::new("whole panels, batch 48", whole, &at_panel, 48).momentum().ink(1),
         Probe::new("past a panel, batch 49", over, &past_panel, 49).mse(),
-        // A single row takes eight vectors at a time. Zeros are skipped up to 85% of ink.
+        // A single row takes eight vectors at a time. Columns of zeros are skipped up to 85% of ink.
         Probe::new("7 and 8 lines, ink 80%", over, &[dense(112), TANH, dense(128), TANH, dense(33)], 1).ink(80),
         Probe::new("9 and 5 lines, ink 90%", over, &[dense(129), TANH, dense(80), TANH, dense(2)], 1).ink(90),
         // A product takes about 65,536 inputs at a time, and at least 256 of each row.
