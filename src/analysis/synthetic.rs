@@ -50,6 +50,7 @@ pub fn results(jitter: f64) -> Results {
         cases: UNITS.map(case).into(),
         devices: devices.into(),
         claims: Vec::new(),
+        overridden: Vec::new(),
         scores: vec![quantity("test_accuracy", "Test accuracy (%)")],
         measures: vec![quantity("images_per_second", "Images a second")],
     };

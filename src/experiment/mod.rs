@@ -126,6 +126,7 @@ impl Draft {
             assumptions: root.optional("assumptions", Node::text)?,
             seeds: seeds(root)?,
             devices: devices::read(root, workload.as_ref(), &variants)?,
+            overridden: overrides::bearing_on_verdicts(full, overrides),
             scores,
             measures,
             ..Experiment::default()

@@ -2,9 +2,14 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
+
 use super::{KEYS, cases};
 use crate::error::Result;
 use crate::settings::{Node, Place, Value};
+
+/// Keys that leave the work, the devices and the claims as they are.
+const HARMLESS: [&str; 4] = ["title", "assumptions", "seeds", "repeat_seconds"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
@@ -73,6 +78,16 @@ impl Override {
     pub(super) fn is_for_cases(&self) -> bool {
         !KEYS.contains(&self.path[0].as_str())
     }
+}
+
+/// The overridden keys through which a verdict may stop being about what the file describes.
+pub(super) fn bearing_on_verdicts(full: bool, overrides: &[Override]) -> Vec<String> {
+    let bears = |path: &[String]| match path {
+        [first, rest @ ..] if first == "full" => full && rest.first().is_none_or(|key| !HARMLESS.contains(&&**key)),
+        _ => !HARMLESS.contains(&path[0].as_str()),
+    };
+    let keys = overrides.iter().filter(|change| bears(&change.path)).map(|change| change.path.join("."));
+    keys.collect::<IndexSet<_>>().into_iter().collect()
 }
 
 /// The document with `[full]` laid over it or dropped, and with the overrides that are not for cases.

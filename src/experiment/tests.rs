@@ -280,3 +280,12 @@ fn what_streams_and_cards_cannot_do_is_refused() {
         assert!(message.contains(fault), "{keys}: {message}");
     }
 }
+
+#[test]
+fn overrides_that_bear_on_a_verdict_are_recorded() {
+    let more = "[full]\ntraining.epochs = 2\n";
+    let sets = ["seeds=[1]", "training.batch=2", "full.training.epochs=3", "full.seeds=[2]", "training.batch=5"];
+    assert_eq!(with(more, false, &sets).overridden, ["training.batch"]);
+    assert_eq!(with(more, true, &sets).overridden, ["training.batch", "full.training.epochs"]);
+    assert!(with(more, true, &[]).overridden.is_empty());
+}

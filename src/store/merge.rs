@@ -104,6 +104,7 @@ fn join(run: &mut Run, other: Run) -> Result<(), String> {
     unite(&mut experiment.devices, more.devices, |device| device.name.clone())
         .map_err(|name| format!("the device `{name}`"))?;
     add_missing(&mut experiment.seeds, more.seeds);
+    add_missing(&mut experiment.overridden, more.overridden);
     add_missing(&mut experiment.scores, more.scores);
     add_missing(&mut experiment.measures, more.measures);
     join_claims(&mut experiment.claims, more.claims);

@@ -45,6 +45,9 @@ pub struct Experiment {
     pub cases: Vec<Case>,
     pub devices: Vec<Device>,
     pub claims: Vec<Claim>,
+    /// The keys of the work, the devices and the claims that `--set` or `--data` gave.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overridden: Vec<String>,
     /// The workload's scores, in column order. The first is the one that `accuracy_delta` compares.
     pub scores: Vec<Quantity>,
     /// The workload's further measures, such as throughput. Unlike scores they depend on the clock.

@@ -126,3 +126,18 @@ fn bash_completes_an_option() {
     let output = std::process::Command::new("bash").args(["-c", &format!("{script}\n{typing}")]).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "--shard\n");
 }
+
+#[test]
+fn verdicts_on_an_overridden_experiment_say_so() {
+    let claim = "[[claim]]\nsource = 'paper'\nmetric = 'test_accuracy'\ndevice = 'cpu'\nat_least = 97\n";
+    let scratch = experiment(&[TINY, CPU, claim]);
+    let notice = "The command line set training.epochs.";
+    let page = || fs::read_to_string(scratch.path("results/report.html")).unwrap();
+    assert_has(&scratch.repro(&["run", "test.toml", "--set", "training.epochs=2"], 0), notice);
+    scratch.repro(&["report", "results"], 0);
+    assert_has(&page(), notice);
+
+    // The stored trials still count, and the notice does not stay with them.
+    assert!(!scratch.repro(&["run", "test.toml"], 0).contains(notice));
+    assert!(!page().contains(notice));
+}

@@ -155,6 +155,19 @@ pub fn notices(analysis: &Analysis) -> Vec<String> {
             machines.len()
         ));
     }
+    notices.extend(overridden(analysis));
     notices.extend(analysis.results.run.warnings.iter().map(|warning| numbers::capitalised(warning)));
     notices.into_iter().map(|notice| notice.trim_end().trim_end_matches('.').to_owned() + ".").collect()
+}
+
+/// A claim about MNIST is judged on other data too, and must not then read as the paper's own verdict.
+fn overridden(analysis: &Analysis) -> Option<String> {
+    let keys = &analysis.experiment.overridden;
+    let has_verdicts = analysis.claims.iter().any(|judged| !judged.measured.is_empty());
+    (has_verdicts && !keys.is_empty()).then(|| {
+        format!(
+            "The command line set {}. The verdicts bear on their sources only if this is still the work that those describe.",
+            numbers::list(keys)
+        )
+    })
 }
