@@ -35,17 +35,17 @@ struct Mail {
         for (int first = 0; first < COUNT; first += AT_ONCE) {
             const auto due = [&](int i) { return (COUNT % AT_ONCE == 0 || first + i < COUNT) && wanted(first + i); };
             uint4 words[AT_ONCE];
+            // A bit for each quad. With one flag for all, the assembler tests each load before it issues the next.
+            unsigned missing = 0;
 #pragma unroll
-            for (int i = 0; i < AT_ONCE; i++) words[i] = make_uint4(tag, tag, tag, tag);
-            for (unsigned stale = 1; stale & 1;) {
-                stale = 0;
+            for (int i = 0; i < AT_ONCE; i++) words[i] = make_uint4(tag, tag, tag, tag), missing |= due(i) << i;
+            do {
 #pragma unroll
-                for (int i = 0; i < AT_ONCE; i++) poll(words[i], place(first + i), due(i));
+                for (int i = 0; i < AT_ONCE; i++) poll(words[i], place(first + i), missing >> i & 1);
+                missing = 0;
 #pragma unroll
-                for (int i = 0; i < AT_ONCE; i++) {
-                    stale |= (words[i].x ^ tag) | (words[i].y ^ tag) | (words[i].z ^ tag) | (words[i].w ^ tag);
-                }
-            }
+                for (int i = 0; i < AT_ONCE; i++) missing |= is_stale(words[i]) << i;
+            } while (missing);
 #pragma unroll
             for (int i = 0; i < AT_ONCE; i++) {
                 const float quad[4] = {open(words[i].x), open(words[i].y), open(words[i].z), open(words[i].w)};
@@ -55,6 +55,10 @@ struct Mail {
     }
 
   private:
+    __device__ unsigned is_stale(uint4 words) const {
+        return ((words.x ^ tag) | (words.y ^ tag) | (words.z ^ tag) | (words.w ^ tag)) & 1;
+    }
+
     __device__ static float open(unsigned word) { return __uint_as_float(word & ~1u); }
 
     // A predicate and not a branch, which would make each load wait for the last.

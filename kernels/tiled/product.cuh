@@ -33,7 +33,10 @@ __device__ __forceinline__ void block_product(A a, B b, Store store) {
     constexpr WarpShare SHARE = quickest_share(ROWS / 16, COLUMNS / 8);
     constexpr int DOWN = SHARE.down, ACROSS = SHARE.across;
     constexpr int TASKS_DOWN = ROWS / 16 / DOWN, TASKS = TASKS_DOWN * (COLUMNS / 8 / ACROSS);
-    constexpr int UNROLLED = DEPTH <= 128 && DOWN * ACROSS <= 4 ? DEPTH / 8 : 4;
+    // With many stages the kernel would outgrow the instruction cache.
+    constexpr int UNROLLED = STAGES > 3                           ? larger(2, 16 / (DOWN * ACROSS))
+                             : DEPTH <= 128 && DOWN * ACROSS <= 4 ? DEPTH / 8
+                                                                  : 4;
     const int group = lane_index() / 4, member = lane_index() % 4;
     const int k_of[2] = {K_MAJOR ? 2 * member : member, K_MAJOR ? 2 * member + 1 : member + 4};
 #pragma unroll 1
