@@ -1,4 +1,4 @@
-// A training step in two kernels.
+// A training step of a convolutional network in two kernels.
 //
 // `propagate` takes each sample forward and back in shared memory. It leaves in global memory each
 // block's convolution gradients, and the dense stages' inputs and deltas. `descend` sums those over

@@ -59,8 +59,8 @@ impl Path {
     fn choose(training: &Training, precision: Precision, card: Card) -> impl Iterator<Item = Self> {
         let paths = [
             online::Plan::new(training, card).map(Self::Online),
-            fused::Plan::for_training(training, card).map(Self::Fused),
             tiled::Plan::new(training, precision, card).map(Self::Tiled),
+            fused::Plan::for_training(training, card).map(Self::Fused),
         ];
         paths.into_iter().flatten()
     }

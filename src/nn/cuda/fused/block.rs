@@ -47,7 +47,10 @@ fn admits(network: &Network) -> bool {
         Op::Pool(_, window) => window.kernel <= WIDEST_WINDOW,
         Op::Dense | Op::Copy => true,
     };
-    stages.len() <= MOST_STAGES && dense_weights <= MOST_DENSE_WEIGHTS && stages.iter().all(fits_registers)
+    stages.iter().any(is_conv)
+        && stages.len() <= MOST_STAGES
+        && dense_weights <= MOST_DENSE_WEIGHTS
+        && stages.iter().all(fits_registers)
 }
 
 fn is_large(stage: &Stage) -> bool {

@@ -2,7 +2,7 @@
 
 use super::THREADS;
 use super::block::{Block, is_conv};
-use super::rival::is_quickest;
+use super::rival::general_is_quicker;
 use crate::cuda::{Card, Kernel, Launch, Program};
 use crate::error::Result;
 use crate::nn::cuda::layout::{Arena, WARP, network_program, training_program};
@@ -26,8 +26,8 @@ pub struct Plan {
 impl Plan {
     pub fn for_training(training: &Training, card: Card) -> Option<Self> {
         let (network, batch) = (&training.network, training.sgd.batch);
-        let block =
-            Block::fitting(network, true, batch, card).filter(|block| is_quickest(network, batch, block, card))?;
+        let block = Block::fitting(network, true, batch, card)
+            .filter(|block| !general_is_quicker(network, batch, block, card))?;
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
 
         let conv_parameters = |stage: &Stage| if is_conv(stage) { stage.biases.end - stage.weights.start } else { 0 };
@@ -65,7 +65,7 @@ impl Plan {
     }
 
     pub fn for_inference(Inference { network, batch, .. }: &Inference, card: Card) -> Option<Self> {
-        let block = Block::fitting(network, false, *batch, card).filter(|_| network.stages().iter().any(is_conv))?;
+        let block = Block::fitting(network, false, *batch, card)?;
         let program = block.constants(network_program("fused_infer.cu", network), std::iter::repeat([0; 5]));
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
         Some(Self { program, teams, block, descent_blocks: 0, scratch_floats: 0 })

@@ -1,6 +1,6 @@
-//! Whether the fused path trains a network more quickly than the path that would otherwise take it.
+//! Whether the general path would train a network more quickly than the fused one.
 
-use super::block::{Block, is_conv};
+use super::block::Block;
 use crate::cuda::Card;
 use crate::nn::cuda::layered::can_stage;
 use crate::nn::{Network, Op};
@@ -13,29 +13,9 @@ const CLUSTER_BARRIERS: f64 = 15.0;
 const GENERAL_LAUNCHES: f64 = 45.0;
 const GENERAL_SAMPLE: f64 = 20.0;
 
-// Fitted to 36 dense networks on an H100.
-const FEWEST_LATER_WEIGHTS: usize = 10_000;
-const MOST_WEIGHTS: usize = 125_000;
-
-pub fn is_quickest(network: &Network, batch: usize, block: &Block, card: Card) -> bool {
-    if network.stages().iter().any(is_conv) {
-        !general_is_quicker(network, batch, block, card)
-    } else {
-        beats_tiles(network, batch, card)
-    }
-}
-
-/// Tiles send a whole batch through every later stage, which costs more than each block reading a few weights.
-fn beats_tiles(network: &Network, batch: usize, card: Card) -> bool {
-    let weights = || network.stages().iter().map(|stage| stage.weights.len());
-    batch.div_ceil(card.multiprocessors) == 2
-        && weights().skip(1).sum::<usize>() >= FEWEST_LATER_WEIGHTS
-        && weights().sum::<usize>() <= MOST_WEIGHTS
-}
-
 /// It can be where samples are heavy, and the batch leaves some of the fused path's blocks idle:
 /// each takes whole samples, while tiles spread evenly over the card.
-fn general_is_quicker(network: &Network, batch: usize, block: &Block, card: Card) -> bool {
+pub fn general_is_quicker(network: &Network, batch: usize, block: &Block, card: Card) -> bool {
     let (mut multiply_adds, mut dense_weights) = (0, 0);
     for (index, stage) in network.stages().iter().enumerate() {
         match stage.op {

@@ -9,7 +9,7 @@ use crate::nn::cuda::layout::Arena;
 const BLOCKS_PER_COPY: usize = 13;
 
 /// Stages that lie apart are quicker than the estimate says, and win until it is this much of the other's.
-const APART_PERCENT: usize = 130;
+const APART_PERCENT: usize = 112;
 
 /// How the stages that are not copied share the blocks.
 #[derive(Clone, Copy)]
