@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use super::Entry;
 
-/// What a thread tries in a round, in order. At a stretch of errands it takes its own first. Then it helps
-/// the others, from the errands that they would reach last.
+/// What a thread tries in a round, in order. At a stretch of errands that need nothing of each other, it takes its
+/// own first. Then it helps the others, from the errands that they would reach last.
 pub(super) fn turns<J>(entries: &[Entry<J>], round: Range<usize>, thread: usize, threads: usize) -> Vec<Range<usize>> {
     let (mut turns, mut next) = (Vec::new(), round.start);
-    for stretch in entries[round].chunk_by(|a, b| a.task.errand.is_some() && b.task.errand.is_some()) {
+    let goes_on = |a: &Entry<J>, b: &Entry<J>| a.task.errand.is_some() && b.task.errand.is_some() && !b.opens_stretch;
+    for stretch in entries[round].chunk_by(goes_on) {
         let (mut others, mut places) = (Vec::new(), vec![0; threads]);
         for run in stretch.chunk_by(|a, b| a.track == b.track) {
             let (task, numbers) = (&run[0].task, next..next + run.len());
@@ -40,7 +41,9 @@ pub(super) fn wait_at_start<J>(entries: &mut [Entry<J>]) {
         for (entry, offset) in errand.iter_mut().zip(0..) {
             waits.extend(entry.waits.drain(..).map(|(track, back)| (track, back - offset)));
         }
-        assert!(waits.iter().all(|&(_, back)| back > stretch), "an errand needs one next to it");
+        if waits.iter().any(|&(_, back)| back <= stretch) {
+            (errand[0].opens_stretch, stretch) = (true, 0);
+        }
         (errand[0].waits, errand[errand.len() - 1].awaited) = (waits, true);
         stretch += errand.len() as u64;
     }

@@ -33,7 +33,7 @@ pub struct Region {
 pub struct Task<J> {
     pub thread: usize,
     /// Neighbouring tasks with the same number form an errand, which another thread may run if it gets there first.
-    /// An errand leaves nothing in the thread's member, and needs nothing of the errands next to it.
+    /// An errand leaves nothing in the thread's member.
     pub errand: Option<usize>,
     pub job: J,
     pub reads: Vec<Region>,
@@ -70,6 +70,8 @@ struct Entry<J> {
     /// A track to wait for, and how many entries before this one its task is.
     waits: Vec<(usize, u64)>,
     awaited: bool,
+    /// Whether it begins an errand that needs one of those just before it.
+    opens_stretch: bool,
 }
 
 /// Hands a task its regions, in the order in which it named them.
@@ -141,8 +143,7 @@ impl<J: Sync> Schedule<J> {
     /// Steps take the rounds in turn, so that two rounds can alternate between buffers.
     /// `alone` is a generous estimate of the time that a step would take one thread.
     pub fn new(threads: usize, rounds: Vec<Vec<Task<J>>>, alone: Duration) -> Result<Self> {
-        let mut list =
-            List { entries: Vec::new(), rounds: Vec::new(), own: vec![Vec::new(); threads], tracks: threads };
+        let mut list = List { entries: Vec::new(), rounds: Vec::new(), own: Vec::new(), tracks: threads };
         for tasks in rounds {
             list.rounds.push(list.entries.len()..list.entries.len() + tasks.len());
             let mut last_errand = None;
@@ -154,16 +155,16 @@ impl<J: Sync> Schedule<J> {
                 list.tracks += usize::from(task.errand.is_some() && task.errand != last_errand);
                 last_errand = task.errand;
                 let track = task.errand.map_or(task.thread, |_| list.tracks - 1);
-                list.entries.push(Entry { task, track, waits: Vec::new(), awaited: false });
-            }
-            let round = list.round(list.rounds.len() - 1);
-            for (thread, own) in list.own.iter_mut().enumerate() {
-                own.push(errands::turns(&list.entries, round.clone(), thread, threads));
+                list.entries.push(Entry { task, track, waits: Vec::new(), awaited: false, opens_stretch: false });
             }
         }
         if threads > 1 {
             waits::add_waits(&mut list.entries, list.tracks);
             errands::wait_at_start(&mut list.entries);
+        }
+        for thread in 0..threads {
+            let turns = list.rounds.iter().map(|round| errands::turns(&list.entries, round.clone(), thread, threads));
+            list.own.push(turns.collect());
         }
         Ok(Self { list, team: Team::new(threads)?, pace: Pace::new(alone) })
     }

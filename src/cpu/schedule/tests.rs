@@ -18,16 +18,17 @@ fn mixed(from: f32, to: f32, step: usize) -> f32 {
 }
 
 proptest! {
-    #![proptest_config(seeded(40))]
+    #![proptest_config(seeded(100))]
 
     /// A stall sends the others to sleep, and a team that is never fast enough then gives way.
     #[test]
     fn the_outcome_is_that_of_the_list_in_order(
-        rounds in vec(vec((0..3usize, 0..CELLS, 1..CELLS), 1..12), 1..3),
+        rounds in vec(vec((0..3usize, any::<bool>(), 0..CELLS, 1..CELLS), 1..12), 1..3),
         stalled_step in 0..2 * STEPS,
     ) {
-        let task = |&(thread, from, on): &(usize, usize, usize)| {
-            Task { thread, errand: None, job: (), reads: vec![cell(from)], writes: vec![cell((from + on) % CELLS)] }
+        let task = |&(thread, may_move, from, on): &(usize, bool, usize, usize)| {
+            let errand = may_move.then_some(thread);
+            Task { thread, errand, job: (), reads: vec![cell(from)], writes: vec![cell((from + on) % CELLS)] }
         };
         let tasks = rounds.iter().map(|round| round.iter().map(task).collect()).collect();
         let mut schedule = Schedule::new(3, tasks, Duration::ZERO).unwrap();
@@ -41,7 +42,7 @@ proptest! {
         });
         let mut expected = [0.0; CELLS];
         for step in 0..STEPS {
-            for &(_, from, on) in &rounds[step % rounds.len()] {
+            for &(.., from, on) in &rounds[step % rounds.len()] {
                 let to = (from + on) % CELLS;
                 expected[to] = mixed(expected[from], expected[to], step);
             }
@@ -78,13 +79,6 @@ fn errands_leave_a_slow_thread_and_keep_their_outcome() {
         assert_eq!(std::array::from_fn(|row| matrices[0].view().get(row, 0)), expected);
         assert!(alone.is_zero() || members[1].1 < 4 * STEPS, "the slow thread kept both its errands");
     }
-}
-
-#[test]
-#[should_panic(expected = "needs one next to it")]
-fn neighbouring_errands_may_not_need_each_other() {
-    let task = |errand| Task { thread: 0, errand: Some(errand), job: (), reads: vec![], writes: vec![cell(0)] };
-    let _ = Schedule::new(2, vec![vec![task(0), task(1)]], Duration::MAX);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use crate::nn::{Layer, Steps};
 use crate::target::Precision;
 use crate::testing::seeded;
 use front::ByWinners;
-use plan::Design;
+use plan::{Design, Work};
 
 const THREADS: [usize; 4] = [1, 2, 3, 5];
 
@@ -88,6 +88,23 @@ fn every_dense_design_passes_when_skipping_entries() {
             }
             check_predictor(&prepared, level, 2, &probe.name);
         }
+    }
+}
+
+#[test]
+fn long_tiles_pass_when_cut_in_halves() {
+    let mlp = [dense(263), TANH, dense(277), dense(3)];
+    let prepared = Probe::new("wide", Shape::flat(293), &mlp, 181).ink(100).momentum().prepare(Some(2)).unwrap();
+    for level in Level::testable() {
+        let (problem, design) = (Problem::new(level, &prepared.training).unwrap(), Design::Tiled { threads: 2 });
+        let plan = problem.plan(design);
+        let errands = |is_wanted: fn(&Work) -> bool| {
+            plan.rounds[0].iter().filter(|task| task.errand.is_some() && is_wanted(&task.job.work)).count()
+        };
+        assert_eq!(errands(|work| matches!(work, Work::Forward { .. })), 8, "{level:?}");
+        assert_eq!(errands(|work| matches!(work, Work::Backward { .. })), 4, "{level:?}");
+        assert!(errands(|work| matches!(work, Work::Update { .. })) > 8, "{level:?}");
+        check_trainer(&prepared, &problem, design, "wide");
     }
 }
 
@@ -215,6 +232,7 @@ fn the_rules_follow_the_work_and_the_data() {
     assert!(path(Probe::new("tiny", Shape::flat(9), &[dense(40), dense(2)], 2)).ends_with("; 1 thread"));
     assert!(path(Probe::new("large", DIGIT, &LENET5, 256)).ends_with("; 4 threads"));
     assert!(path(Probe::new("larger", DIGIT, &LENET5, 1024)).contains("shared by sample"));
+    assert!(path(Probe::new("few dense weights", DIGIT, &LENET5, 64)).contains("updated in tiles"));
     assert!(path(Probe::new("narrow", DIGIT, &[dense(10)], 1000)).contains("shared by sample"));
     assert!(path(Probe::new("sparse", DIGIT, &MLP, 1)).contains("skipping zeros"));
     assert!(path(Probe::new("sparse, but no column", DIGIT, &MLP, 256)).contains("skipping zeros"));

@@ -19,8 +19,9 @@ pub struct Plan {
     /// The tasks of a step. Steps take the rounds in turn.
     pub rounds: Vec<Vec<Task<Job>>>,
     pub tensors: Vec<Tensor>,
-    /// The errand that new tasks join.
-    pub(super) errand: Option<usize>,
+    /// The errand that new tasks join, and how many have been begun.
+    errand: Option<usize>,
+    errands: usize,
 }
 
 /// Weights or biases, with their velocity if they have one.
@@ -101,6 +102,16 @@ impl Plan {
             stage.has_parameters().then(dense)
         });
         layers.collect()
+    }
+
+    /// Makes one errand of the tasks that `add` adds, if they `may_move` to another thread.
+    pub(super) fn errand(&mut self, may_move: bool, add: impl FnOnce(&mut Self)) {
+        if !may_move {
+            return add(self);
+        }
+        (self.errand, self.errands) = (Some(self.errands), self.errands + 1);
+        add(self);
+        self.errand = None;
     }
 
     /// Adds a task to the last round, unless it has nothing to write.

@@ -10,6 +10,7 @@ use super::super::cost::{FAR_LINE, WAIT, lines};
 use super::super::front::{Front, GROUPS, Segment, segments};
 use super::super::skipping_zeros;
 use super::builder::{Trainable, strip};
+use super::tail::Tail;
 use super::tiled::{NAME, Tiled};
 use super::{Plan, Problem, Work};
 use crate::cpu::{LINE, Region, share};
@@ -69,7 +70,7 @@ impl<'a> Filters<'a> {
         let (mut plan, rows) = (Plan::of_one_round(), 0..self.tail.wave);
         let skips = self.segments.iter().any(|segment| self.front(segment, &self.filters(segment)[0]).skips_zeros());
         plan.kernels.push(format!("direct convolutions, sliced by filter{}", skipping_zeros(skips)));
-        let tail = self.tail.add_to(&mut plan, NAME);
+        let tail = Tail::add_to(&mut plan, self.tail, NAME);
         let (mut inputs, mut features, mut sliced) = (None, Vec::new(), Vec::new());
         for segment in &self.segments {
             let (slices, outputs) = self.forward(&mut plan, segment, inputs.as_ref(), &mut features);

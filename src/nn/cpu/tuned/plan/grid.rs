@@ -3,7 +3,17 @@
 use std::ops::Range;
 
 use super::super::cost;
+use super::Plan;
 use crate::cpu::{LINE, share};
+
+/// The columns of the widest register tile.
+const PANEL: usize = 4 * LINE;
+
+/// From this many cycles on, a tile is two errands, so that a free thread can take half of it.
+const LEAST_HALVED: f64 = 200_000.0;
+
+/// Its thread, rows and columns.
+pub type Tile = (usize, Range<usize>, Range<usize>);
 
 /// How many parts the rows and the columns are cut into.
 #[derive(Clone, Copy)]
@@ -33,8 +43,7 @@ impl Grid {
         Self { down, across: 1, cycles: 0.0 }
     }
 
-    /// Each tile's thread, rows and columns.
-    pub fn tiles(self, rows: &Range<usize>, grain: usize, columns: usize) -> Vec<(usize, Range<usize>, Range<usize>)> {
+    pub fn tiles(self, rows: &Range<usize>, grain: usize, columns: usize) -> Vec<Tile> {
         let tile = |thread| {
             let part = share(rows.len(), grain, self.down, thread / self.across);
             let columns = share(columns, LINE, self.across, thread % self.across);
@@ -42,4 +51,36 @@ impl Grid {
         };
         (0..self.down * self.across).map(tile).filter(|(_, rows, _)| !rows.is_empty()).collect()
     }
+
+    pub fn is_halved(self) -> bool {
+        self.down * self.across > 1 && self.cycles >= LEAST_HALVED
+    }
+
+    /// Calls `add` for each tile or, as an errand, for each half of one. A product that may skip zeros is best not
+    /// `cut_across`, since each half would look for the same zeros.
+    pub fn cover(
+        self,
+        plan: &mut Plan,
+        (rows, grain): (&Range<usize>, usize),
+        columns: usize,
+        cut_across: bool,
+        add: impl Fn(&mut Plan, Tile),
+    ) {
+        for (thread, rows, columns) in self.tiles(rows, grain, columns) {
+            if !self.is_halved() {
+                add(plan, (thread, rows, columns));
+            } else if cut_across && columns.len() >= 2 * PANEL {
+                halves(columns, PANEL)
+                    .for_each(|half| plan.errand(true, |plan| add(plan, (thread, rows.clone(), half))));
+            } else {
+                halves(rows, grain)
+                    .for_each(|half| plan.errand(true, |plan| add(plan, (thread, half, columns.clone()))));
+            }
+        }
+    }
+}
+
+fn halves(whole: Range<usize>, grain: usize) -> impl Iterator<Item = Range<usize>> {
+    let middle = whole.start + share(whole.len(), grain, 2, 0).end;
+    [whole.start..middle, middle..whole.end].into_iter().filter(|half| !half.is_empty())
 }

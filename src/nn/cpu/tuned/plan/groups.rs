@@ -5,11 +5,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::super::cost::{FAR_LINE, WAIT, lines};
+use super::super::cost::{FAR_LINE, LATENESS, WAIT, lines};
 use super::super::front::Front;
 use super::builder::{Trainable, strip};
 use super::grid::Grid;
-use super::tiled::{NAME, Tail, Tiled};
+use super::tail::Tail;
+use super::tiled::{NAME, Tiled};
 use super::{Plan, Problem, Work};
 use crate::cpu::{LINE, Region, share};
 
@@ -30,6 +31,7 @@ impl<'a> Groups<'a> {
         let Self { front, threads, tail } = *self;
         let (mut wave, mut update) = (front.cycles(true), 0.0);
         if threads > 1 {
+            wave *= 1.0 + LATENESS * threads as f64;
             update = 2.0 * WAIT + 3.0 * lines(1, front.parameters()) * FAR_LINE;
             if tail.threads == 1 {
                 wave += 2.0 * (WAIT + lines(tail.wave, front.features()) * FAR_LINE);
@@ -42,7 +44,7 @@ impl<'a> Groups<'a> {
         let Tiled { problem, wave, .. } = self.tail;
         let mut plan = Plan::of_one_round();
         let front = Grouped::add_to(&mut plan, problem, self.front, self.threads, self.threads);
-        let tail = self.tail.add_to(&mut plan, NAME);
+        let tail = Tail::add_to(&mut plan, self.tail, NAME);
         for start in (0..problem.batch).step_by(wave) {
             let wave = start..problem.batch.min(start + wave);
             let groups = Grid::by_rows(self.threads).tiles(&wave, 1, 1);

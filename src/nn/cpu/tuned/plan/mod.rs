@@ -6,6 +6,7 @@ mod grid;
 mod groups;
 mod shares;
 mod sliced;
+mod tail;
 mod tiled;
 
 use std::ops::Range;
@@ -22,7 +23,7 @@ use crate::nn::{Activation, Stage, Training};
 pub use builder::Plan;
 use filters::Filters;
 use groups::Groups;
-use shares::Shares;
+use shares::{Shares, Update};
 
 /// Each thread must promise to save this share of a step. The costs are only estimates, and each thread is one
 /// more that may have to share its core.
@@ -77,7 +78,7 @@ pub enum Design {
     Tiled { threads: usize },
     Groups { threads: usize, tail_threads: usize, front: usize },
     Filters { threads: usize, tail_threads: usize },
-    Shares { threads: usize, front: Option<usize> },
+    Shares { threads: usize, front: Option<usize>, update: Update },
 }
 
 /// A training job, with all that the choice of a design rests on.
@@ -114,18 +115,20 @@ impl<'a> Problem<'a> {
 
     /// Every design that fits the network, on just this many threads.
     pub fn designs(&self, threads: usize) -> Vec<Design> {
+        let shares = |front| {
+            let updates = [Update::FromSums, Update::InTiles].into_iter().filter(|_| threads > 1);
+            updates.map(move |update| Design::Shares { threads, front, update })
+        };
         if self.front.is_empty() {
             let sliced = sliced::fits(self).then_some(Design::Sliced { threads });
-            let shares = (threads > 1).then_some(Design::Shares { threads, front: None });
-            return sliced.into_iter().chain([Design::Tiled { threads }]).chain(shares).collect();
+            return sliced.into_iter().chain([Design::Tiled { threads }]).chain(shares(None)).collect();
         }
         let mut designs = Vec::new();
         for tail_threads in std::iter::once(1).chain((threads > 1).then_some(threads)) {
             designs.extend((0..self.fronts.len()).map(|front| Design::Groups { threads, tail_threads, front }));
             designs.extend(filters::fits(self).then_some(Design::Filters { threads, tail_threads }));
         }
-        let fronts = (0..self.fronts.len()).filter(|_| threads > 1);
-        designs.extend(fronts.map(|front| Design::Shares { threads, front: Some(front) }));
+        designs.extend((0..self.fronts.len()).map(Some).flat_map(shares));
         designs
     }
 
@@ -145,7 +148,7 @@ impl<'a> Problem<'a> {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).cycles()
             }
             Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).cycles(),
-            Design::Shares { threads, front } => Shares::new(self, threads, front).cycles(),
+            Design::Shares { threads, front, update } => Shares::new(self, threads, front, update).cycles(),
         }
     }
 
@@ -157,7 +160,7 @@ impl<'a> Problem<'a> {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).plan()
             }
             Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).plan(),
-            Design::Shares { threads, front } => Shares::new(self, threads, front).plan(),
+            Design::Shares { threads, front, update } => Shares::new(self, threads, front, update).plan(),
         };
         let skipping = skipping_zeros(plan.skips().any(|skip| skip != Skip::Nothing));
         if let Some(dense) = plan.kernels.last_mut() {

@@ -70,7 +70,8 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
 
 pub fn plan(problem: &Problem, threads: usize) -> Plan {
     let skips = first_layer(problem, threads).map(|(skip, _)| skip);
-    let mut plan = Plan { kernels: vec!["sliced dense layers".into()], ..Plan::default() };
+    let mut plan = Plan::default();
+    plan.kernels.push("sliced dense layers".into());
     let layers = plan.tail(problem).into_iter().flatten().collect();
     let (batch, tail) = (problem.batch, problem.tail);
     let mut private = |columns| -> Vec<Region> { (0..threads).map(|_| plan.matrix(batch, columns)).collect() };

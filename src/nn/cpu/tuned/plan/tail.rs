@@ -1,0 +1,136 @@
+//! The matrices and tasks of a tiled tail.
+
+use std::ops::Range;
+
+use super::super::tail_widths;
+use super::builder::Dense;
+use super::grid::{Grid, Tile};
+use super::tiled::Tiled;
+use super::{Plan, Problem, Work};
+use crate::cpu::{LINE, Region};
+use crate::nn::Activation;
+
+pub struct Tail<'a> {
+    tiled: Tiled<'a>,
+    layers: Vec<Option<Dense>>,
+    /// The inputs, then each stage's outputs; and the gradient at each of them.
+    values: Vec<Region>,
+    deltas: Vec<Region>,
+}
+
+impl<'a> Tail<'a> {
+    pub fn add_to(plan: &mut Plan, tiled: Tiled<'a>, name: &str) -> Self {
+        let Problem { batch, tail, training, .. } = *tiled.problem;
+        plan.kernels.extend((!tail.is_empty()).then(|| name.into()));
+        let widths = || tail_widths(&training.network);
+        let delta_rows = |index| if tiled.needs_backward(index) { batch } else { 0 };
+        Self {
+            tiled,
+            layers: plan.tail(tiled.problem),
+            values: widths().map(|width| plan.matrix(batch, width)).collect(),
+            deltas: widths().enumerate().map(|(index, width)| plan.matrix(delta_rows(index), width)).collect(),
+        }
+    }
+
+    pub fn inputs(&self) -> &Region {
+        &self.values[0]
+    }
+
+    /// The gradient at the inputs, if the front has parameters.
+    pub fn input_deltas(&self) -> &Region {
+        &self.deltas[0]
+    }
+
+    /// The same matrices, with the tasks that follow cut for so many threads.
+    pub fn shared_by(self, threads: usize) -> Self {
+        Self { tiled: Tiled { threads, ..self.tiled }, ..self }
+    }
+
+    /// For a network with no front.
+    pub fn load(&self, plan: &mut Plan, thread: usize, rows: &Range<usize>) {
+        plan.task(thread, rows, Work::Load { select: false }, vec![], vec![self.inputs().at_rows(rows)]);
+    }
+
+    /// Each layer with parameters: its place in the tail, its inputs and the gradient at its outputs.
+    pub(super) fn trained(&self) -> impl Iterator<Item = (usize, &Dense, &Region, &Region)> {
+        let layers = self.layers.iter().enumerate();
+        layers.filter_map(|(index, layer)| Some((index, layer.as_ref()?, &self.values[index], &self.deltas[index + 1])))
+    }
+
+    /// Adds the tasks that take a wave forward and back, on the threads from `first` on.
+    pub fn pass(&self, plan: &mut Plan, first: usize, wave: &Range<usize>) {
+        let Self { tiled, layers, values, deltas } = self;
+        let (tail, by_rows) = (tiled.problem.tail, Grid::by_rows(tiled.threads.min(tiled.wave)));
+        for (index, (stage, layer)) in tail.iter().zip(layers).enumerate() {
+            let grid = if layer.is_some() { tiled.forward_grid(index) } else { by_rows };
+            grid.cover(plan, (wave, 1), stage.output.size(), index > 0, |plan, (thread, rows, units)| {
+                let (mut reads, activation) = (vec![values[index].at_rows(&rows)], stage.activation);
+                let work = match layer {
+                    Some(Dense { weights, biases }) => {
+                        reads.extend([weights.values.at_columns(&units), biases.values.at_columns(&units)]);
+                        Work::Forward { skip: tiled.forward(index, rows.len(), units.len()).0, activation }
+                    }
+                    None => Work::SumForward { spacing: rows.len(), activation },
+                };
+                plan.task(first + thread, &rows, work, reads, vec![values[index + 1].at(&rows, &units)]);
+            });
+        }
+        // The front takes deltas back through its own last activation.
+        let giving = |index: usize| index.checked_sub(1).map_or(Activation::Identity, |stage| tail[stage].activation);
+        for (thread, rows, _) in by_rows.tiles(wave, 1, 1) {
+            let work = Work::Loss { counted: 0..rows.len(), activation: giving(tail.len()) };
+            plan.task(
+                first + thread,
+                &rows,
+                work,
+                vec![values[tail.len()].at_rows(&rows)],
+                vec![deltas[tail.len()].at_rows(&rows)],
+            );
+        }
+        for index in (0..tail.len()).rev().filter(|&index| tiled.needs_backward(index)) {
+            let (stage, layer, activation) = (&tail[index], &layers[index], giving(index));
+            let grid = if layer.is_some() { tiled.backward_grid(stage) } else { by_rows };
+            grid.cover(plan, (wave, 1), stage.input.size(), true, |plan, (thread, rows, inputs)| {
+                let mut reads = vec![deltas[index + 1].at_rows(&rows)];
+                reads.extend(layer.iter().map(|layer| layer.weights.values.at_rows(&inputs)));
+                reads.push(values[index].at(&rows, &inputs));
+                let work = match layer {
+                    Some(_) => Work::Backward { activation },
+                    None => Work::SumBackward { spacing: rows.len(), activation },
+                };
+                plan.task(first + thread, &rows, work, reads, vec![deltas[index].at(&rows, &inputs)]);
+            });
+        }
+    }
+
+    /// A thread's short tiles form one errand, so that the thread which comes last does not still have all its own to do.
+    pub fn update(&self, plan: &mut Plan) {
+        let mut short = vec![Vec::new(); self.tiled.threads];
+        for (index, layer, ..) in self.trained() {
+            let (grid, Region { rows, columns, .. }) = (self.tiled.update_grid(index), &layer.weights.values);
+            if grid.is_halved() {
+                let add = |plan: &mut Plan, tile| self.update_tile(plan, index, layer, tile);
+                grid.cover(plan, (rows, LINE), columns.len(), index > 0, add);
+            } else {
+                for tile in grid.tiles(rows, LINE, columns.len()) {
+                    short[tile.0].push((index, layer, tile));
+                }
+            }
+        }
+        for own in short {
+            plan.errand(self.tiled.threads > 1, |plan| {
+                own.into_iter().for_each(|(index, layer, tile)| self.update_tile(plan, index, layer, tile));
+            });
+        }
+    }
+
+    fn update_tile(&self, plan: &mut Plan, index: usize, layer: &Dense, (thread, inputs, units): Tile) {
+        let deltas = &self.deltas[index + 1];
+        let reads = vec![self.values[index].at_columns(&inputs), deltas.at_columns(&units)];
+        let work = Work::Update { skip: self.tiled.update(index, inputs.len(), units.len()).0 };
+        plan.task(thread, &deltas.rows, work, reads, layer.weights.block(&inputs, &units));
+        if inputs.end == layer.weights.values.rows.end {
+            plan.update_biases(thread, layer, deltas, &units);
+        }
+    }
+}
