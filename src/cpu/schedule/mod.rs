@@ -230,7 +230,7 @@ impl<J> List<J> {
     ) {
         let _lifeline = progress.lifeline();
         for step in steps {
-            if seat.judge.as_mut().is_some_and(|pace| pace.is_crowded(step, progress.sleeps())) {
+            if seat.judge.as_mut().is_some_and(|pace| pace.is_crowded(step, progress.stalls())) {
                 progress.call_off();
                 seat.next = (step, 0);
                 return;

@@ -13,6 +13,9 @@ const SHORTEST_SPELL: Duration = Duration::from_millis(2);
 const LONGEST_SPELL: Duration = Duration::from_millis(500);
 const GROWTH: u32 = 4;
 
+/// A shorter spell may have lost most of its time to one turn of another program.
+const TELLING_SPELL: Duration = Duration::from_millis(30);
+
 pub struct Pace {
     /// What a step takes one thread: an estimate, until a spell has measured it.
     alone: Duration,
@@ -22,18 +25,18 @@ pub struct Pace {
     /// The time and the steps of the present window or spell, up to `since`.
     spent: (Duration, usize),
     since: (Instant, usize),
-    sleeps: usize,
+    stalls: usize,
 }
 
 impl Pace {
     pub fn new(alone: Duration) -> Self {
         let (spent, since) = ((Duration::ZERO, 0), (Instant::now(), 0));
-        Self { alone, spell: SHORTEST_SPELL, spell_ends: None, spent, since, sleeps: 0 }
+        Self { alone, spell: SHORTEST_SPELL, spell_ends: None, spent, since, stalls: 0 }
     }
 
     /// Starts the clock at `step`.
     pub fn resume(&mut self, step: usize) {
-        (self.since, self.sleeps) = ((Instant::now(), step), 0);
+        (self.since, self.stalls) = ((Instant::now(), step), 0);
     }
 
     /// Counts the time up to `step`.
@@ -49,10 +52,10 @@ impl Pace {
         time.div_f64(steps.max(1) as f64)
     }
 
-    /// Whether the team should give way. `sleeps` counts the times that any of its threads went to sleep.
+    /// Whether the team should give way. `stalls` counts the long waits of all its threads.
     #[inline]
-    pub fn is_crowded(&mut self, step: usize, sleeps: usize) -> bool {
-        std::mem::replace(&mut self.sleeps, sleeps) != sleeps && self.judge(step)
+    pub fn is_crowded(&mut self, step: usize, stalls: usize) -> bool {
+        std::mem::replace(&mut self.stalls, stalls) != stalls && self.judge(step)
     }
 
     /// Begins a spell, and returns true, if the team has been slower than one thread for a window.
@@ -78,7 +81,8 @@ impl Pace {
     pub fn went_alone(&mut self, step: usize) {
         self.count(step);
         if self.spell_ends.take_if(|end| *end <= self.since.0).is_some() {
-            self.alone = self.close();
+            let (is_telling, measured) = (self.spent.0 >= TELLING_SPELL, self.close());
+            self.alone = if is_telling { measured } else { measured.min(self.alone) };
         }
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Progress {
     /// For the track of an errand, the steps in which a thread has taken it.
     taken: Vec<Alone<AtomicUsize>>,
     sleepers: Alone<AtomicUsize>,
-    sleeps: AtomicUsize,
+    stalls: AtomicUsize,
     called_off: AtomicBool,
     bed: Mutex<()>,
     bell: Condvar,
@@ -49,10 +49,10 @@ impl Progress {
         self.taken[errand].0.fetch_max(step + 1, Relaxed) <= step
     }
 
-    /// How often a thread has gone to sleep.
+    /// How often a wait has lasted longer than a thread may spin.
     #[inline]
-    pub fn sleeps(&self) -> usize {
-        self.sleeps.load(Relaxed)
+    pub fn stalls(&self) -> usize {
+        self.stalls.load(Relaxed)
     }
 
     /// Makes every long wait fail.
@@ -96,20 +96,23 @@ impl Progress {
             return true;
         }
         let clock = Instant::now();
-        while clock.elapsed() < SPIN {
+        loop {
             if clock.elapsed() > YIELD {
                 std::thread::yield_now();
+            }
+            // Another program may have kept the offered core for milliseconds. That is a stall, even if the wait is over.
+            if clock.elapsed() >= SPIN {
+                self.stalls.fetch_add(1, Relaxed);
+                return self.sleep_until(&met);
             }
             if spin() {
                 return true;
             }
         }
-        self.sleep_until(&met)
     }
 
     #[cold]
     fn sleep_until(&self, met: &dyn Fn() -> bool) -> bool {
-        self.sleeps.fetch_add(1, Relaxed);
         self.sleepers.0.fetch_add(1, Relaxed);
         let mut bed = self.bed.lock().unwrap_or_else(PoisonError::into_inner);
         while !met() && !self.called_off.load(Relaxed) {
