@@ -12,8 +12,8 @@ use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, nonzero, with_s
 /// From this many rows on, turning an operand round costs `a·bᵀ` less than summing across lanes does.
 const TURNING_ROWS: usize = 12;
 
-/// The rows of `b` that are turned at a time: the widest panel.
-const TURNED: usize = 4 * LINE;
+/// The columns of the widest register tile, and so the rows of `b` that are turned at a time.
+pub const PANEL: usize = 4 * LINE;
 
 /// The floats of `a` that are taken at a time, in blocks no shallower than `LEAST_DEPTH`.
 const BLOCK_FLOATS: usize = 1 << 16;
@@ -64,7 +64,7 @@ pub fn multiply(level: Level, a: View, b: View, start: Option<View>, skip: Skip<
 /// Cuts the columns of `a` into blocks that stay in cache while each panel of the result reads them.
 fn depth_blocks(a: View, result_columns: usize) -> impl Iterator<Item = Range<usize>> {
     let depth = a.columns();
-    let whole = result_columns <= TURNED || a.rows() * depth <= BLOCK_FLOATS;
+    let whole = result_columns <= PANEL || a.rows() * depth <= BLOCK_FLOATS;
     let block = if whole { depth } else { (BLOCK_FLOATS / a.rows()).max(LEAST_DEPTH).next_multiple_of(LINE) };
     std::iter::successors(Some(0..block.min(depth)), move |last| {
         (last.end < depth).then(|| last.end..depth.min(last.end + block))
@@ -222,7 +222,7 @@ pub struct Turned {
 impl Turned {
     /// For operands of up to `columns` columns.
     pub fn new(columns: usize) -> Self {
-        Self { panel: Matrix::zeros(columns.next_multiple_of(LINE), TURNED), square: Matrix::zeros(LINE, LINE) }
+        Self { panel: Matrix::zeros(columns.next_multiple_of(LINE), PANEL), square: Matrix::zeros(LINE, LINE) }
     }
 }
 
@@ -239,8 +239,8 @@ pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, 
     }
     for depth in depth_blocks(a, b.rows()) {
         let start = if depth.start == 0 { Start::Zero } else { Start::Result };
-        for first in (0..b.rows()).step_by(TURNED) {
-            let rows = first..b.rows().min(first + TURNED);
+        for first in (0..b.rows()).step_by(PANEL) {
+            let rows = first..b.rows().min(first + PANEL);
             with_simd!(level, |s| turn(s, b.part(rows.clone(), depth.clone()), turned.panel.view_mut()));
             let (a, b) =
                 (a.part(0..a.rows(), depth.clone()).0, turned.panel.view().part(0..depth.len(), 0..rows.len()).0);

@@ -4,10 +4,8 @@ use std::ops::Range;
 
 use super::super::cost;
 use super::Plan;
+use crate::cpu::products::PANEL;
 use crate::cpu::{LINE, share};
-
-/// The columns of the widest register tile.
-const PANEL: usize = 4 * LINE;
 
 /// From this many cycles on, a tile is two errands, so that a free thread can take half of it.
 const LEAST_HALVED: f64 = 200_000.0;

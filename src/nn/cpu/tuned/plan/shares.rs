@@ -102,7 +102,7 @@ impl<'a> Shares<'a> {
         }
         match self.update {
             Update::FromSums => self.update_from_sums(&mut plan, &tail),
-            Update::InTiles => tail.shared_by(self.threads).update(&mut plan),
+            Update::InTiles => tail.shared_by(self.updaters()).update(&mut plan),
         }
         front.iter().for_each(|front| front.update(&mut plan));
         plan

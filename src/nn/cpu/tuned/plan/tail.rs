@@ -41,9 +41,9 @@ impl<'a> Tail<'a> {
         &self.deltas[0]
     }
 
-    /// The same matrices, with the tasks that follow cut for so many threads.
-    pub fn shared_by(self, threads: usize) -> Self {
-        Self { tiled: Tiled { threads, ..self.tiled }, ..self }
+    /// The same matrices, with the tasks that follow cut for other threads.
+    pub fn shared_by(self, tiled: Tiled<'a>) -> Self {
+        Self { tiled, ..self }
     }
 
     /// For a network with no front.
