@@ -37,7 +37,6 @@ __device__ __forceinline__ void find_gradient(const float* deltas, const float* 
 extern "C" __global__ __launch_bounds__(THREADS, 1) void backward(const float* deltas, const float* __restrict__ inputs,
                                                                   const float* weights, float* gradient,
                                                                   float* __restrict__ back) {
-    await_previous_kernel();
     if (blockIdx.x < Gradient::TILES) return find_gradient(deltas, inputs, gradient);
     if constexpr (GOES_BACK) {
         Product<GOES_BACK, Operand<BATCH, UNITS, true>, Operand<UNITS, INPUTS, false, ALIGNED_WEIGHTS>, BACK_RUN>::run(

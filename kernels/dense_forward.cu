@@ -5,7 +5,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void forward(const float* in
                                                                  const float* __restrict__ biases,
                                                                  float* __restrict__ outputs) {
     constexpr int RUN = UNITS % 4 ? 1 : 4;
-    await_previous_kernel();
+    // The first stage may come straight after the update, which writes its weights.
+    if constexpr (FIRST) await_previous_kernel();
     Product<0, Operand<BATCH, INPUTS, true>, Operand<UNITS, INPUTS, true, ALIGNED_WEIGHTS>, RUN>::run(
         blockIdx.x, {inputs}, {weights}, [](const float*) {},
         [&](int row, int unit, Floats<RUN> sums) {

@@ -16,19 +16,45 @@ struct Slice {
     int batch, first, rows;
 };
 
-// A block to a row. Rows beyond a short batch are zero, and later get no gradient.
-// The previous kernel is the update, which does not touch the inputs, so this runs beside it.
-extern "C" __global__ void gather_batch(Run run, Slice slice, Shape shape, const float2* scaling, float* inputs,
-                                        int ahead) {
-    const Batch batch(run, slice.batch, ahead);
-    const int place = slice.first + blockIdx.x;
-    const bool present = place < batch.rows;
-    const unsigned char* image = run.pixels + Index(present ? batch.samples[place] : 0) * shape.size();
-#pragma unroll 8
-    for (int at = threadIdx.x; at < shape.size(); at += blockDim.x) {
-        const float value = scaled(scaling, shape, at, __ldg(image + at));
-        inputs[Index(blockIdx.x) * shape.size() + at] = present ? value : 0.0f;
+// How a slice's images become its inputs, a block to a row.
+struct Gather {
+    Slice slice;
+    Shape shape;
+    const float2* scaling;
+    float* inputs;
+
+    // Null beyond a short batch. Such rows are zero, and later get no gradient.
+    __device__ const unsigned char* image(const Run& run, int ahead) const {
+        const Batch batch(run, slice.batch, ahead);
+        const int place = slice.first + blockIdx.x;
+        return place < batch.rows ? run.pixels + Index(batch.samples[place]) * shape.size() : nullptr;
     }
+
+    __device__ void write(const unsigned char* image) const {
+        float* __restrict__ row = inputs + Index(blockIdx.x) * shape.size();
+        if (!image) {
+            for (int at = threadIdx.x; at < shape.size(); at += blockDim.x) row[at] = 0;
+            return;
+        }
+        // Several pixels are asked for at once, even where the row ends before them.
+        for (int first = threadIdx.x; first < shape.size(); first += 4 * blockDim.x) {
+            float values[4];
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const int at = min(first + i * int(blockDim.x), shape.size() - 1);
+                values[i] = scaled(scaling, shape, at, __ldg(image + at));
+            }
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                if (first + i * blockDim.x < shape.size()) row[first + i * blockDim.x] = values[i];
+            }
+        }
+    }
+};
+
+// The previous kernel is the update, which does not touch the inputs, so this runs beside it.
+extern "C" __global__ void gather_batch(Run run, Gather gather, int ahead) {
+    gather.write(gather.image(run, ahead));
     await_previous_kernel();
 }
 
@@ -145,13 +171,21 @@ __device__ void update_run(const Run& run, Sgd sgd, const Gradient& gradient, In
     if (sgd.momentum != 0) floats_at<COUNT>(run.velocity + first) = velocities;
 }
 
-extern "C" __global__ void update_parameters(Index quads, Run run, int count, Sgd sgd, Gradient gradient, int ahead) {
+// It also gathers the next step's rows, if `next` has any, and finds their images while it waits.
+extern "C" __global__ void update_parameters(Index quads, Run run, int count, Sgd sgd, Gradient gradient, Gather next,
+                                             int ahead) {
+    constexpr int SECTOR = 32;
     const float rate = run.rates[run.progress->step + ahead];
+    const bool gathers = blockIdx.x < next.slice.rows;
+    const unsigned char* image = gathers ? next.image(run, ahead + 1) : nullptr;
+    for (int at = threadIdx.x * SECTOR; image && at < next.shape.size(); at += blockDim.x * SECTOR)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(image + at));
     await_previous_kernel();
     for_each_element(quads, [&](Index quad) {
         if (4 * quad + 4 <= count) return update_run<4>(run, sgd, gradient, 4 * quad, rate);
         for (Index i = 4 * quad; i < count; i++) update_run<1>(run, sgd, gradient, i, rate);
     });
+    if (gathers) next.write(image);
 }
 
 extern "C" __global__ void advance(Run run, int steps) { run.progress->step += steps; }

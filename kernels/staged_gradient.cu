@@ -27,7 +27,8 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void partial_gradient
     int taps[2 * DOWN];
 #pragma unroll
     for (int r = 0; r < 2 * DOWN; r++)
-        taps[r] = DELTAS + tap_offset(min(first_tap + lane_row(r), FAN_IN) - first_channel * TAPS);
+        taps[r] =
+            DELTAS + tap_offset(min(first_tap + warp_top() + 8 * r + lane_index() / 4, FAN_IN) - first_channel * TAPS);
     const auto fetch = [&](int piece, float* buffer) {
         if (piece < rows * PIECES) {
             const int first_place = piece % PIECES * DEPTH;
@@ -50,20 +51,27 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void partial_gradient
 #pragma unroll 1
         for (int round = 0; round < ROUNDS; round++) {
             const int depth = 8 * first_step(round) + lane_index() % 4;
-            const float* own_deltas = shared + at + lane_index() / 4 * DELTA_PITCH + depth;
-            int places[2 * STEPS];
+            const float* own_deltas = shared + at + 8 * first_step(round);
+            const float* places[2 * STEPS];
 #pragma unroll
-            for (int i = 0; i < 2 * STEPS; i++) places[i] = at + place_offset(first_place + depth + 4 * i, top);
+            for (int i = 0; i < 2 * STEPS; i++)
+                places[i] = shared + at + place_offset(first_place + depth + 4 * i, top);
             tiles.add<STEPS>(
-                [&](int step, int r, int half) { return shared[taps[r] + places[2 * step + half]]; },
-                [&](int step, int c, int half) { return own_deltas[8 * c * DELTA_PITCH + 8 * step + 4 * half]; });
+                [&](int step, int m) {
+                    return split<4>([&](int i) { return pixel_at(places[2 * step + i / 2], taps[2 * m + i % 2]); });
+                },
+                [&](int step, int n) {
+                    return split_quads<2>([&](int filter, int half) {
+                        return own_deltas + (8 * n + filter) * DELTA_PITCH + 8 * step + 4 * half;
+                    });
+                });
         }
     }
 
     float* partial = partials + Index(share) * S.out.channels * (FAN_IN + 1);
-    finish(tiles, [&](int row, int column, float sum) {
+    finish<1>(tiles, [&](int row, int column, Floats<1> sum) {
         const int tap = first_tap + row, filter = first_filter + column;
         if (tap <= FAN_IN && filter < S.out.channels)
-            partial[tap < FAN_IN ? filter * FAN_IN + tap : S.out.channels * FAN_IN + filter] = sum;
+            partial[tap < FAN_IN ? filter * FAN_IN + tap : S.out.channels * FAN_IN + filter] = sum.values[0];
     });
 }

@@ -16,6 +16,19 @@ __device__ __forceinline__ Floats<COUNT> floats_at(const float* address) {
     return *reinterpret_cast<const Floats<COUNT>*>(address);
 }
 
+// Adds up PARTS runs that lie `spacing` apart, in order.
+template <int COUNT, int PARTS>
+__device__ __forceinline__ Floats<COUNT> sum_of_parts(const float* first, int spacing) {
+    Floats<COUNT> sums = floats_at<COUNT>(first);
+#pragma unroll
+    for (int part = 1; part < PARTS; part++) {
+        const Floats<COUNT> terms = floats_at<COUNT>(first + part * spacing);
+#pragma unroll
+        for (int i = 0; i < COUNT; i++) sums.values[i] += terms.values[i];
+    }
+    return sums;
+}
+
 __device__ __forceinline__ float4& quad_at(float* address) { return *reinterpret_cast<float4*>(address); }
 
 __device__ __forceinline__ void load_quad(float* values, const float* address) {

@@ -9,3 +9,10 @@ __device__ __forceinline__ void await_previous_kernel() {
     asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
+
+// Lets the next kernel start at once. That one must touch nothing that the two before it write, until its own wait.
+__device__ __forceinline__ void start_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}

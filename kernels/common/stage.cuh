@@ -40,16 +40,14 @@ struct Run {
     Progress* progress;
 };
 
-// The batch of the step that lies `ahead` steps past the recorded progress.
+// The batch of the step that lies `ahead` steps past the recorded progress. One past the last has no rows.
 struct Batch {
     const unsigned* samples;
     int rows;
-    float rate;
 
     __device__ Batch(const Run& run, int size, int ahead) {
         const int step = run.progress->step + ahead;
         samples = run.order + step * size;
         rows = min(size, run.progress->samples - step * size);
-        rate = run.rates[step];
     }
 };

@@ -5,17 +5,57 @@
 // has asked for the first alone.
 #pragma once
 
+#include "common/copy.cuh"
 #include "common/warp.cuh"
+
+// The nearest value of 11 bits.
+__device__ __forceinline__ unsigned high_part(float value) {
+#if __CUDA_ARCH__ >= 900
+    unsigned high;
+    asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(high) : "f"(value));
+    return high;
+#else
+    return (__float_as_uint(value) + 0x1000) & 0xffffe000;
+#endif
+}
 
 template <int COUNT>
 struct Fragment {
     unsigned high[COUNT], low[COUNT];
-
-    __device__ __forceinline__ void set(int i, float value, bool exact = false) {
-        high[i] = exact ? __float_as_uint(value) : (__float_as_uint(value) + 0x1000) & 0xffffe000;
-        low[i] = __float_as_uint(value - __uint_as_float(high[i]));
-    }
 };
+
+// The fragment of value(i). `exact` says that the values fit in 11 bits.
+template <int COUNT, class Value>
+__device__ __forceinline__ Fragment<COUNT> split(Value value, bool exact = false) {
+    Fragment<COUNT> fragment;
+#pragma unroll
+    for (int i = 0; i < COUNT; i++) {
+        const float whole = value(i);
+        fragment.high[i] = exact ? __float_as_uint(whole) : high_part(whole);
+        fragment.low[i] = __float_as_uint(whole - __uint_as_float(fragment.high[i]));
+    }
+    return fragment;
+}
+
+// The same in one load, where shared memory holds the operand in aligned quads along its depth.
+// quad(side, half) is the address of depths 4 * half onward, in a row of a or a column of b.
+template <int COUNT, class Quad>
+__device__ __forceinline__ Fragment<COUNT> split_quads(Quad quad, bool exact = false) {
+    const unsigned address = shared_address(quad(lane_index() % (4 * COUNT), lane_index() / (4 * COUNT) % 2));
+    unsigned bits[COUNT];
+    if constexpr (COUNT == 4) {
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(bits[0]), "=r"(bits[1]), "=r"(bits[2]), "=r"(bits[3])
+                     : "r"(address)
+                     : "memory");
+    } else {
+        asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                     : "=r"(bits[0]), "=r"(bits[1])
+                     : "r"(address)
+                     : "memory");
+    }
+    return split<COUNT>([&](int i) { return __uint_as_float(bits[i]); }, exact);
+}
 
 // sums (16 × 8) += a (16 × 8) · b (8 × 8). With g = lane / 4 and m = lane % 4, a lane holds
 // a[g + i % 2 * 8][m + i / 2 * 4], b[m + i * 4][g] and sums[g + i / 2 * 8][2 * m + i % 2].
@@ -31,8 +71,7 @@ template <int DOWN, int ACROSS, bool ROUGH>
 struct WarpTiles {
     float sums[DOWN][ACROSS][4] = {};
 
-    // Adds STEPS products of depth 8. a(step, r, half) is the operand at row g + 8 * r and depth
-    // m + 4 * half, and b(step, c, half) the one at column g + 8 * c.
+    // Adds STEPS products of depth 8. a(step, m) and b(step, n) give the fragments, each once.
     template <int STEPS, class A, class B>
     __device__ __forceinline__ void add(A a, B b) {
         // Tensor cores round their sums toward zero, so long sums are left to the float adders.
@@ -43,9 +82,9 @@ struct WarpTiles {
             Fragment<4> as[DOWN];
             Fragment<2> bs[ACROSS];
 #pragma unroll
-            for (int i = 0; i < 4 * DOWN; i++) as[i / 4].set(i % 4, a(step, i / 4 * 2 + i % 2, i % 4 / 2));
+            for (int m = 0; m < DOWN; m++) as[m] = a(step, m);
 #pragma unroll
-            for (int i = 0; i < 2 * ACROSS; i++) bs[i / 2].set(i % 2, b(step, i / 2, i % 2));
+            for (int n = 0; n < ACROSS; n++) bs[n] = b(step, n);
 #pragma unroll
             for (int i = ROUGH ? 2 * DOWN * ACROSS : 0; i < 3 * DOWN * ACROSS; i++) {
                 const int term = i / (DOWN * ACROSS), m = i / ACROSS % DOWN, n = i % ACROSS;
@@ -57,14 +96,19 @@ struct WarpTiles {
             sums[i / 4 / ACROSS][i / 4 % ACROSS][i % 4] += partial[i / 4 / ACROSS][i / 4 % ACROSS][i % 4];
     }
 
-    // Calls visit(row, column, first, second) for each of the lane's pairs of neighbouring columns.
+    // The place of the lane's first sum.
+    __device__ static int lane_row() { return lane_index() / 4; }
+    __device__ static int lane_column() { return lane_index() % 4 * 2; }
+
+    // Calls visit(down, across, first, second) for each of the lane's pairs of neighbouring columns,
+    // with its distance from that place. Those are constants, and so cost no address arithmetic.
     template <class Visit>
     __device__ __forceinline__ void for_each_pair(Visit visit) const {
 #pragma unroll
         for (int i = 0; i < 2 * DOWN * ACROSS; i++) {
             const int r = i / ACROSS, c = i % ACROSS;
             const float* pair = sums[r / 2][c] + r % 2 * 2;
-            visit(8 * r + lane_index() / 4, 8 * c + lane_index() % 4 * 2, pair[0], pair[1]);
+            visit(8 * r, 8 * c, pair[0], pair[1]);
         }
     }
 };

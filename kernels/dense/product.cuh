@@ -42,6 +42,17 @@ struct Operand {
             return DEEP_ROWS ? side * PITCH + depth : depth * PITCH + side;
         }
 
+        // The fragment whose first value is at `corner`.
+        template <int COUNT>
+        __device__ static Fragment<COUNT> fragment(const float* corner) {
+            if constexpr (DEEP_ROWS) {
+                return split_quads<COUNT>([&](int side, int half) { return corner + offset(side, 4 * half); });
+            } else {
+                const float* own = corner + offset(lane_index() / 4, lane_index() % 4);
+                return split<COUNT>([&](int i) { return own[offset(i % (COUNT / 2) * 8, i / (COUNT / 2) * 4)]; });
+            }
+        }
+
         // What lies beyond the matrix becomes zero.
         __device__ static void fetch(float* slice, const float* values, int side, int depth) {
             constexpr int RUNS = LENGTH / RUN, AT_ONCE = THREADS / RUNS, UNROLLED = RUN == 4 ? 16 : 4;
@@ -74,61 +85,60 @@ struct Product {
     using SliceB = typename B::template Slice<T.columns, T.depth>;
 
     // Calls watch(slice) with each slice of A, and store(row, column, sums) with each run of the result.
+    // It starts on B before it awaits the previous kernel, which must therefore not write that.
     template <class Watch, class Store>
     __device__ __forceinline__ static void run(int tile, A a, B b, Watch watch, Store store) {
         const int top = tile / ACROSS * TILE_ROWS, left = tile % ACROSS * TILE_COLUMNS;
         const auto place_of = [](int slice) { return shared + slice % RING * (SliceA::FLOATS + SliceB::FLOATS); };
-        const auto fetch = [&](int slice) {
-            if (slice < SLICES) {
-                SliceA::fetch(place_of(slice), a.values, top, slice * SLICE_DEPTH);
-                SliceB::fetch(place_of(slice) + SliceA::FLOATS, b.values, left, slice * SLICE_DEPTH);
-            }
+        const auto fetch_a = [&](int slice) {
+            if (slice < SLICES) SliceA::fetch(place_of(slice), a.values, top, slice * SLICE_DEPTH);
             group_copies();
+        };
+        const auto fetch_b = [&](int slice) {
+            if (slice < SLICES) SliceB::fetch(place_of(slice) + SliceA::FLOATS, b.values, left, slice * SLICE_DEPTH);
         };
         const int part = warp_index() / PLACES, place = warp_index() % PLACES;
         const int warp_top = place % (TILE_ROWS / WARP_ROWS) * WARP_ROWS;
         const int warp_left = place / (TILE_ROWS / WARP_ROWS) * WARP_COLUMNS;
-        const int depth = 8 * part + lane_index() % 4;
-        const int lane_a = SliceA::offset(warp_top + lane_index() / 4, depth);
-        const int lane_b = SliceA::FLOATS + SliceB::offset(warp_left + lane_index() / 4, depth);
+        const int corner_a = SliceA::offset(warp_top, 8 * part);
+        const int corner_b = SliceA::FLOATS + SliceB::offset(warp_left, 8 * part);
 
         WarpTiles<WARP_ROWS / 16, WARP_COLUMNS / 8, TF32> tiles;
 #pragma unroll 1
-        for (int slice = 0; slice < RING - 1; slice++) fetch(slice);
+        for (int slice = 0; slice < RING - 1; slice++) fetch_b(slice);
+        await_previous_kernel();
+#pragma unroll 1
+        for (int slice = 0; slice < RING - 1; slice++) fetch_a(slice);
 #pragma unroll 1
         for (int slice = 0; slice < SLICES; slice++) {
             await_copies<RING - 2>();
             __syncthreads();
-            fetch(slice + RING - 1);
+            fetch_b(slice + RING - 1);
+            fetch_a(slice + RING - 1);
             const float* values = place_of(slice);
             watch(values);
             tiles.template add<SLICE_DEPTH / 8 / PARTS>(
-                [&](int step, int r, int half) {
-                    return values[lane_a + SliceA::offset(8 * r, 8 * PARTS * step + 4 * half)];
+                [&](int step, int m) {
+                    return SliceA::template fragment<4>(values + corner_a + SliceA::offset(16 * m, 8 * PARTS * step));
                 },
-                [&](int step, int c, int half) {
-                    return values[lane_b + SliceB::offset(8 * c, 8 * PARTS * step + 4 * half)];
+                [&](int step, int n) {
+                    return SliceB::template fragment<2>(values + corner_b + SliceB::offset(8 * n, 8 * PARTS * step));
                 });
         }
 
         // The sums meet in shared memory, and leave it in whole lines.
         __syncthreads();
-        tiles.for_each_pair([&](int row, int column, float first, float second) {
-            float* pair = shared + (part * TILE_ROWS + warp_top + row) * SUM_PITCH + warp_left + column;
-            *reinterpret_cast<float2*>(pair) = make_float2(first, second);
+        float* own =
+            shared + (part * TILE_ROWS + warp_top + tiles.lane_row()) * SUM_PITCH + warp_left + tiles.lane_column();
+        tiles.for_each_pair([&](int down, int across, float first, float second) {
+            floats_at<2>(own + down * SUM_PITCH + across) = {first, second};
         });
         __syncthreads();
         for_each_in_block<TILE_ROWS * TILE_COLUMNS / RUN, THREADS, 8>([&](unsigned i) {
             const int row = i * RUN / TILE_COLUMNS, column = i * RUN % TILE_COLUMNS;
             if ((ROWS % TILE_ROWS && top + row >= ROWS) || (COLUMNS % TILE_COLUMNS && left + column >= COLUMNS)) return;
-            Floats<RUN> sums = {};
-#pragma unroll
-            for (int from = 0; from < PARTS; from++) {
-                const Floats<RUN> terms = floats_at<RUN>(shared + (from * TILE_ROWS + row) * SUM_PITCH + column);
-#pragma unroll
-                for (int j = 0; j < RUN; j++) sums.values[j] += terms.values[j];
-            }
-            store(top + row, left + column, sums);
+            store(top + row, left + column,
+                  sum_of_parts<RUN, PARTS>(shared + row * SUM_PITCH + column, TILE_ROWS * SUM_PITCH));
         });
     }
 };

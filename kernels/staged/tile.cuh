@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/copy.cuh"
+#include "common/floats.cuh"
 #include "common/overlap.cuh"
 #include "common/single_stage.cuh"
 #include "common/tensor.cuh"
@@ -20,17 +21,21 @@ using Tiles = WarpTiles<DOWN, ACROSS, TF32>;
 
 extern __shared__ __align__(16) float shared[];
 
-// Starts copying CHANNELS channels from `first`, as the output's rows from `top` need them.
-// The channel after the last is all ones, so that the bias is one more tap.
+// Where a staged pixel lies in its channel, as the output's rows from `top` need them. Padding gives -1.
+__device__ __forceinline__ int source_of(unsigned staged, int top) {
+    const unsigned y = top + staged / PITCH - S.padding, x = staged % PITCH - S.padding;
+    return y < S.in.height && x < S.in.width ? y * S.in.width + x : -1;
+}
+
+// Starts copying CHANNELS channels from `first`. The channel after the last is all ones, so that the bias is one more
+// tap.
 __device__ __forceinline__ void stage_image(float* to, const float* image, int first, int top) {
     for_each_in_block<CHANNELS * CHANNEL_PITCH, THREADS>([&](unsigned i) {
-        const unsigned channel = first + i / CHANNEL_PITCH;
-        const unsigned y = top + i % CHANNEL_PITCH / PITCH - S.padding, x = i % PITCH - S.padding;
-        const bool inside = y < S.in.height && x < S.in.width;
+        const int channel = first + i / CHANNEL_PITCH, source = source_of(i % CHANNEL_PITCH, top);
         if (channel >= S.in.channels) {
             to[i] = 1.0f;
         } else {
-            start_copy<1>(to + i, image + (inside ? (channel * S.in.height + y) * S.in.width + x : 0), inside);
+            start_copy<1>(to + i, image + (channel * S.in.plane() + max(source, 0)), source >= 0);
         }
     });
 }
@@ -45,27 +50,33 @@ __device__ __forceinline__ int place_offset(unsigned place, int top) {
     return place + place / S.out.width * (K - 1) - top * PITCH;
 }
 
-// The row that the lane's `r`th operand comes from.
-__device__ __forceinline__ int lane_row(int r) { return warp_index() % PLACES * 16 * DOWN + 8 * r + lane_index() / 4; }
+// The pixel at `place[tap]`. Left to itself, the compiler would spend two additions on each address.
+__device__ __forceinline__ float pixel_at(const float* place, int tap) {
+    float pixel;
+    asm volatile("ld.shared.f32 %0, [%1];" : "=f"(pixel) : "r"(shared_address(place) + 4 * tap) : "memory");
+    return pixel;
+}
+
+// The first of the warp's rows.
+__device__ __forceinline__ int warp_top() { return warp_index() % PLACES * 16 * DOWN; }
 
 // The first of a warp's steps of depth 8 in a round.
 __device__ __forceinline__ int first_step(int round) { return (round * PARTS + warp_index() / PLACES) * STEPS; }
 
-// The parts' sums meet in shared memory, and leave it through store(row, column, sum), down the columns.
-template <class Store>
+// The parts' sums meet in shared memory, and leave it through store(row, column, sums), in runs down the columns.
+template <int RUN, class Store>
 __device__ __forceinline__ void finish(const Tiles& tiles, Store store) {
     constexpr int SUM_PITCH = ROWS + 4;
-    float* own = shared + warp_index() / PLACES * COLUMNS * SUM_PITCH + warp_index() % PLACES * 16 * DOWN;
+    float* own =
+        shared + (warp_index() / PLACES * COLUMNS + tiles.lane_column()) * SUM_PITCH + warp_top() + tiles.lane_row();
     __syncthreads();
-    tiles.for_each_pair([&](int row, int column, float first, float second) {
-        own[column * SUM_PITCH + row] = first;
-        own[(column + 1) * SUM_PITCH + row] = second;
+    tiles.for_each_pair([&](int down, int across, float first, float second) {
+        own[across * SUM_PITCH + down] = first;
+        own[(across + 1) * SUM_PITCH + down] = second;
     });
     __syncthreads();
-    for_each_in_block<ROWS * COLUMNS, THREADS, 8>([&](unsigned i) {
-        float sum = 0;
-#pragma unroll
-        for (int part = 0; part < PARTS; part++) sum += shared[(part * COLUMNS + i / ROWS) * SUM_PITCH + i % ROWS];
-        store(i % ROWS, i / ROWS, sum);
+    for_each_in_block<ROWS * COLUMNS / RUN, THREADS, 8>([&](unsigned i) {
+        const int row = i * RUN % ROWS, column = i * RUN / ROWS;
+        store(row, column, sum_of_parts<RUN, PARTS>(shared + column * SUM_PITCH + row, COLUMNS * SUM_PITCH));
     });
 }

@@ -27,7 +27,7 @@ __device__ constexpr WarpShare quickest_share(int tiles_down, int tiles_across) 
 // Σ a(row, k) · b(k, column); store(row, column, first, second) gets two neighbouring columns.
 // A_EXACT: a's values fit in 11 bits, as pixels do.
 // K_MAJOR: the operands are stored a row to each k. Lanes then take k in another order, which
-// keeps a pitch of 4 (mod 8) free of bank conflicts in both layouts.
+// keeps a pitch of 4 (mod 8) free of bank conflicts in both layouts. Otherwise a() must return a reference.
 template <int ROWS, int COLUMNS, int DEPTH, bool A_EXACT, bool K_MAJOR, class A, class B, class Store>
 __device__ __forceinline__ void block_product(A a, B b, Store store) {
     constexpr WarpShare SHARE = quickest_share(ROWS / 16, COLUMNS / 8);
@@ -41,19 +41,25 @@ __device__ __forceinline__ void block_product(A a, B b, Store store) {
     const int k_of[2] = {K_MAJOR ? 2 * member : member, K_MAJOR ? 2 * member + 1 : member + 4};
 #pragma unroll 1
     for (int task = warp_index(); task < TASKS; task += THREADS / WARP) {
-        const int top = task % TASKS_DOWN * 16 * DOWN + group, left = task / TASKS_DOWN * 8 * ACROSS;
+        const int top = task % TASKS_DOWN * 16 * DOWN, left = task / TASKS_DOWN * 8 * ACROSS;
         float sums[DOWN][ACROSS][3][4] = {};
 #pragma unroll UNROLLED
         for (int k = 0; k < DEPTH; k += 8) {
             Fragment<4> as[DOWN];
             Fragment<2> bs[ACROSS];
 #pragma unroll
-            for (int i = 0; i < 4 * DOWN; i++) {
-                as[i / 4].set(i % 4, a(top + i / 4 * 16 + i % 2 * 8, k + k_of[i % 4 / 2]), A_EXACT);
+            for (int m = 0; m < DOWN; m++) {
+                if constexpr (K_MAJOR) {
+                    as[m] =
+                        split<4>([&](int i) { return a(top + 16 * m + group + i % 2 * 8, k + k_of[i / 2]); }, A_EXACT);
+                } else {
+                    as[m] = split_quads<4>([&](int row, int half) { return &a(top + 16 * m + row, k + 4 * half); },
+                                           A_EXACT);
+                }
             }
 #pragma unroll
-            for (int i = 0; i < 2 * ACROSS; i++)
-                bs[i / 2].set(i % 2, b(k + k_of[i % 2], left + i / 2 * 8 + group), false);
+            for (int n = 0; n < ACROSS; n++)
+                bs[n] = split<2>([&](int i) { return b(k + k_of[i], left + 8 * n + group); });
 #pragma unroll
             for (int i = 0; i < DOWN * ACROSS; i++) {
                 const int m = i / ACROSS, n = i % ACROSS;
@@ -69,7 +75,7 @@ __device__ __forceinline__ void block_product(A a, B b, Store store) {
                 const auto& terms = sums[m][n];
                 return TF32 ? terms[0][j] : terms[0][j] + (A_EXACT ? terms[1][j] : terms[1][j] + terms[2][j]);
             };
-            store(top + m * 16 + half * 8, left + n * 8 + 2 * member, total(2 * half), total(2 * half + 1));
+            store(top + m * 16 + half * 8 + group, left + n * 8 + 2 * member, total(2 * half), total(2 * half + 1));
         }
     }
 }

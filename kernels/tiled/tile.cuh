@@ -60,7 +60,7 @@ struct Tile {
     __device__ void send_sums(Mail mail) const {
         float* sums = mailboxes + T.mail_sums + input_tile * L::ALL_UNITS + first_unit();
         block_product<ROWS, T.units, T.inputs, RAW_PIXELS, false>(
-            [](int row, int input) { return value(row, input); },
+            [](int row, int input) -> float& { return value(row, input); },
             [](int input, int unit) { return weight(unit, input); },
             [&](int row, int unit, float a, float b) {
                 if (row < BATCH) mail.send_pair(sums + row * T.input_tiles * L::ALL_UNITS + unit, a * GAIN, b * GAIN);
@@ -71,7 +71,8 @@ struct Tile {
     __device__ void send_backs(Mail mail) const {
         float* backs = mailboxes + T.mail_backs + unit_tile * L::ALL_INPUTS + first_input();
         block_product<ROWS, T.inputs, T.units, false, false>(
-            [](int row, int unit) { return delta(row, unit); }, [](int unit, int input) { return weight(unit, input); },
+            [](int row, int unit) -> float& { return delta(row, unit); },
+            [](int unit, int input) { return weight(unit, input); },
             [&](int row, int input, float a, float b) {
                 if (row < BATCH) mail.send_pair(backs + row * T.unit_tiles * L::ALL_INPUTS + input, a, b);
             });

@@ -34,6 +34,7 @@ pub(super) const SOURCES: &[(&str, &str)] = embed![
     "dense/product.cuh",
     "dense_backward.cu",
     "dense_forward.cu",
+    "dense_head.cu",
     "fused/conv.cuh",
     "fused/conv_share.cuh",
     "fused/descend.cuh",

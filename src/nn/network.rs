@@ -119,6 +119,20 @@ impl Network {
         Self { normalisation, ..self }
     }
 
+    /// The same operations, with `units(index)` units or filters in each stage that has parameters.
+    pub fn resized(&self, units: impl Fn(usize) -> usize) -> Option<Self> {
+        let (mut stages, mut input, mut start) = (Vec::new(), self.input(), 0);
+        for (index, stage) in self.stages.iter().enumerate() {
+            let channels = if stage.has_parameters() { units(index) } else { input.channels };
+            let output = Shape { channels, ..stage.output };
+            let (weights, biases) = parameter_ranges(stage.op, input, output, start)?;
+            start = biases.end;
+            stages.push(Stage { input, output, weights, biases, ..stage.clone() });
+            input = output;
+        }
+        Some(Self { stages, normalisation: self.normalisation.clone() })
+    }
+
     pub fn stages(&self) -> &[Stage] {
         &self.stages
     }

@@ -8,6 +8,7 @@ mod predictor;
 mod replay;
 mod tiled;
 mod trainer;
+mod widened;
 
 #[cfg(test)]
 mod tests;
@@ -17,19 +18,29 @@ pub use layout::activation_code;
 use self::layered::{GeneralSteps, LayeredRecogniser, Replicas, StreamSteps, TextbookSteps};
 use self::predictor::{CudaPredictor, Recogniser};
 use self::trainer::{CudaTrainer, Resident, RunBuffers, Schedule};
+use self::widened::Widening;
 use super::{Inference, Predictor, Trainer, Training};
 use crate::cuda::{Card, Gpu};
 use crate::error::Result;
 use crate::target::{Cards, Engine, Pipeline, Precision};
 
 pub fn trainer(training: &Training, engine: Engine, precision: Precision, gpu: usize) -> Result<Box<dyn Trainer>> {
+    let gpu = Gpu::open(gpu)?;
+    let takes_general = engine == Engine::Tuned && Path::choose(training, precision, gpu.card()).next().is_none();
+    let widening = takes_general.then(|| Widening::new(training)).flatten();
+    let training = widening.as_ref().map_or(training, |widening| &widening.wide);
     let resident = Resident::new(gpu, training, engine)?;
     let Resident { gpu, buffers, .. } = &resident;
-    let schedule = match engine {
+    let schedule: Box<dyn Schedule> = match engine {
         Engine::Textbook => Box::new(TextbookSteps::new(gpu, training, buffers)?),
+        Engine::Tuned if takes_general => Box::new(GeneralSteps::new(gpu, training, precision, buffers)?),
         Engine::Tuned => tuned_schedule(gpu, training, precision, buffers)?,
     };
-    Ok(Box::new(CudaTrainer { schedule, resident }))
+    let trainer = Box::new(CudaTrainer { schedule, resident });
+    Ok(match widening {
+        Some(widening) => widening.around(trainer),
+        None => trainer,
+    })
 }
 
 pub fn stream_trainer(
@@ -38,7 +49,7 @@ pub fn stream_trainer(
     gpu: usize,
     pipeline: Pipeline,
 ) -> Result<Box<dyn Trainer>> {
-    let resident = Resident::new(gpu, training, Engine::Tuned)?;
+    let resident = Resident::new(Gpu::open(gpu)?, training, Engine::Tuned)?;
     let schedule = Box::new(StreamSteps::new(&resident.gpu, training, precision, &resident.buffers, pipeline)?);
     Ok(Box::new(CudaTrainer { schedule, resident }))
 }

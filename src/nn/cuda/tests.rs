@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 
-use super::layered::{TEXTBOOK, general_programs};
+use super::layered::TEXTBOOK;
 use super::*;
 use crate::cuda::{Card, Program, STAMP, cubin};
 use crate::nn::verify::probes::probes;
@@ -51,10 +51,12 @@ fn nvrtc_compiles_every_kernel() {
         for probe in
             probes().iter().filter(|probe| card == H100 || probe.training().unwrap().network.input().width == 28)
         {
-            let Training { network, images, sgd } = probe.training().unwrap();
+            let training = probe.training().unwrap();
             let (_, specialised) = training_path(probe, precision, card);
             let takes_general = specialised.is_none() || probe.name == "LeNet-5, online";
-            let general = general_programs(&network, sgd.batch, true, precision, card);
+            let wide = Widening::new(&training).map(|widening| widening.wide);
+            let general = GeneralSteps::programs(wide.as_ref().unwrap_or(&training), precision, card);
+            let Training { network, images, sgd } = training;
             let recognition = fused::Plan::for_inference(&Inference { network, images, batch: sgd.batch }, card);
             for program in general
                 .into_iter()

@@ -92,8 +92,7 @@ pub struct Resident {
 }
 
 impl Resident {
-    pub fn new(gpu: usize, training: &Training, engine: Engine) -> Result<Self> {
-        let gpu = Gpu::open(gpu)?;
+    pub fn new(gpu: Gpu, training: &Training, engine: Engine) -> Result<Self> {
         let (buffers, pixels) = (RunBuffers::new(&gpu, training)?, HostPixels::new(&gpu, &training.images, engine)?);
         Ok(Self { buffers, pixels, images: training.images.clone(), gpu })
     }

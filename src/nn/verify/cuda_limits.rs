@@ -21,6 +21,7 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         conv(5, 3, 1, 1), RELU, max_pool(2, 2, false), conv(9, 3, 1, 1), TANH,
         conv(7, 3, 1, 0), TANH, avg_pool(2, 2, false), TANH, conv(2, 1, 1, 0), TANH, max_pool(2, 2, false), SIGMOID, dense(3),
     ];
+    let fours = [conv(11, 3, 1, 1), max_pool(2, 2, false), SIGMOID, conv(15, 3, 1, 1), TANH, conv(4, 2, 1, 0), RELU, dense(5)];
     vec![
         (Probe::new("512 units, online", DIGIT, &hidden(512, 10), 1), "online"),
         (Probe::new("513 units, online", small, &hidden(513, 10), 1), "tiled"),
@@ -44,6 +45,12 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("large tiles, and cuBLASLt for TF32", flat(512), &[dense(516), RELU, dense(5)], 1020), "general"),
         (Probe::new("a long batch, and cuBLASLt", small, &[dense(12), TANH, dense(8), RELU, SIGMOID, dense(3)], 4096), "general"),
         (Probe::new("stacked activations, batch 300", small, &[dense(12), RELU, TANH, dense(8), SIGMOID], 300).mse(), "general"),
+        (Probe::new("widened sigmoids, and 16 classes", small, &[dense(37), SIGMOID, dense(13), RELU, dense(16), TANH], 259).mse().momentum(), "general"),
+        (Probe::new("17 classes", small, &hidden(22, 17), 259).decay(), "general"),
+        (Probe::new("decay keeps a sigmoid narrow", small, &[dense(37), SIGMOID, dense(7)], 258).perceptron().decay(), "general"),
+        (Probe::new("a last stage of 2048 inputs", flat(5), &hidden(2048, 16), 257), "general"),
+        (Probe::new("a last stage of 2049 inputs", flat(5), &hidden(2049, 2), 257), "general"),
+        (Probe::new("widened filters, staged in fours", Shape::new(3, 6, 43), &fours, 9).momentum(), "general"),
         (Probe::new("rows of 40", Shape::new(2, 4, 40), &narrow(3), 3), "fused"),
         (Probe::new("rows of 41", Shape::new(2, 4, 41), &narrow(3), 3), "general"),
         (Probe::new("a kernel of 9", Shape::new(1, 11, 12), &narrow(9), 2), "fused"),

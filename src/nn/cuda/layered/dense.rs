@@ -36,7 +36,8 @@ impl Dense<'_> {
     pub fn forward(self) -> Option<DenseKernel> {
         let product = Sides { rows: self.rows, columns: self.stage.output.size(), depth: self.stage.input.size() };
         let tiling = Tiling::quickest(product, self.precision, self.card).filter(|_| self.admits(LIBRARY_FORWARD))?;
-        Some(self.kernel("forward", Program::new("dense_forward.cu"), self.stage.activation, &[tiling]))
+        let program = Program::new("dense_forward.cu").flag("FIRST", self.stage.weights.start == 0);
+        Some(self.kernel("forward", program, self.stage.activation, &[tiling]))
     }
 
     /// `earlier` is the activation that the deltas go back through, if they go back at all.

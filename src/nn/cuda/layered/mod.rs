@@ -5,6 +5,7 @@ mod conv;
 mod dense;
 mod elementwise;
 mod general;
+mod head;
 mod library;
 mod passes;
 mod pool;
@@ -18,8 +19,6 @@ mod textbook;
 mod tiling;
 mod tracer;
 
-#[cfg(test)]
-pub use general::programs as general_programs;
 pub use recogniser::LayeredRecogniser;
 pub use replicas::Replicas;
 pub use staging::admits as can_stage;

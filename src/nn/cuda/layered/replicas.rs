@@ -112,12 +112,12 @@ impl Replica {
         rows: Range<usize>,
         receives: usize,
     ) -> Result<Self> {
-        let resident = Resident::new(card, training, Engine::Tuned)?;
+        let resident = Resident::new(Gpu::open(card)?, training, Engine::Tuned)?;
         let (Resident { gpu, buffers, .. }, parameter_count) = (&resident, training.network.parameter_count());
         let slice = Slice::general(gpu, training, precision, buffers, &[rows])?.remove(0);
         let received: Vec<_> = (0..receives).map(|_| Buffer::zeroed(gpu, parameter_count)).collect::<Result<_>>()?;
         let gradients = Vec::from_iter(received.iter().map(Buffer::address));
-        let update = Update::new(gpu, &Elementwise::load::<General>(gpu)?, training, buffers, &gradients)?;
+        let update = Update::new(gpu, &Elementwise::load::<General>(gpu)?, training, buffers, &gradients, None)?;
         let lane = format!("replica {} on GPU {card}", rank + 1);
         Ok(Self { lane, slice, received, parameter_count, update, resident })
     }

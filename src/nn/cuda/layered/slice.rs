@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::passes::{BackwardPass, ForwardPass, Planner};
@@ -13,8 +15,8 @@ use crate::nn::cuda::layout::{WARP, loss_code, sgd_argument, shape_argument};
 use crate::nn::cuda::trainer::RunBuffers;
 use crate::target::Precision;
 
-/// A thread waits for each of its pixels in turn.
-const PIXELS_A_THREAD: usize = 6;
+const PIXELS_A_THREAD: usize = 4;
+const UPDATE_THREADS: usize = 256;
 const LOSS_WARPS: usize = 8;
 
 /// Shares out a batch's rows as evenly as can be. A part with no row of its own gets one beyond
@@ -28,6 +30,16 @@ pub fn cut(batch: usize, parts: usize) -> Vec<Range<usize>> {
 pub fn compile(training: &Training, precision: Precision, card: Card, slices: &[Range<usize>]) {
     let programs = |rows: &Range<usize>| general::programs(&training.network, rows.len(), true, precision, card);
     compile_ahead(slices.iter().flat_map(programs).collect(), card);
+}
+
+/// Mirrors the struct in `kernels/layers.cu`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Gather {
+    batch_first_rows: [i32; 3],
+    shape: [i32; 3],
+    scaling: Address,
+    inputs: Address,
 }
 
 /// A slice's work at one layer. Each needs the one before it.
@@ -44,8 +56,9 @@ pub enum Task {
 pub struct Slice<P> {
     pub tasks: Vec<Task>,
     pub products: P,
-    forward: ForwardPass,
-    backward: BackwardPass,
+    pub forward: ForwardPass,
+    pub backward: BackwardPass,
+    pub gathering: Gather,
     // These two lack their last argument: how far the step lies past the run's progress.
     gather: Launch,
     loss: Launch,
@@ -82,9 +95,13 @@ impl<P: Products> Slice<P> {
         let backward = planner.backward(gpu, &kernels, &mut products, &forward)?;
 
         let slice = [sgd.batch, of_batch.start, rows].map(|count| count as i32);
-        let threads = (network.input().size() / PIXELS_A_THREAD / WARP * WARP).clamp(128, 1024);
-        let gather = kernels.kernel("gather_batch")?.grid(rows, threads).arg(run).arg(slice);
-        let gather = gather.arg(shape_argument(network.input())).arg(forward.scaling.address());
+        let threads = network.input().size().div_ceil(PIXELS_A_THREAD).next_multiple_of(WARP).min(1024);
+        let gathering = Gather {
+            batch_first_rows: slice,
+            shape: shape_argument(network.input()),
+            scaling: forward.scaling.address(),
+            inputs: forward.inputs[0].address(),
+        };
         let loss = kernels.kernel("loss_gradient")?.grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP);
         let loss = loss.arg(run).arg(slice).int(loss_code(sgd.loss)).int(network.outputs());
         let stages = 0..network.stages().len();
@@ -92,7 +109,8 @@ impl<P: Products> Slice<P> {
         let back = stages.rev().take(backward.passes.len()).map(Task::Backward);
         Ok(Self {
             tasks: out.chain([Task::Loss]).chain(back).collect(),
-            gather: gather.arg(forward.inputs[0].address()),
+            gather: kernels.kernel("gather_batch")?.grid(rows, threads).arg(run).arg(gathering),
+            gathering,
             loss: loss.arg(outputs.address()).arg(backward.deltas[backward.deltas.len() - 1].address()),
             forward,
             backward,
@@ -128,17 +146,23 @@ pub struct Update {
 
 impl Update {
     /// The gradients are added in the order given. There must be at least one.
+    /// Given `next`, the update also gathers that slice for the step after it.
     pub fn new(
         gpu: &Gpu,
         kernels: &Elementwise,
         Training { network, sgd, .. }: &Training,
         buffers: &RunBuffers,
         gradients: &[Address],
+        next: Option<Gather>,
     ) -> Result<Self> {
         let (count, all) = (network.parameter_count(), Buffer::from_slice(gpu, gradients)?);
         let [first, others]: [u64; 2] = bytemuck::cast([gradients[0], all.at(1)]);
-        let launch = kernels.kernel("update_parameters")?.over(count.div_ceil(4)).arg(buffers.argument());
-        let launch = launch.int(count).arg(sgd_argument(*sgd)).arg([first, others, gradients.len() as u64 - 1]);
+        let (quads, next) = (count.div_ceil(4), next.unwrap_or(Gather::zeroed()));
+        let blocks = quads.div_ceil(UPDATE_THREADS).max(next.batch_first_rows[2] as usize);
+        let launch =
+            kernels.kernel("update_parameters")?.grid(blocks, UPDATE_THREADS).arg(quads as u64).arg(buffers.argument());
+        let launch =
+            launch.int(count).arg(sgd_argument(*sgd)).arg([first, others, gradients.len() as u64 - 1]).arg(next);
         Ok(Self { launch, _other_gradients: all })
     }
 

@@ -6,6 +6,8 @@ use crate::nn::{Activation, Op, Stage, Window};
 use crate::target::Precision;
 
 const MOST_WARPS: usize = 8;
+/// A round's sums stay in the tensor cores, which round toward zero, for at most this many steps.
+const MOST_STEPS: usize = 4;
 const REGISTERS: usize = 65_536;
 const SCHEDULERS: usize = 4;
 
@@ -63,8 +65,8 @@ impl Tile {
         let warps = (1..=MOST_WARPS).flat_map(|places| (1..=MOST_WARPS / places).map(move |parts| (places, parts)));
         let tiles = warp_tiles.flat_map(move |(down, across)| {
             warps.clone().map(move |(places, parts)| {
-                let (each, most) = (depth.div_ceil(8 * parts), if down * across > 8 { 2 } else { 4 });
-                let rounds = each.div_ceil(most);
+                let each = depth.div_ceil(8 * parts);
+                let rounds = each.div_ceil(MOST_STEPS);
                 Self { down, across, places, parts, steps: each.div_ceil(rounds), rounds }
             })
         });

@@ -44,7 +44,7 @@ impl StreamSteps {
         let layers = Vec::from_iter(["data".into()].into_iter().chain(stages).chain(["loss".into()]));
         let streams = if stream_per == StreamPer::Layer { layers.len() } else { slices.len() };
         let step = Step {
-            update: Update::new(gpu, &Elementwise::load::<General>(gpu)?, training, buffers, &gradients)?,
+            update: Update::new(gpu, &Elementwise::load::<General>(gpu)?, training, buffers, &gradients, None)?,
             slices: slices.into_iter().map(|slice| Ok((slice, Signal::new(gpu)?))).collect::<Result<_>>()?,
             stream_per,
             layers,
