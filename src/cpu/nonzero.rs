@@ -117,10 +117,12 @@ unsafe fn multiply_panel<S: Simd, const V: usize>(s: S, a: View, b: Block, resul
             let mut sums = [s.splat(0.0); V];
             // SAFETY: the mask has bits only for columns of `a`, which are rows of `b`; its rows are the result's.
             unsafe {
+                for v in 0..V {
+                    sums[v] = s.read(targets[v].add(row * LINE));
+                }
                 add_rows(s, &mut sums, mask, lines, |bit| scales[bit % WORD]);
                 for v in 0..V {
-                    let target = targets[v].add(row * LINE);
-                    s.write(target, s.add(s.read(target), sums[v]));
+                    s.write(targets[v].add(row * LINE), sums[v]);
                 }
             }
         }
@@ -205,6 +207,7 @@ mod tests {
 
     use super::*;
     use crate::cpu::Matrix;
+    use crate::cpu::products::{self, Skip};
     use crate::random::Stream;
     use crate::testing::seeded;
 
@@ -259,6 +262,24 @@ mod tests {
                 let (mut values, mut state) = (filled(depth, columns, |_, _| 1.0), filled(depth, columns, |_, _| 2.0));
                 fold_transposed(level, (a, c), Twice, values.view_mut(), Some(state.view_mut()));
                 prop_assert_eq!(entries(&values), entries(&folded));
+            }
+        }
+
+        #[test]
+        fn skipping_changes_no_bit((rows, depth, columns) in (1..140usize, 1..140usize, 1..70usize), seed in any::<u64>()) {
+            let mut stream = Stream::new(seed, 0);
+            let mut drawn = |rows, columns, percent| {
+                filled(rows, columns, |_, _| if stream.below(100) < percent { stream.below(999) as f32 / 701.0 - 0.7 } else { 0.0 })
+            };
+            let (a, b, start, c) = (drawn(rows, depth, 30), drawn(depth, columns, 100), drawn(1, columns, 100), drawn(rows, columns, 100));
+            for level in Level::testable() {
+                let [whole, skipped] = [Skip::Nothing, Skip::Entries].map(|skip| {
+                    let [mut result, mut values, mut state] = [rows, depth, depth].map(|rows| Matrix::zeros(rows, columns));
+                    products::multiply(level, a.view(), b.view(), Some(start.view()), skip, result.view_mut());
+                    products::fold_transposed(level, (a.view(), c.view()), skip, Twice, values.view_mut(), Some(state.view_mut()));
+                    (entries(&result), entries(&values))
+                });
+                prop_assert_eq!(whole, skipped);
             }
         }
     }

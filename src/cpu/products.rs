@@ -1,4 +1,4 @@
-//! Matrix products: `a·b`, `aᵀ·b` and `a·bᵀ`. Each entry is summed in one fixed order.
+//! Matrix products: `a·b`, `aᵀ·b` and `a·bᵀ`. Each entry is summed in one fixed order, whatever is skipped.
 #![allow(clippy::needless_range_loop)]
 
 use std::array::from_fn;

@@ -169,6 +169,10 @@ impl<J: Sync> Schedule<J> {
         Ok(Self { list, team: Team::new(threads)?, pace: Pace::new(alone) })
     }
 
+    pub fn threads(&self) -> usize {
+        self.team.threads()
+    }
+
     /// Calls `perform` with the thread's member, the step and the job, for each task of each step.
     pub fn run<M: Send>(
         &mut self,

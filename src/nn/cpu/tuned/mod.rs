@@ -11,6 +11,7 @@ mod loss;
 mod pixels;
 mod plan;
 mod predictor;
+mod race;
 #[cfg(test)]
 mod tests;
 mod trainer;

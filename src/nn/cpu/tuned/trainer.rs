@@ -1,4 +1,4 @@
-//! Runs a plan, one parallel region to a call.
+//! Runs a plan, as it is or folded.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,9 +6,10 @@ use std::time::Instant;
 use super::cost;
 use super::pixels::Pixels;
 use super::plan::{Design, Job, Problem};
+use super::race::Race;
 use super::weights::Tensor;
 use super::worker::{Account, Context, Worker};
-use crate::cpu::{Level, Matrix, Operands, Schedule};
+use crate::cpu::{Level, Matrix, Operands, Schedule, Task};
 use crate::error::Result;
 use crate::nn::{Steps, Trained, Trainer, Training};
 
@@ -17,7 +18,9 @@ pub struct TunedTrainer {
     training: Training,
     path: String,
     pixels: Arc<Pixels>,
-    schedule: Schedule<Job>,
+    /// The plan's schedule, and its folded one if it has that.
+    schedules: Vec<Schedule<Job>>,
+    race: Option<Race>,
     workers: Vec<Worker>,
     accounts: Vec<Account>,
     matrices: Vec<Matrix>,
@@ -27,20 +30,33 @@ pub struct TunedTrainer {
 impl TunedTrainer {
     pub fn new(problem: &Problem, design: Design) -> Result<Self> {
         let plan = problem.plan(design);
-        let threads = plan.rounds[0].iter().map(|task| task.thread + 1).max().unwrap_or(1);
+        let threads_of = |rounds: &[Vec<Task<Job>>]| rounds[0].iter().map(|task| task.thread + 1).max().unwrap_or(1);
+        let (threads, folds) = (threads_of(&plan.rounds), !plan.folded_rounds.is_empty());
+        let alone = cost::time_at_most(problem.cycles(problem.best_design(1)));
         let accounts = plan.rounds[0].iter().map(|task| task.job.account + 1).max().unwrap_or(0);
         let fronts = |thread| plan.fronts.get(thread).map_or(&[][..], Vec::as_slice);
+        let ways = [plan.rounds, plan.folded_rounds].into_iter().filter(|rounds| !rounds.is_empty());
         Ok(Self {
             level: problem.level,
             training: problem.training.clone(),
             path: super::path(plan.kernels, problem.level, threads),
             pixels: problem.pixels.clone(),
-            schedule: Schedule::new(threads, plan.rounds, cost::time_at_most(problem.cycles(problem.best_design(1))))?,
+            schedules: ways.map(|rounds| Schedule::new(threads_of(&rounds), rounds, alone)).collect::<Result<_>>()?,
+            race: folds.then(|| Race::new(cost::time_at_most(problem.cycles(design)).as_secs_f64())),
             workers: (0..threads).map(|thread| Worker::new(problem.training, fronts(thread))).collect(),
             accounts: (0..accounts).map(|_| Account::default()).collect(),
             matrices: plan.matrices,
             tensors: plan.tensors,
         })
+    }
+
+    /// One parallel region.
+    fn run(&mut self, way: usize, steps: Steps) {
+        let (level, sgd, schedule) = (self.level, self.training.sgd, &mut self.schedules[way]);
+        let context = Context { level, sgd, steps, pixels: &self.pixels, accounts: &self.accounts };
+        let perform =
+            |worker: &mut Worker, step, job: &Job, operands: Operands| worker.perform(&context, step, job, operands);
+        schedule.run(&mut self.workers[..schedule.threads()], &mut self.matrices, steps.rates.len(), perform);
     }
 }
 
@@ -57,13 +73,20 @@ impl Trainer for TunedTrainer {
         Ok(())
     }
 
-    fn train(&mut self, steps: Steps) -> Result<Trained> {
+    fn train(&mut self, mut steps: Steps) -> Result<Trained> {
         let clock = Instant::now();
-        let (level, sgd) = (self.level, self.training.sgd);
-        let context = Context { level, sgd, steps, pixels: &self.pixels, accounts: &self.accounts };
-        let perform =
-            |worker: &mut Worker, step, job: &Job, operands: Operands| worker.perform(&context, step, job, operands);
-        self.schedule.run(&mut self.workers, &mut self.matrices, steps.rates.len(), perform);
+        while !steps.rates.is_empty() {
+            let (way, most) = self.race.as_ref().map_or((0, usize::MAX), Race::next);
+            let (rates, later_rates) = steps.rates.split_at(most.min(steps.rates.len()));
+            let (order, later_order) =
+                steps.order.split_at(steps.order.len().min(rates.len() * self.training.sgd.batch));
+            let start = Instant::now();
+            self.run(way, Steps { order, rates });
+            if let Some(race) = &mut self.race {
+                race.record(rates.len(), start.elapsed().as_secs_f64());
+            }
+            steps = Steps { order: later_order, rates: later_rates };
+        }
         let loss = self.accounts.iter_mut().map(Account::take).sum();
         Ok(Trained { loss, compute: clock.elapsed() })
     }
@@ -72,5 +95,48 @@ impl Trainer for TunedTrainer {
         let mut parameters = vec![0.0; self.training.network.parameter_count()];
         self.tensors.iter().for_each(|tensor| tensor.export(&self.matrices, &mut parameters));
         Ok(parameters)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::data::Shape;
+    use crate::nn::random::{Init, shuffled, start_parameters};
+    use crate::nn::verify::Probe;
+    use crate::nn::verify::probes::{TANH, dense};
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(48))]
+
+        #[test]
+        fn the_folded_plan_gives_the_same_bits(
+            hidden in vec(17..170usize, 1..4),
+            threads in 2..6usize,
+            batch in 1..40usize,
+            ink in prop::sample::select(vec![1, 10, 25, 100]),
+            momentum: bool,
+        ) {
+            let layers: Vec<_> = hidden.into_iter().flat_map(|units| [dense(units), TANH]).chain([dense(19)]).collect();
+            let probe = Probe::new("", Shape::flat(150), &layers, batch).ink(ink);
+            let training = if momentum { probe.momentum() } else { probe }.training().unwrap();
+            let (start, order) = (start_parameters(&training.network, 1, |_| Init::Uniform), shuffled(training.images.count(), 1, 0));
+            for level in Level::testable() {
+                let mut trainer = TunedTrainer::new(&Problem::new(level, &training).unwrap(), Design::Sliced { threads }).unwrap();
+                prop_assert!(trainer.schedules[1].threads() <= trainer.schedules[0].threads().div_ceil(2));
+                let [whole, folded, mixed] = [[0, 0], [1, 1], [1, 0]].map(|ways| {
+                    trainer.start(&start).unwrap();
+                    for (way, order) in ways.into_iter().zip(order[..6 * batch - batch / 2].chunks(3 * batch)) {
+                        trainer.run(way, Steps { order, rates: &[0.1; 3] });
+                    }
+                    (trainer.accounts.iter_mut().map(Account::take).sum::<f64>(), trainer.parameters().unwrap())
+                });
+                prop_assert!(whole.1 != start && whole == folded && whole == mixed);
+            }
+        }
     }
 }

@@ -102,8 +102,8 @@ impl Worker {
                 descent::gradient(level, (inputs.top(rows), deltas), skip.with(&self.selection), operands.write());
             }
             _ if rows == 0 => {}
+            Work::Prefetch => context.prefetch(step + 1, &job.rows),
             Work::Load { select } => {
-                context.prefetch(step + 1, &job.rows);
                 pixels.load(samples, select.then_some(&mut self.selection), operands.write().top(rows));
             }
             Work::Forward { skip, activation } => {

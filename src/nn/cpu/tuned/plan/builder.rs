@@ -18,6 +18,8 @@ pub struct Plan {
     pub matrices: Vec<Matrix>,
     /// The tasks of a step. Steps take the rounds in turn.
     pub rounds: Vec<Vec<Task<Job>>>,
+    /// The same arithmetic on half the threads, or none. It is quicker where two threads share each core.
+    pub folded_rounds: Vec<Vec<Task<Job>>>,
     pub tensors: Vec<Tensor>,
     /// The errand that new tasks join, and how many have been begun.
     errand: Option<usize>,
@@ -114,7 +116,7 @@ impl Plan {
         self.errand = None;
     }
 
-    /// Adds a task to the last round, unless it has nothing to write.
+    /// Adds a task to the last round, unless what it should write is empty.
     pub(super) fn task(
         &mut self,
         thread: usize,
@@ -123,7 +125,7 @@ impl Plan {
         reads: Vec<Region>,
         writes: Vec<Region>,
     ) {
-        if !writes[0].rows.is_empty() && !writes[0].columns.is_empty() {
+        if writes.first().is_none_or(|first| !first.rows.is_empty() && !first.columns.is_empty()) {
             let job = Job { rows: rows.clone(), work, account: self.errand.unwrap_or(thread) };
             let task = Task { thread, errand: self.errand, job, reads, writes };
             self.rounds.last_mut().expect("a round has begun").push(task);

@@ -41,6 +41,8 @@ pub struct Job {
 /// Each comment gives the task's reads, then its writes, with optional ones in brackets.
 #[derive(Debug, Clone)]
 pub enum Work {
+    /// Starts fetching the next step's images.
+    Prefetch,
     /// → inputs. The thread may also `select` those that are in use.
     Load { select: bool },
     /// inputs, weights, (biases) → outputs

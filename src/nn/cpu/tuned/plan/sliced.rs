@@ -3,15 +3,18 @@
 //! A thread owns a slice of each hidden layer's units, and the last layer's weights from its last slice.
 //! The threads exchange hidden values going forward, and partial sums at the outputs and going back.
 //! With one hidden layer, that is one wait a step.
+//!
+//! Every thread loads the whole batch and finds the whole loss. Where two threads share a core that is done
+//! twice on it, so the plan also comes folded: half the threads take two slices each, and do those things once.
 
 use std::ops::Range;
 
 use super::super::cost::{self, FAR_LINE, WAIT, lines};
 use super::super::ink::Block;
 use super::builder::Dense;
-use super::{Plan, Problem, Work};
+use super::{Job, Plan, Problem, Work};
 use crate::cpu::products::Skip;
-use crate::cpu::{LINE, Region, share};
+use crate::cpu::{LINE, Region, Task, share};
 use crate::nn::{Activation, Stage};
 
 pub fn fits(problem: &Problem) -> bool {
@@ -23,12 +26,6 @@ fn slicing(stage: &Stage, threads: usize) -> (usize, usize) {
     let strips = stage.output.size().div_ceil(LINE);
     let widest = strips.div_ceil(threads);
     (widest * LINE, strips.div_ceil(widest))
-}
-
-/// Each owner's thread and units.
-fn slices(stage: &Stage, threads: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
-    let owners = slicing(stage, threads).1;
-    (0..owners).map(move |thread| (thread, share(stage.output.size(), LINE, owners, thread)))
 }
 
 /// How the first layer skips zeros going forward and in its update, with the cost of each.
@@ -69,17 +66,20 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
 }
 
 pub fn plan(problem: &Problem, threads: usize) -> Plan {
-    let skips = first_layer(problem, threads).map(|(skip, _)| skip);
     let mut plan = Plan::default();
     plan.kernels.push("sliced dense layers".into());
     let layers = plan.tail(problem).into_iter().flatten().collect();
     let (batch, tail) = (problem.batch, problem.tail);
-    let mut private = |columns| -> Vec<Region> { (0..threads).map(|_| plan.matrix(batch, columns)).collect() };
-    let sliced = Sliced {
+    let owners = tail[..tail.len() - 1].iter().map(|stage| slicing(stage, threads).1).fold(1, usize::max);
+    let mut private = |columns| -> Vec<Region> { (0..owners).map(|_| plan.matrix(batch, columns)).collect() };
+    let skips = |threads| first_layer(problem, threads).map(|(skip, _)| skip);
+    let whole = Sliced {
         problem,
         threads,
+        half: owners.div_ceil(2),
+        runners: owners,
         layers,
-        skips,
+        skips: skips(threads),
         rows: 0..batch,
         // Whole pairs of lines, since cores fetch them so.
         spacing: batch.next_multiple_of(2),
@@ -88,25 +88,27 @@ pub fn plan(problem: &Problem, threads: usize) -> Plan {
         outputs: private(tail[tail.len() - 1].output.size()),
         deltas: tail.iter().map(|stage| private(stage.output.size())).collect(),
     };
-    // What threads exchange alternates between two sets of matrices, so that none waits to reuse one.
-    for _ in 0..threads.min(2) {
-        plan.rounds.push(Vec::new());
-        let values = sliced.forward(&mut plan);
-        sliced.last_layer(&mut plan);
-        sliced.backward(&mut plan, &values);
+    let rounds = whole.rounds(&mut plan);
+    if owners > 1 {
+        plan.folded_rounds = Sliced { runners: whole.half, skips: skips(whole.half), ..whole }.rounds(&mut plan);
     }
+    plan.rounds = rounds;
     plan
 }
 
 /// Lists of regions have one for each thread.
 struct Sliced<'a> {
     problem: &'a Problem<'a>,
+    /// The threads that the layers are sliced for.
     threads: usize,
+    /// The most threads of the folded plan, and of the one being made.
+    half: usize,
+    runners: usize,
     layers: Vec<Dense>,
     /// Of the first layer, going forward and in its update.
     skips: [Skip; 2],
     rows: Range<usize>,
-    /// Rows from one thread's partial sums to the next's.
+    /// Rows from one slice's partial sums to the next's.
     spacing: usize,
     inputs: Vec<Region>,
     last_hidden: Vec<Region>,
@@ -116,6 +118,17 @@ struct Sliced<'a> {
 }
 
 impl Sliced<'_> {
+    /// What threads exchange alternates between two sets of matrices, so that none waits to reuse one.
+    fn rounds(&self, plan: &mut Plan) -> Vec<Vec<Task<Job>>> {
+        for _ in 0..self.runners.min(2) {
+            plan.rounds.push(Vec::new());
+            let values = self.forward(plan);
+            self.last_layer(plan);
+            self.backward(plan, &values);
+        }
+        std::mem::take(&mut plan.rounds)
+    }
+
     fn hidden(&self) -> &[Stage] {
         &self.problem.tail[..self.layers.len() - 1]
     }
@@ -124,18 +137,32 @@ impl Sliced<'_> {
         if layer == 0 { self.skips } else { [Skip::Nothing; 2] }
     }
 
-    /// Room for the partial sums of each owner of `stage`.
+    /// Each slice's thread and units, when there are so many threads. Folding keeps these, and so the order of every sum.
+    fn slices(&self, stage: &Stage, runners: usize) -> Vec<(usize, Range<usize>)> {
+        let count = slicing(stage, self.threads).1;
+        (0..count)
+            .map(|slice| (slice / count.div_ceil(runners), share(stage.output.size(), LINE, count, slice)))
+            .collect()
+    }
+
+    /// Each thread with the units of all its slices.
+    fn owners(&self, stage: &Stage) -> Vec<(usize, Range<usize>)> {
+        let slices = self.slices(stage, self.runners);
+        slices.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own[0].1.start..own[own.len() - 1].1.end)).collect()
+    }
+
+    /// Room for the partial sums of each slice of `stage`.
     fn partials(&self, plan: &mut Plan, stage: &Stage, columns: usize) -> Region {
         plan.matrix(slicing(stage, self.threads).1 * self.spacing, columns)
     }
 
-    fn own(&self, partials: &Region, thread: usize) -> Region {
-        partials.at_rows(&(thread * self.spacing..thread * self.spacing + self.rows.len()))
+    fn part(&self, partials: &Region, slice: usize) -> Region {
+        partials.at_rows(&(slice * self.spacing..slice * self.spacing + self.rows.len()))
     }
 
     /// Returns the inputs of each layer.
     fn forward(&self, plan: &mut Plan) -> Vec<Vec<Region>> {
-        for (thread, _) in slices(&self.hidden()[0], self.threads) {
+        for (thread, _) in self.owners(&self.hidden()[0]) {
             let load = Work::Load { select: self.skips.contains(&Skip::Columns(())) };
             plan.task(thread, &self.rows, load, vec![], vec![self.inputs[thread].clone()]);
         }
@@ -143,9 +170,9 @@ impl Sliced<'_> {
         for (index, (stage, Dense { weights, biases })) in self.hidden().iter().zip(&self.layers).enumerate() {
             let outputs = match index + 1 == self.hidden().len() {
                 true => self.last_hidden.clone(),
-                false => vec![plan.matrix(self.rows.len(), stage.output.size()); self.threads],
+                false => vec![plan.matrix(self.rows.len(), stage.output.size()); self.runners],
             };
-            for (thread, units) in slices(stage, self.threads) {
+            for (thread, units) in self.owners(stage) {
                 let work = Work::Forward { skip: self.skips(index)[0], activation: stage.activation };
                 let inputs = values[index][thread].clone();
                 let reads = vec![inputs, weights.values.at_columns(&units), biases.values.at_columns(&units)];
@@ -160,22 +187,28 @@ impl Sliced<'_> {
     fn last_layer(&self, plan: &mut Plan) {
         let (last, rows) = (self.hidden().len(), &self.rows);
         let (before, stage, layer) = (&self.hidden()[last - 1], &self.problem.tail[last], &self.layers[last]);
-        let (classes, owners) = (0..stage.output.size(), slicing(before, self.threads).1);
-        // The last slice is the narrowest, so its owner takes the biases.
-        let keeper = owners - 1;
+        let (classes, slices) = (0..stage.output.size(), self.slices(before, self.runners));
         let partials = self.partials(plan, before, classes.len());
-        for (thread, units) in slices(before, self.threads) {
-            let mut reads = vec![self.last_hidden[thread].at_columns(&units), layer.weights.values.at_rows(&units)];
-            reads.extend((thread == keeper).then(|| layer.biases.values.clone()));
+        for (slice, (thread, units)) in slices.iter().enumerate() {
+            let mut reads = vec![self.last_hidden[*thread].at_columns(units), layer.weights.values.at_rows(units)];
+            // The last slice is the narrowest, so it takes the biases.
+            reads.extend((slice + 1 == slices.len()).then(|| layer.biases.values.clone()));
             let work = Work::Forward { skip: Skip::Nothing, activation: Activation::Identity };
-            plan.task(thread, rows, work, reads, vec![self.own(&partials, thread)]);
+            plan.task(*thread, rows, work, reads, vec![self.part(&partials, slice)]);
         }
-        for (thread, units) in slices(before, self.threads) {
+        // These fill the wait for the others' sums.
+        for (thread, _) in self.owners(&self.hidden()[0]) {
+            plan.task(thread, rows, Work::Prefetch, vec![], vec![]);
+        }
+        // Only the threads that both plans have add up the loss, so that its bits are the same too.
+        let last_counter = self.slices(before, self.half)[slices.len() - 1].0;
+        for (thread, units) in self.owners(before) {
             let (outputs, deltas) = (&self.outputs[thread], &self.deltas[last][thread]);
             let hidden = self.last_hidden[thread].at_columns(&units);
             let sum = Work::SumForward { spacing: self.spacing, activation: stage.activation };
             plan.task(thread, rows, sum, vec![partials.clone()], vec![outputs.clone()]);
-            let counted = share(rows.len(), 1, owners, keeper - thread);
+            let counted =
+                last_counter.checked_sub(thread).map_or(0..0, |part| share(rows.len(), 1, last_counter + 1, part));
             let loss = Work::Loss { counted, activation: stage.activation };
             plan.task(thread, rows, loss, vec![outputs.clone()], vec![deltas.clone()]);
             let reads = vec![deltas.clone(), layer.weights.values.at_rows(&units), hidden.clone()];
@@ -184,6 +217,7 @@ impl Sliced<'_> {
             let weights = layer.weights.block(&units, &classes);
             plan.task(thread, rows, Work::Update { skip: Skip::Nothing }, vec![hidden, deltas.clone()], weights);
         }
+        let keeper = slices[slices.len() - 1].0;
         plan.update_biases(keeper, layer, &self.deltas[last][keeper], &classes);
     }
 
@@ -191,13 +225,16 @@ impl Sliced<'_> {
         for (index, (stage, layer)) in self.hidden().iter().zip(&self.layers).enumerate().rev() {
             let (rows, inputs) = (&self.rows, 0..stage.input.size());
             let partials = (index > 0).then(|| self.partials(plan, stage, inputs.len()));
-            for (thread, units) in slices(stage, self.threads) {
-                let deltas = self.deltas[index][thread].at_columns(&units);
-                if let Some(partials) = &partials {
-                    let reads = vec![deltas.clone(), layer.weights.values.at_columns(&units)];
+            if let Some(partials) = &partials {
+                for (slice, (thread, units)) in self.slices(stage, self.runners).into_iter().enumerate() {
+                    let reads =
+                        vec![self.deltas[index][thread].at_columns(&units), layer.weights.values.at_columns(&units)];
                     let work = Work::Backward { activation: Activation::Identity };
-                    plan.task(thread, rows, work, reads, vec![self.own(partials, thread)]);
+                    plan.task(thread, rows, work, reads, vec![self.part(partials, slice)]);
                 }
+            }
+            for (thread, units) in self.owners(stage) {
+                let deltas = self.deltas[index][thread].at_columns(&units);
                 plan.update_biases(thread, layer, &deltas, &units);
                 let (work, reads) =
                     (Work::Update { skip: self.skips(index)[1] }, vec![values[index][thread].clone(), deltas]);
@@ -205,7 +242,7 @@ impl Sliced<'_> {
             }
             let Some(partials) = partials else { break };
             let before = &self.hidden()[index - 1];
-            for (thread, units) in slices(before, self.threads) {
+            for (thread, units) in self.owners(before) {
                 let work = Work::SumBackward { spacing: self.spacing, activation: before.activation };
                 let reads = vec![partials.at_columns(&units), values[index][thread].at_columns(&units)];
                 plan.task(thread, rows, work, reads, vec![self.deltas[index - 1][thread].at_columns(&units)]);

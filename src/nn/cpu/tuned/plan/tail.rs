@@ -48,6 +48,7 @@ impl<'a> Tail<'a> {
 
     /// For a network with no front.
     pub fn load(&self, plan: &mut Plan, thread: usize, rows: &Range<usize>) {
+        plan.task(thread, rows, Work::Prefetch, vec![], vec![]);
         plan.task(thread, rows, Work::Load { select: false }, vec![], vec![self.inputs().at_rows(rows)]);
     }
 
