@@ -2,8 +2,7 @@
 #include "dense/product.cuh"
 
 extern "C" __global__ __launch_bounds__(THREADS, 1) void forward(const float* inputs, const float* weights,
-                                                                 const float* __restrict__ biases,
-                                                                 float* __restrict__ outputs) {
+                                                                 const float* biases, float* __restrict__ outputs) {
     constexpr int RUN = UNITS % 4 ? 1 : 4;
     // The first stage may come straight after the update, which writes its weights.
     if constexpr (FIRST) await_previous_kernel();

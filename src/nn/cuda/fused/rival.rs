@@ -5,13 +5,14 @@ use crate::cuda::Card;
 use crate::nn::cuda::layered::can_stage;
 use crate::nn::{Network, Op};
 
-// Microseconds, fitted to 15 networks and batches on an H100. Only their proportions matter.
-const A_MULTIPLY_ADD: f64 = 7.3e-6;
+// Microseconds, fitted to 29 networks and batches on an H100. Only their proportions matter.
+const A_MULTIPLY_ADD: f64 = 8e-6;
 const A_DENSE_WEIGHT: f64 = 1e-4;
-const FUSED_ROUND: f64 = 10.0;
-const CLUSTER_BARRIERS: f64 = 15.0;
-const GENERAL_LAUNCHES: f64 = 45.0;
-const GENERAL_SAMPLE: f64 = 20.0;
+const FUSED_ROUND: f64 = 11.5;
+const CLUSTER_BARRIERS: f64 = 8.0;
+const GENERAL_LAUNCHES: f64 = 26.0;
+const GENERAL_SAMPLE: f64 = 18.0;
+const GENERAL_DENSE_WEIGHT: f64 = 8e-6;
 
 /// It can be where samples are heavy, and the batch leaves some of the fused path's blocks idle:
 /// each takes whole samples, while tiles spread evenly over the card.
@@ -29,5 +30,6 @@ pub fn general_is_quicker(network: &Network, batch: usize, block: &Block, card: 
     let round = FUSED_ROUND + (block.samples as f64 * sample + dense) / block.cluster as f64;
     let rounds = batch.div_ceil(block.samples * card.multiprocessors) as f64;
     let fused = rounds * round + if block.cluster > 1 { CLUSTER_BARRIERS } else { 0.0 };
-    GENERAL_LAUNCHES + (GENERAL_SAMPLE + sample) * batch as f64 / (card.multiprocessors as f64) < fused
+    let spread = (GENERAL_SAMPLE + sample) * batch as f64 / card.multiprocessors as f64;
+    GENERAL_LAUNCHES + GENERAL_DENSE_WEIGHT * dense_weights as f64 + spread < fused
 }
