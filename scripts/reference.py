@@ -58,6 +58,7 @@ EXPERIMENTS = (
     Experiment("speed", "--allow-commands", shards=2),
     Experiment("speed-infer", "--allow-commands"),
     Experiment("speed-fashion"),
+    Experiment("speed-heavy", "--allow-commands"),
     Experiment("speed-random", "--allow-commands", shards=2),
 )
 PIECES = {name: arguments for experiment in EXPERIMENTS for name, arguments in experiment.pieces().items()}

@@ -28,6 +28,7 @@ const BUNDLED: &[(&str, &str)] = bundle![
     "scripts/download_data.py",
     "scripts/shards.sbatch",
     "experiments/speed-random.toml",
+    "experiments/speed-heavy.toml",
     "experiments/speed-fashion.toml",
     "experiments/transistor.toml",
     "scripts/peer_protocol.py",
