@@ -95,6 +95,29 @@ pub fn sum_parts(level: Level, parts: View, spacing: usize, mut sums: ViewMut) {
     });
 }
 
+/// The same bits as `sum_parts` gives for each run of so many blocks, and then for those sums.
+pub fn sum_runs(level: Level, parts: View, spacing: usize, runs: &[usize], mut sums: ViewMut) {
+    #[inline(always)]
+    fn add_run<S: Simd>(s: S, parts: &[f32], stride: usize, count: usize, sums: &mut [f32]) {
+        replace!(s, sums, |at, sum| {
+            let mut run = s.load(&parts[at..]);
+            for part in 1..count {
+                run = s.add(run, s.load(&parts[part * stride + at..]));
+            }
+            s.add(sum, run)
+        });
+    }
+    with_simd!(level, |s| for strip in 0..parts.strips() {
+        let (sums, mut rest) = (sums.strip(strip), parts.strip(strip));
+        // Adding to this changes no number, not even a zero's sign.
+        sums.fill(-0.0);
+        for &count in runs {
+            add_run(s, rest, spacing * LINE, count, sums);
+            rest = &rest[count * spacing * LINE..];
+        }
+    });
+}
+
 /// Sums, in order, the strips of `parts`.
 pub fn sum_strips(level: Level, parts: View, sums: &mut [f32]) {
     sums.copy_from_slice(parts.strip(0));

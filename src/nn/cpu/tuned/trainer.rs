@@ -116,7 +116,7 @@ mod tests {
         #[test]
         fn the_folded_plan_gives_the_same_bits(
             hidden in vec(17..170usize, 1..4),
-            threads in 2..6usize,
+            (threads, fewer) in (2..7usize).prop_flat_map(|threads| (Just(threads), 1..threads)),
             batch in 1..40usize,
             ink in prop::sample::select(vec![1, 10, 25, 100]),
             momentum: bool,
@@ -126,8 +126,9 @@ mod tests {
             let training = if momentum { probe.momentum() } else { probe }.training().unwrap();
             let (start, order) = (start_parameters(&training.network, 1, |_| Init::Uniform), shuffled(training.images.count(), 1, 0));
             for level in Level::testable() {
-                let mut trainer = TunedTrainer::new(&Problem::new(level, &training).unwrap(), Design::Sliced { threads }).unwrap();
-                prop_assert!(trainer.schedules[1].threads() <= trainer.schedules[0].threads().div_ceil(2));
+                let mut trainer = TunedTrainer::new(&Problem::new(level, &training).unwrap(), Design::Sliced { threads, folded: fewer }).unwrap();
+                prop_assume!(trainer.schedules[0].threads() > fewer);
+                prop_assert!(trainer.schedules[1].threads() <= fewer);
                 let [whole, folded, mixed] = [[0, 0], [1, 1], [1, 0]].map(|ways| {
                     trainer.start(&start).unwrap();
                     for (way, order) in ways.into_iter().zip(order[..6 * batch - batch / 2].chunks(3 * batch)) {

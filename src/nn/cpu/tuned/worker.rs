@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::descent::{self, Descent};
-use super::elementwise::{activate_view, apply_slope_view, place_columns, sum_parts};
+use super::elementwise::{activate_view, apply_slope_view, place_columns, sum_parts, sum_runs};
 use super::front::{Front, Planes, Source};
 use super::loss;
 use super::pixels::Pixels;
@@ -115,6 +115,11 @@ impl Worker {
             Work::SumForward { spacing, activation } => {
                 let mut outputs = operands.write().top(rows);
                 sum_parts(level, operands.read(), spacing, outputs.reborrow());
+                activate_view(level, activation, outputs);
+            }
+            Work::SumRuns { spacing, ref runs, activation } => {
+                let mut outputs = operands.write().top(rows);
+                sum_runs(level, operands.read(), spacing, runs, outputs.reborrow());
                 activate_view(level, activation, outputs);
             }
             Work::Loss { ref counted, activation } => {

@@ -18,7 +18,7 @@ pub struct Plan {
     pub matrices: Vec<Matrix>,
     /// The tasks of a step. Steps take the rounds in turn.
     pub rounds: Vec<Vec<Task<Job>>>,
-    /// The same arithmetic on half the threads, or none. It is quicker where two threads share each core.
+    /// The same arithmetic on fewer threads, or none. It is quicker where two threads share each core.
     pub folded_rounds: Vec<Vec<Task<Job>>>,
     pub tensors: Vec<Tensor>,
     /// The errand that new tasks join, and how many have been begun.

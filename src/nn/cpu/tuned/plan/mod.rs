@@ -49,6 +49,8 @@ pub enum Work {
     Forward { skip: Skip, activation: Activation },
     /// blocks of partial outputs, `spacing` rows apart → outputs
     SumForward { spacing: usize, activation: Activation },
+    /// The same, but each of the `runs` of so many blocks is added up by itself first.
+    SumRuns { spacing: usize, runs: Vec<usize>, activation: Activation },
     /// outputs → deltas. The loss is summed over `counted` of the task's rows.
     Loss { counted: Range<usize>, activation: Activation },
     /// deltas, weights, (the inputs, which `activation` gave) → deltas at the inputs
@@ -76,7 +78,7 @@ pub enum Work {
 /// Each has a module of its name. `tail_threads` are those that the tail is tiled over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Design {
-    Sliced { threads: usize },
+    Sliced { threads: usize, folded: usize },
     Tiled { threads: usize },
     Groups { threads: usize, tail_threads: usize, front: usize },
     Filters { threads: usize, tail_threads: usize },
@@ -122,7 +124,7 @@ impl<'a> Problem<'a> {
             updates.map(move |update| Design::Shares { threads, front, update })
         };
         if self.front.is_empty() {
-            let sliced = sliced::fits(self).then_some(Design::Sliced { threads });
+            let sliced = sliced::fits(self).then_some(Design::Sliced { threads, folded: threads.div_ceil(2) });
             return sliced.into_iter().chain([Design::Tiled { threads }]).chain(shares(None)).collect();
         }
         let mut designs = Vec::new();
@@ -139,12 +141,17 @@ impl<'a> Problem<'a> {
             let handicap = 1.0 + LEAST_GAIN * threads as f64;
             self.designs(threads).into_iter().map(move |design| (design, self.cycles(design) * handicap))
         });
-        cost::cheapest(costs).0
+        let half = most_threads.max(1).div_ceil(2);
+        match cost::cheapest(costs).0 {
+            // If the offered threads are really half as many cores, this leaves one on each.
+            Design::Sliced { threads, .. } if threads > half => Design::Sliced { threads, folded: half },
+            design => design,
+        }
     }
 
     pub fn cycles(&self, design: Design) -> f64 {
         match design {
-            Design::Sliced { threads } => sliced::cycles(self, threads),
+            Design::Sliced { threads, .. } => sliced::cycles(self, threads),
             Design::Tiled { threads } => tiled::cycles(self, threads),
             Design::Groups { threads, tail_threads, front } => {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).cycles()
@@ -156,7 +163,7 @@ impl<'a> Problem<'a> {
 
     pub fn plan(&self, design: Design) -> Plan {
         let mut plan = match design {
-            Design::Sliced { threads } => sliced::plan(self, threads),
+            Design::Sliced { threads, folded } => sliced::plan(self, threads, folded),
             Design::Tiled { threads } => tiled::plan(self, threads),
             Design::Groups { threads, tail_threads, front } => {
                 Groups::new(self, threads, tail_threads, &self.fronts[front]).plan()

@@ -5,8 +5,10 @@
 //! With one hidden layer, that is one wait a step.
 //!
 //! Every thread loads the whole batch and finds the whole loss. Where two threads share a core that is done
-//! twice on it, so the plan also comes folded: half the threads take two slices each, and do those things once.
+//! twice on it, so the plan also comes folded, with wider slices on fewer threads. Partial sums are of pieces that
+//! lie within a slice of either plan, so both give the same bits.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::super::cost::{self, FAR_LINE, WAIT, lines};
@@ -65,7 +67,8 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     cycles
 }
 
-pub fn plan(problem: &Problem, threads: usize) -> Plan {
+/// The folded plan has at most `folded` threads.
+pub fn plan(problem: &Problem, threads: usize, folded: usize) -> Plan {
     let mut plan = Plan::default();
     plan.kernels.push("sliced dense layers".into());
     let layers = plan.tail(problem).into_iter().flatten().collect();
@@ -76,8 +79,8 @@ pub fn plan(problem: &Problem, threads: usize) -> Plan {
     let whole = Sliced {
         problem,
         threads,
-        half: owners.div_ceil(2),
-        runners: owners,
+        folded,
+        is_folded: false,
         layers,
         skips: skips(threads),
         rows: 0..batch,
@@ -89,8 +92,8 @@ pub fn plan(problem: &Problem, threads: usize) -> Plan {
         deltas: tail.iter().map(|stage| private(stage.output.size())).collect(),
     };
     let rounds = whole.rounds(&mut plan);
-    if owners > 1 {
-        plan.folded_rounds = Sliced { runners: whole.half, skips: skips(whole.half), ..whole }.rounds(&mut plan);
+    if owners > folded {
+        plan.folded_rounds = Sliced { is_folded: true, skips: skips(folded), ..whole }.rounds(&mut plan);
     }
     plan.rounds = rounds;
     plan
@@ -99,16 +102,15 @@ pub fn plan(problem: &Problem, threads: usize) -> Plan {
 /// Lists of regions have one for each thread.
 struct Sliced<'a> {
     problem: &'a Problem<'a>,
-    /// The threads that the layers are sliced for.
+    /// The most threads of the whole plan and of the folded one, and which is being made.
     threads: usize,
-    /// The most threads of the folded plan, and of the one being made.
-    half: usize,
-    runners: usize,
+    folded: usize,
+    is_folded: bool,
     layers: Vec<Dense>,
     /// Of the first layer, going forward and in its update.
     skips: [Skip; 2],
     rows: Range<usize>,
-    /// Rows from one slice's partial sums to the next's.
+    /// Rows from one piece's partial sums to the next's.
     spacing: usize,
     inputs: Vec<Region>,
     last_hidden: Vec<Region>,
@@ -120,13 +122,17 @@ struct Sliced<'a> {
 impl Sliced<'_> {
     /// What threads exchange alternates between two sets of matrices, so that none waits to reuse one.
     fn rounds(&self, plan: &mut Plan) -> Vec<Vec<Task<Job>>> {
-        for _ in 0..self.runners.min(2) {
+        for _ in 0..self.runners().min(2) {
             plan.rounds.push(Vec::new());
             let values = self.forward(plan);
             self.last_layer(plan);
             self.backward(plan, &values);
         }
         std::mem::take(&mut plan.rounds)
+    }
+
+    fn runners(&self) -> usize {
+        (0..self.hidden().len()).map(|layer| self.owners(layer).len()).fold(1, usize::max)
     }
 
     fn hidden(&self) -> &[Stage] {
@@ -137,32 +143,38 @@ impl Sliced<'_> {
         if layer == 0 { self.skips } else { [Skip::Nothing; 2] }
     }
 
-    /// Each slice's thread and units, when there are so many threads. Folding keeps these, and so the order of every sum.
-    fn slices(&self, stage: &Stage, runners: usize) -> Vec<(usize, Range<usize>)> {
-        let count = slicing(stage, self.threads).1;
-        (0..count)
-            .map(|slice| (slice / count.div_ceil(runners), share(stage.output.size(), LINE, count, slice)))
-            .collect()
+    /// The units of a hidden layer's slices.
+    fn width(&self, layer: usize, is_folded: bool) -> usize {
+        let [whole, folded] = [self.threads, self.folded].map(|threads| slicing(&self.hidden()[layer], threads).0);
+        match (is_folded, layer) {
+            (false, _) => whole,
+            (true, 0) => folded.max(whole),
+            // A later layer's partial sums are as wide as its inputs, so more pieces would cost too much.
+            (true, _) => folded.next_multiple_of(whole),
+        }
     }
 
-    /// Each thread with the units of all its slices.
-    fn owners(&self, stage: &Stage) -> Vec<(usize, Range<usize>)> {
-        let slices = self.slices(stage, self.runners);
-        slices.chunk_by(|a, b| a.0 == b.0).map(|own| (own[0].0, own[0].1.start..own[own.len() - 1].1.end)).collect()
+    /// Each piece's thread and units.
+    fn pieces(&self, layer: usize) -> Vec<(usize, Range<usize>)> {
+        let (units, own) = (self.hidden()[layer].output.size(), self.width(layer, self.is_folded));
+        let starts = [false, true].into_iter().flat_map(|folded| (0..units).step_by(self.width(layer, folded)));
+        let edges: BTreeSet<_> = starts.chain([units]).collect();
+        edges.iter().zip(edges.iter().skip(1)).map(|(&start, &end)| (start / own, start..end)).collect()
     }
 
-    /// Room for the partial sums of each slice of `stage`.
-    fn partials(&self, plan: &mut Plan, stage: &Stage, columns: usize) -> Region {
-        plan.matrix(slicing(stage, self.threads).1 * self.spacing, columns)
+    /// Each thread with the units of its slice.
+    fn owners(&self, layer: usize) -> Vec<(usize, Range<usize>)> {
+        let (units, width) = (self.hidden()[layer].output.size(), self.width(layer, self.is_folded));
+        (0..units).step_by(width).map(|start| start..units.min(start + width)).enumerate().collect()
     }
 
-    fn part(&self, partials: &Region, slice: usize) -> Region {
-        partials.at_rows(&(slice * self.spacing..slice * self.spacing + self.rows.len()))
+    fn part(&self, partials: &Region, piece: usize) -> Region {
+        partials.at_rows(&(piece * self.spacing..piece * self.spacing + self.rows.len()))
     }
 
     /// Returns the inputs of each layer.
     fn forward(&self, plan: &mut Plan) -> Vec<Vec<Region>> {
-        for (thread, _) in self.owners(&self.hidden()[0]) {
+        for (thread, _) in self.owners(0) {
             let load = Work::Load { select: self.skips.contains(&Skip::Columns(())) };
             plan.task(thread, &self.rows, load, vec![], vec![self.inputs[thread].clone()]);
         }
@@ -170,9 +182,9 @@ impl Sliced<'_> {
         for (index, (stage, Dense { weights, biases })) in self.hidden().iter().zip(&self.layers).enumerate() {
             let outputs = match index + 1 == self.hidden().len() {
                 true => self.last_hidden.clone(),
-                false => vec![plan.matrix(self.rows.len(), stage.output.size()); self.runners],
+                false => vec![plan.matrix(self.rows.len(), stage.output.size()); self.runners()],
             };
-            for (thread, units) in self.owners(stage) {
+            for (thread, units) in self.owners(index) {
                 let work = Work::Forward { skip: self.skips(index)[0], activation: stage.activation };
                 let inputs = values[index][thread].clone();
                 let reads = vec![inputs, weights.values.at_columns(&units), biases.values.at_columns(&units)];
@@ -183,30 +195,53 @@ impl Sliced<'_> {
         values
     }
 
+    /// Returns the partial outputs that threads exchange, and the work that sums them.
+    /// The pieces of each folded slice are added up first, so a folded thread sends only their sum.
+    fn partial_outputs(&self, plan: &mut Plan) -> (Region, Work) {
+        let (last, spacing) = (self.hidden().len(), self.spacing);
+        let (stage, layer, pieces) = (&self.problem.tail[last], &self.layers[last], self.pieces(last - 1));
+        let (classes, activation, width) = (stage.output.size(), stage.activation, self.width(last - 1, true));
+        let runs: Vec<_> = pieces.chunk_by(|a, b| a.1.start / width == b.1.start / width).collect();
+        let sent: Vec<_> = if self.is_folded { runs.clone() } else { pieces.chunks(1).collect() };
+        let partials = plan.matrix(sent.len() * spacing, classes);
+        for (place, run) in sent.iter().enumerate() {
+            let (thread, target) = (run[0].0, self.part(&partials, place));
+            let parts = (run.len() > 1).then(|| plan.matrix(run.len() * spacing, classes));
+            for (piece, (_, units)) in run.iter().enumerate() {
+                let mut reads = vec![self.last_hidden[thread].at_columns(units), layer.weights.values.at_rows(units)];
+                // The last slice is the narrowest, so its last piece takes the biases.
+                reads.extend((units.end == stage.input.size()).then(|| layer.biases.values.clone()));
+                let work = Work::Forward { skip: Skip::Nothing, activation: Activation::Identity };
+                let part = parts.as_ref().map_or(target.clone(), |parts| self.part(parts, piece));
+                plan.task(thread, &self.rows, work, reads, vec![part]);
+            }
+            if let Some(parts) = parts {
+                let sum = Work::SumForward { spacing, activation: Activation::Identity };
+                plan.task(thread, &self.rows, sum, vec![parts], vec![target]);
+            }
+        }
+        let sum = match sent.len() == runs.len() {
+            true => Work::SumForward { spacing, activation },
+            false => Work::SumRuns { spacing, runs: runs.iter().map(|run| run.len()).collect(), activation },
+        };
+        (partials, sum)
+    }
+
     /// Every owner sums the partial outputs and finds the loss's gradient, which saves a second wait.
     fn last_layer(&self, plan: &mut Plan) {
         let (last, rows) = (self.hidden().len(), &self.rows);
         let (before, stage, layer) = (&self.hidden()[last - 1], &self.problem.tail[last], &self.layers[last]);
-        let (classes, slices) = (0..stage.output.size(), self.slices(before, self.runners));
-        let partials = self.partials(plan, before, classes.len());
-        for (slice, (thread, units)) in slices.iter().enumerate() {
-            let mut reads = vec![self.last_hidden[*thread].at_columns(units), layer.weights.values.at_rows(units)];
-            // The last slice is the narrowest, so it takes the biases.
-            reads.extend((slice + 1 == slices.len()).then(|| layer.biases.values.clone()));
-            let work = Work::Forward { skip: Skip::Nothing, activation: Activation::Identity };
-            plan.task(*thread, rows, work, reads, vec![self.part(&partials, slice)]);
-        }
+        let (classes, (partials, sum)) = (0..stage.output.size(), self.partial_outputs(plan));
         // These fill the wait for the others' sums.
-        for (thread, _) in self.owners(&self.hidden()[0]) {
+        for (thread, _) in self.owners(0) {
             plan.task(thread, rows, Work::Prefetch, vec![], vec![]);
         }
         // Only the threads that both plans have add up the loss, so that its bits are the same too.
-        let last_counter = self.slices(before, self.half)[slices.len() - 1].0;
-        for (thread, units) in self.owners(before) {
+        let last_counter = (before.output.size() - 1) / self.width(last - 1, true);
+        for (thread, units) in self.owners(last - 1) {
             let (outputs, deltas) = (&self.outputs[thread], &self.deltas[last][thread]);
             let hidden = self.last_hidden[thread].at_columns(&units);
-            let sum = Work::SumForward { spacing: self.spacing, activation: stage.activation };
-            plan.task(thread, rows, sum, vec![partials.clone()], vec![outputs.clone()]);
+            plan.task(thread, rows, sum.clone(), vec![partials.clone()], vec![outputs.clone()]);
             let counted =
                 last_counter.checked_sub(thread).map_or(0..0, |part| share(rows.len(), 1, last_counter + 1, part));
             let loss = Work::Loss { counted, activation: stage.activation };
@@ -217,23 +252,23 @@ impl Sliced<'_> {
             let weights = layer.weights.block(&units, &classes);
             plan.task(thread, rows, Work::Update { skip: Skip::Nothing }, vec![hidden, deltas.clone()], weights);
         }
-        let keeper = slices[slices.len() - 1].0;
+        let keeper = self.owners(last - 1).len() - 1;
         plan.update_biases(keeper, layer, &self.deltas[last][keeper], &classes);
     }
 
     fn backward(&self, plan: &mut Plan, values: &[Vec<Region>]) {
         for (index, (stage, layer)) in self.hidden().iter().zip(&self.layers).enumerate().rev() {
             let (rows, inputs) = (&self.rows, 0..stage.input.size());
-            let partials = (index > 0).then(|| self.partials(plan, stage, inputs.len()));
+            let partials = (index > 0).then(|| plan.matrix(self.pieces(index).len() * self.spacing, inputs.len()));
             if let Some(partials) = &partials {
-                for (slice, (thread, units)) in self.slices(stage, self.runners).into_iter().enumerate() {
+                for (piece, (thread, units)) in self.pieces(index).into_iter().enumerate() {
                     let reads =
                         vec![self.deltas[index][thread].at_columns(&units), layer.weights.values.at_columns(&units)];
                     let work = Work::Backward { activation: Activation::Identity };
-                    plan.task(thread, rows, work, reads, vec![self.part(partials, slice)]);
+                    plan.task(thread, rows, work, reads, vec![self.part(partials, piece)]);
                 }
             }
-            for (thread, units) in self.owners(stage) {
+            for (thread, units) in self.owners(index) {
                 let deltas = self.deltas[index][thread].at_columns(&units);
                 plan.update_biases(thread, layer, &deltas, &units);
                 let (work, reads) =
@@ -242,7 +277,7 @@ impl Sliced<'_> {
             }
             let Some(partials) = partials else { break };
             let before = &self.hidden()[index - 1];
-            for (thread, units) in self.owners(before) {
+            for (thread, units) in self.owners(index - 1) {
                 let work = Work::SumBackward { spacing: self.spacing, activation: before.activation };
                 let reads = vec![partials.at_columns(&units), values[index][thread].at_columns(&units)];
                 plan.task(thread, rows, work, reads, vec![self.deltas[index - 1][thread].at_columns(&units)]);
