@@ -11,15 +11,14 @@ import math
 import os
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from peer_protocol import Floats, Job, Message, UnavailableError, decline, serve
 
 try:
     import jax
     import jax.numpy as jnp
+    import numpy as np
     from jax import Array, lax
+    from numpy.typing import NDArray
 except ImportError as missing:
     decline(f"JAX cannot be imported ({missing}); pip install jax, or 'jax[cuda13]' for a GPU")
 

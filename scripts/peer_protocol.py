@@ -10,12 +10,27 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, NoReturn, Protocol, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 VERSION = 1
 
 Message = dict[str, Any]
+
+
+def send(answer: Message) -> None:
+    # The first newline ends any line that a library left unfinished.
+    print("\n" + json.dumps(answer), flush=True)
+
+
+def decline(reason: str) -> NoReturn:
+    send({"unavailable": reason})
+    sys.exit()
+
+
+try:
+    import numpy as np
+    from numpy.typing import NDArray
+except ImportError as missing:
+    decline(f"NumPy cannot be imported ({missing}); pip install numpy")
+
 Floats = NDArray[np.float32]
 T = TypeVar("T")
 
@@ -179,16 +194,6 @@ def timed(upload: Callable[[], None], compute: Callable[[], None], download: Cal
     computed = perf_counter()
     result = download()
     return result, {"seconds": perf_counter() - begun, "compute_seconds": computed - uploaded}
-
-
-def send(answer: Message) -> None:
-    # The first newline ends any line that a library left unfinished.
-    print("\n" + json.dumps(answer), flush=True)
-
-
-def decline(reason: str) -> NoReturn:
-    send({"unavailable": reason})
-    sys.exit()
 
 
 def serve(open_framework: Callable[[Job], Framework]) -> None:

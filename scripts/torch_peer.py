@@ -11,13 +11,12 @@ from functools import partial
 from timeit import repeat
 from typing import Any, TypeVar, cast
 
-import numpy as np
-from numpy.typing import NDArray
-
 from peer_protocol import Floats, Job, Message, UnavailableError, decline, serve
 
 try:
+    import numpy as np
     import torch
+    from numpy.typing import NDArray
     from torch import Tensor, nn
 except ImportError as missing:
     decline(f"PyTorch cannot be imported ({missing}); pip install torch")
