@@ -26,8 +26,12 @@ except ImportError as missing:
 TURN_COST, CALL_COST = 0.5, 16.0
 # On a CPU a block holds at most this many samples: enough to hide the call, and few enough to stay in cache.
 CPU_BLOCK_SAMPLES = 1024
+# More would gain little, and compiling takes time in proportion.
+MOST_UNROLLED = 16
 
 Tensors = list[Array]
+# The weights and their velocities.
+State = tuple[Tensors, Tensors]
 
 
 class Block(NamedTuple):
@@ -38,12 +42,16 @@ class Block(NamedTuple):
     lessons: Array
 
 
-def block_shape(epoch_steps: int, batch: int, on_gpu: bool) -> tuple[int, int]:
+def block_shape(epoch_steps: int, batch: int, on_gpu: bool, convolves: bool) -> tuple[int, int]:
     """The steps in a block and how many of them are unrolled, chosen to waste least of an epoch."""
+    fitting = max(CPU_BLOCK_SAMPLES // batch, 1)
     if on_gpu:
-        shapes = [(unroll * turns, unroll) for unroll in range(8, 17) for turns in range(1, 65)]
+        shapes = [(unroll * turns, unroll) for unroll in range(8, MOST_UNROLLED + 1) for turns in range(1, 65)]
+    elif convolves:
+        # On a CPU, XLA's convolutions are many times slower inside a loop, and a scan of one step is still a loop.
+        shapes = [(steps, steps) for steps in range(2, min(max(fitting, 2), MOST_UNROLLED) + 1)]
     else:
-        shapes = [(steps, 1) for steps in range(1, max(CPU_BLOCK_SAMPLES // batch, 1) + 1)]
+        return min(fitting, epoch_steps), 1
 
     def cost(shape: tuple[int, int]) -> float:
         steps, unroll = shape
@@ -151,7 +159,8 @@ class Trainer:
     def __init__(self, engine: Jax) -> None:
         self.engine, self.job = engine, engine.job
         epoch_steps = math.ceil(len(self.job.images) / self.job.batch)
-        self.steps, self.unroll = block_shape(epoch_steps, self.job.batch, engine.on_gpu)
+        convolves = any(layer["type"] == "conv" for layer in self.job.layers)
+        self.steps, self.unroll = block_shape(epoch_steps, self.job.batch, engine.on_gpu, convolves)
         # Results take the place of earlier ones. XLA must patch its CUDA graph whenever an address moves.
         self.arrange_block = jax.jit(self.arrange, donate_argnums=0, keep_unused=True)
         self.run_block = jax.jit(self.run, donate_argnums=(0, 1, 2), keep_unused=True)
@@ -176,12 +185,10 @@ class Trainer:
         targets = jax.nn.one_hot(labels[samples], self.job.outputs)
         return Block(self.engine.inputs(images[samples]), jnp.concatenate([targets, facts], -1))
 
-    def run(
-        self, weights: Tensors, velocities: Tensors, _: Array, block: Block
-    ) -> tuple[tuple[Tensors, Tensors], Array]:
+    def run(self, weights: Tensors, velocities: Tensors, old_outputs: Array, block: Block) -> tuple[State, Array]:
         job = self.job
 
-        def step(carry: tuple[Tensors, Tensors], batch: Block) -> tuple[tuple[Tensors, Tensors], Array]:
+        def step(carry: State, batch: Block) -> tuple[State, Array]:
             weights, velocities = carry
             target, share, rate = batch.lessons[:, :-2], batch.lessons[:, -2:-1], batch.lessons[0, -1]
             outputs, backward = jax.vjp(lambda weights: self.engine.forward(weights, batch.inputs), weights)
@@ -197,7 +204,17 @@ class Trainer:
                 gradients = velocities = [jnp.where(share[0, 0] > 0, job.momentum * v + g, v) for v, g in moved]
             return ([w - rate * g for w, g in zip(weights, gradients, strict=True)], velocities), outputs
 
-        return lax.scan(step, (weights, velocities), block, unroll=self.unroll)
+        if self.unroll > 1:
+            return lax.scan(step, (weights, velocities), block, unroll=self.unroll)
+
+        def turn(at: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+            state, outputs = step(carry[0], Block(block.inputs[at], block.lessons[at]))
+            return state, carry[1].at[at].set(outputs)
+
+        # A loop that is not unrolled can stop short of the steps that only fill the block.
+        real_steps = (block.lessons[:, 0, -2] > 0).sum()
+        state, outputs = lax.fori_loop(0, real_steps, turn, ((weights, velocities), old_outputs))
+        return state, outputs
 
     def answers(self, outputs: Array) -> Array:
         """Less the one-hot labels, this is the loss's gradient."""
