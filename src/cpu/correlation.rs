@@ -12,6 +12,10 @@ use super::{LINE, Level, Simd, with_simd};
 /// The floats of each filter's output that the weight gradient takes at a time, to keep them in L1.
 const GRADIENT_RUN: usize = 1024;
 
+/// The fewest channels whose taps take turns in the input gradient. With fewer, a write overlaps the last
+/// and waits for it. With many more, the lines of weights leave L1 before their other taps' turns come.
+const BAND: usize = 4;
+
 #[derive(Debug)]
 pub struct Correlation {
     level: Level,
@@ -34,7 +38,8 @@ impl Correlation {
         let plane = ((places.len() * level.lanes()).div_ceil(LINE) | 1) * LINE;
         assert!(filters.checked_mul(plane.max(taps.len())).is_some());
         let mut scattered: Vec<usize> = (0..taps.len()).collect();
-        scattered.sort_by_key(|tap| tap % (taps.len() / channels));
+        let (area, bands) = (taps.len() / channels, (channels / BAND).max(1));
+        scattered.sort_by_key(|tap| (tap / area * bands / channels, tap % area));
         Self { level, filters, taps, scattered, places, reach, plane }
     }
 
