@@ -68,10 +68,11 @@ def run(repro: Path, names: list[str], pieces: Path) -> None:
     faulty = []
     for name in names:
         start = time.monotonic()
-        # An empty cache makes every piece pay for its compilation, whatever ran before it.
+        # Empty caches, ours and NVRTC's own, make every piece pay for its compilation, whatever ran before it.
         with tempfile.TemporaryDirectory() as cache:
             command = [str(repro), *PIECES[name], "--out", str(pieces / name)]
-            if subprocess.run(command, cwd=ROOT, env=os.environ | {"REPRO_CACHE": cache}).returncode:
+            caches = {"REPRO_CACHE": cache, "CUDA_CACHE_PATH": str(Path(cache, "cuda"))}
+            if subprocess.run(command, cwd=ROOT, env=os.environ | caches).returncode:
                 faulty.append(name)
         print(f"The piece {name} took {time.monotonic() - start:.0f} s.", flush=True)
     if faulty:
