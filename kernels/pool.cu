@@ -46,6 +46,7 @@ struct Square {
 };
 
 // With PAIRS the windows are 2×2 and cover the input once, and an element is a window. Otherwise it is an input.
+// `back` may be `inputs`.
 extern "C" __global__ void backward(Index count, const float* inputs, const float* outputs, const int* choices,
                                     const float* deltas, float* back) {
     // Such a pool's output is the very input that takes its delta, and there are fewer to read.

@@ -1,5 +1,6 @@
 // A convolution's outputs, as places × taps times taps × filters. With BACKWARD, S is its mirror
 // image: the deltas are the input, the filters are turned round, and the activation is the earlier stage's.
+#include "staged/pooled.cuh"
 #include "staged/tile.cuh"
 
 constexpr int PLACE_TILES = ceil_div(PLANE, ROWS), GROUPS = ceil_div(S.out.channels, COLUMNS);
@@ -38,7 +39,8 @@ __device__ __forceinline__ void stage_quads(const float* image, int top) {
 // finds the gradient, which changes nothing that this one reads, so the two run side by side.
 extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void correlate(const float2* packed, const float* inputs,
                                                                           const float* __restrict__ beside,
-                                                                          float* __restrict__ outputs) {
+                                                                          float* __restrict__ outputs,
+                                                                          PoolResults pooled) {
     const int group = blockIdx.x % GROUPS, first = blockIdx.x / GROUPS % PLACE_TILES * ROWS, top = first / S.out.width;
     const Index sample = blockIdx.x / (GROUPS * PLACE_TILES);
     const int lane_place = first + warp_top() + (TOGETHER == 4 ? lane_index() % 16 : lane_index() / 4);
@@ -90,6 +92,7 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void correlate(const 
             });
     }
 
+    if constexpr (POOL.op != CONV) return finish_pooled(tiles, sample, group * COLUMNS, first, beside, outputs, pooled);
     constexpr int RUN = PLANE % 4 ? 1 : 4;
     finish<RUN>(tiles, [&](int row, int column, Floats<RUN> sums) {
         const int place = first + row, filter = group * COLUMNS + column;

@@ -63,10 +63,10 @@ __device__ __forceinline__ int warp_top() { return warp_index() % PLACES * 16 * 
 // The first of a warp's steps of depth 8 in a round.
 __device__ __forceinline__ int first_step(int round) { return (round * PARTS + warp_index() / PLACES) * STEPS; }
 
-// The parts' sums meet in shared memory, and leave it through store(row, column, sums), in runs down the columns.
-template <int RUN, class Store>
-__device__ __forceinline__ void finish(const Tiles& tiles, Store store) {
-    constexpr int SUM_PITCH = ROWS + 4;
+constexpr int SUM_PITCH = ROWS + 4;
+
+// The parts' sums meet in shared memory.
+__device__ __forceinline__ void gather_sums(const Tiles& tiles) {
     float* own =
         shared + (warp_index() / PLACES * COLUMNS + tiles.lane_column()) * SUM_PITCH + warp_top() + tiles.lane_row();
     __syncthreads();
@@ -75,8 +75,20 @@ __device__ __forceinline__ void finish(const Tiles& tiles, Store store) {
         own[(across + 1) * SUM_PITCH + down] = second;
     });
     __syncthreads();
+}
+
+// A run of the gathered sums, down a column.
+template <int RUN>
+__device__ __forceinline__ Floats<RUN> sums_at(int row, int column) {
+    return sum_of_parts<RUN, PARTS>(shared + column * SUM_PITCH + row, COLUMNS * SUM_PITCH);
+}
+
+// Calls store(row, column, sums) with each run of the tile.
+template <int RUN, class Store>
+__device__ __forceinline__ void finish(const Tiles& tiles, Store store) {
+    gather_sums(tiles);
     for_each_in_block<ROWS * COLUMNS / RUN, THREADS, 8>([&](unsigned i) {
         const int row = i * RUN % ROWS, column = i * RUN / ROWS;
-        store(row, column, sum_of_parts<RUN, PARTS>(shared + column * SUM_PITCH + row, COLUMNS * SUM_PITCH));
+        store(row, column, sums_at<RUN>(row, column));
     });
 }

@@ -53,6 +53,7 @@ pub(super) const SOURCES: &[(&str, &str)] = embed![
     "layers.cu",
     "online.cu",
     "pool.cu",
+    "staged/pooled.cuh",
     "staged/tile.cuh",
     "staged_correlate.cu",
     "staged_gradient.cu",

@@ -1,9 +1,11 @@
 //! The launches for a convolution: `kernels/staged_*.cu` for each pass that they admit, or else `kernels/conv.cu`.
 
+use bytemuck::Zeroable;
+
 use super::elementwise::Elementwise;
 use super::staging::{Correlation, Staging};
-use super::{Backward, Forward, Pass};
-use crate::cuda::{Gpu, Launch, Module, Program};
+use super::{Backward, Forward, Pass, pool};
+use crate::cuda::{Address, Gpu, Launch, Module, Program};
 use crate::error::{Error, Result};
 use crate::nn::cuda::layout::{WARP, stage_row};
 use crate::nn::{Activation, Stage};
@@ -15,6 +17,9 @@ const TILE_COLUMNS: usize = 64;
 /// Fewer places than this do not repay a partial gradient of their own.
 const LEAST_PLACES: usize = 128;
 
+/// Mirrors the struct in `kernels/staged/pooled.cuh`: the pool's outputs and its choices.
+type PoolResults = [Address; 2];
+
 /// A pass that the staged kernels take.
 pub struct Staged {
     staging: Staging,
@@ -23,18 +28,30 @@ pub struct Staged {
 }
 
 impl Staged {
-    fn correlation(of: &Correlation, is_backward: bool) -> Option<Self> {
-        let staging = of.for_outputs()?;
+    fn correlation(of: &Correlation, staging: Staging, is_backward: bool, pool: &Stage, keeps_outputs: bool) -> Self {
         let program = staging.program("staged_correlate.cu", of).flag("BACKWARD", is_backward);
-        Some(Self { staging, program, filters: of.stage.output.channels })
+        let program = program.table("POOL_TABLE", [stage_row(pool)]).flag("KEEPS_OUTPUTS", keeps_outputs);
+        Self { staging, program, filters: of.stage.output.channels }
+    }
+
+    fn unpooled(of: &Correlation, is_backward: bool) -> Option<Self> {
+        Some(Self::correlation(of, of.for_outputs()?, is_backward, &of.stage, true))
     }
 
     fn forward(of: &Correlation) -> Option<Self> {
-        Self::correlation(of, false)
+        Self::unpooled(of, false)
+    }
+
+    /// The way forward through the next stage too, if that is a pool which is better done so.
+    fn pooled(of: &Correlation, next: &Stage, training: bool) -> Option<Self> {
+        let staging = pool::takes_pairs(next).then(|| of.for_pooled_outputs())??;
+        // The outputs before the pool serve only for the activation's slope.
+        let keeps_outputs = training && of.stage.activation != Activation::Identity;
+        Some(Self::correlation(of, staging, false, next, keeps_outputs))
     }
 
     fn backward(of: &Correlation, earlier: Activation) -> Option<Self> {
-        Self::correlation(&of.mirrored(earlier)?, true)
+        Self::unpooled(&of.mirrored(earlier)?, true)
     }
 
     fn gradient(of: &Correlation) -> Option<Self> {
@@ -51,8 +68,8 @@ impl Staged {
 }
 
 /// `earlier` is the activation that the deltas go back through, if they go back at all.
-pub fn programs(of: &Correlation, training: bool, earlier: Option<Activation>) -> Vec<Program> {
-    let mut passes = vec![Staged::forward(of)];
+pub fn programs(of: &Correlation, next: Option<&Stage>, training: bool, earlier: Option<Activation>) -> Vec<Program> {
+    let mut passes = vec![next.and_then(|next| Staged::pooled(of, next, training)).or_else(|| Staged::forward(of))];
     if training {
         passes.push(Staged::gradient(of));
         passes.extend(earlier.map(|earlier| Staged::backward(of, earlier)));
@@ -76,6 +93,14 @@ fn tiles(rows: usize, columns: usize) -> usize {
     rows.div_ceil(tile_rows(rows)) * columns.div_ceil(TILE_COLUMNS)
 }
 
+fn check_size(Forward { stage, rows, .. }: Forward) -> Result<()> {
+    if i32::try_from(2 * rows * stage.input.plane().max(stage.output.plane())).is_err() {
+        let layer = stage.layer;
+        return Err(Error::Failed(format!("a batch has over 2^30 pixels at layer {layer}; use a smaller batch")));
+    }
+    Ok(())
+}
+
 pub struct Convolutions {
     gpu: Gpu,
     precision: Precision,
@@ -87,19 +112,25 @@ impl Convolutions {
     }
 
     pub fn forward(&self, pass: &mut Pass, at: Forward) -> Result<()> {
-        let Forward { stage, rows, .. } = at;
-        if i32::try_from(2 * rows * stage.input.plane().max(stage.output.plane())).is_err() {
-            let layer = stage.layer;
-            return Err(Error::Failed(format!("a batch has over 2^30 pixels at layer {layer}; use a smaller batch")));
+        check_size(at)?;
+        if let Some(staged) = Staged::forward(&self.correlation(at)) {
+            return self.staged_forward(pass, at, &staged, PoolResults::zeroed());
         }
-        let launch = match Staged::forward(&self.correlation(at)) {
-            Some(staged) => self.pack(pass, at, &staged)?.arg(at.inputs).arg(at.parameters.at(stage.biases.start)),
-            None => {
-                let blocks = tiles(stage.output.channels, rows * stage.output.plane());
-                self.direct(at, "forward", blocks)?.arg(at.parameters.address()).arg(at.inputs)
-            }
-        };
-        pass.launch(launch.arg(at.outputs));
+        let blocks = tiles(at.stage.output.channels, at.rows * at.stage.output.plane());
+        pass.launch(self.direct(at, "forward", blocks)?.arg(at.parameters.address()).arg(at.inputs).arg(at.outputs));
+        Ok(())
+    }
+
+    /// Returns whether it planned both stages. If not, it planned neither.
+    pub fn forward_pooled(&self, pass: &mut Pass, at: Forward, next: Forward, training: bool) -> Result<bool> {
+        check_size(at)?;
+        let Some(staged) = Staged::pooled(&self.correlation(at), next.stage, training) else { return Ok(false) };
+        self.staged_forward(pass, at, &staged, [next.outputs, next.choices]).map(|()| true)
+    }
+
+    fn staged_forward(&self, pass: &mut Pass, at: Forward, staged: &Staged, pooled: PoolResults) -> Result<()> {
+        let launch = self.pack(pass, at, staged)?.arg(at.inputs).arg(at.parameters.at(at.stage.biases.start));
+        pass.launch(launch.arg(at.outputs).arg(pooled));
         Ok(())
     }
 
@@ -108,7 +139,9 @@ impl Convolutions {
         let (Forward { stage, rows, .. }, correlation) = (at, self.correlation(at));
         let staged = to.back.and_then(|_| Staged::backward(&correlation, to.earlier));
         let back = match (to.back, &staged) {
-            (Some(back), Some(staged)) => Some(self.pack(pass, at, staged)?.arg(to.deltas).arg(at.inputs).arg(back)),
+            (Some(back), Some(staged)) => {
+                Some(self.pack(pass, at, staged)?.arg(to.deltas).arg(at.inputs).arg(back).arg(PoolResults::zeroed()))
+            }
             (Some(back), None) => {
                 let launch = self.direct(at, "backward", tiles(stage.input.channels, rows * stage.input.plane()))?;
                 Some(launch.arg(at.parameters.address()).arg(to.deltas).arg(back))
@@ -157,5 +190,36 @@ impl Convolutions {
 
     fn load(&self, program: &Program) -> Result<Module> {
         Ok(Module::load(&self.gpu, program)?.overlapping())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::cuda::Card;
+    use crate::nn::verify::cuda_limits::with_paths;
+    use crate::nn::{Op, Pooling};
+
+    #[test]
+    fn the_probes_reach_each_choice_of_a_pooled_convolution_both_ways() {
+        let card = Card { architecture: 90, multiprocessors: 132, shared_memory: 227 * 1024 };
+        let mut seen = HashSet::new();
+        for (probe, _) in with_paths().into_iter().filter(|&(_, path)| path == "general") {
+            let training = probe.training().unwrap();
+            for (conv, pool) in training.network.stages().iter().zip(&training.network.stages()[1..]) {
+                let of = Correlation::new(conv, training.sgd.batch, Precision::Fp32, card);
+                let Some(staged) = Staged::pooled(&of, pool, true) else { continue };
+                seen.extend([
+                    ("max", matches!(pool.op, Op::Pool(Pooling::Max, _))),
+                    ("activated before", conv.activation != Activation::Identity),
+                    ("activated after", pool.activation != Activation::Identity),
+                    ("runs of four", conv.output.width.is_multiple_of(4)),
+                    ("several tiles", staged.staging.blocks > training.sgd.batch),
+                ]);
+            }
+        }
+        assert_eq!(seen.len(), 10, "{seen:?}");
     }
 }

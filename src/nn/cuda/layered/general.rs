@@ -24,7 +24,8 @@ pub fn programs(network: &Network, rows: usize, training: bool, precision: Preci
         let earlier = (training && index > network.first_trained()).then(|| stages[index - 1].activation);
         match stage.op {
             Op::Conv(_) => {
-                programs.extend(conv::programs(&Correlation::new(stage, rows, precision, card), training, earlier));
+                let correlation = Correlation::new(stage, rows, precision, card);
+                programs.extend(conv::programs(&correlation, stages.get(index + 1), training, earlier));
             }
             Op::Dense => {
                 let dense = Dense { stage, rows, precision, card };
@@ -98,6 +99,10 @@ impl Products for General {
         let [weights, biases] = [&at.stage.weights, &at.stage.biases].map(|range| at.parameters.at(range.start));
         pass.launch(kernel.load(&self.gpu)?.arg(at.inputs).arg(weights).arg(biases).arg(at.outputs));
         Ok(())
+    }
+
+    fn forward_pooled(&mut self, pass: &mut Pass, at: Forward, next: Forward, training: bool) -> Result<bool> {
+        self.convolutions.forward_pooled(pass, at, next, training)
     }
 
     fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool> {

@@ -96,11 +96,16 @@ struct Backward<'a> {
 
 /// How a path runs dense, convolution and pool stages, activations included.
 trait Products {
-    /// Whether kernels overlap.
+    /// Whether kernels overlap, and a pool's deltas may take the place of its inputs.
     const TUNED: bool;
 
     fn path(&self) -> String;
     fn forward(&mut self, pass: &mut Pass, at: Forward) -> Result<()>;
+
+    /// Plans a convolution and the pool after it as one, if the path can. Returns whether it did.
+    fn forward_pooled(&mut self, _pass: &mut Pass, _at: Forward, _next: Forward, _training: bool) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Returns whether the gradient at the inputs went on through the earlier activation.
     fn backward(&mut self, pass: &mut Pass, at: Forward, to: Backward) -> Result<bool>;

@@ -11,12 +11,13 @@ use crate::nn::{Activation, Network, Op, Pooling, Stage};
 pub struct Planner<'a> {
     pub network: &'a Network,
     pub rows: usize,
+    pub training: bool,
     pub parameters: &'a Buffer<f32>,
     pub outputs: Address,
 }
 
 pub struct ForwardPass {
-    /// One for each stage.
+    /// One for each stage. A pool's is empty where its convolution does the work.
     pub passes: Vec<Pass>,
     pub scaling: Buffer<[f32; 2]>,
     /// Each stage's input.
@@ -29,7 +30,8 @@ pub struct BackwardPass {
     pub passes: Vec<Pass>,
     pub gradient: Buffer<f32>,
     /// The gradient at each stage's output.
-    pub deltas: Vec<Buffer<f32>>,
+    pub deltas: Vec<Address>,
+    _own_deltas: Vec<Buffer<f32>>,
 }
 
 impl Planner<'_> {
@@ -37,11 +39,15 @@ impl Planner<'_> {
         let chosen =
             |stage: &Stage| if matches!(stage.op, Op::Pool(Pooling::Max, _)) { stage.output.size() } else { 0 };
         let (inputs, choices) = (self.buffers(gpu, |stage| stage.input.size())?, self.buffers(gpu, chosen)?);
-        let mut passes = Vec::new();
+        let (mut passes, mut pooled) = (Vec::new(), false);
         for (index, stage) in self.network.stages().iter().enumerate() {
             let mut pass = Pass::default();
             let at = self.stage(&inputs, &choices, index);
+            let is_done = pooled;
+            pooled = self.feeds_a_pool(index)
+                && products.forward_pooled(&mut pass, at, self.stage(&inputs, &choices, index + 1), self.training)?;
             match stage.op {
+                _ if is_done || pooled => {}
                 Op::Dense | Op::Conv(_) | Op::Pool(..) => products.forward(&mut pass, at)?,
                 Op::Copy => kernels.activate_from(&mut pass, at, at.inputs)?,
             }
@@ -50,30 +56,45 @@ impl Planner<'_> {
         Ok(ForwardPass { passes, scaling: Buffer::from_slice(gpu, &scaling(self.network))?, inputs, choices })
     }
 
-    pub fn backward(
+    pub fn backward<P: Products>(
         &self,
         gpu: &Gpu,
         kernels: &Elementwise,
-        products: &mut impl Products,
+        products: &mut P,
         forward: &ForwardPass,
     ) -> Result<BackwardPass> {
-        let deltas = self.buffers(gpu, |stage| stage.output.size())?;
+        // These are the largest arrays, and sharing them keeps more of the step in the L2 cache.
+        let in_place = |index| P::TUNED && self.feeds_a_pool(index);
+        let (mut own_deltas, mut deltas) = (Vec::new(), Vec::new());
+        for (index, stage) in self.network.stages().iter().enumerate() {
+            if in_place(index) {
+                deltas.push(forward.inputs[index + 1].address());
+            } else {
+                let buffer = Buffer::zeroed(gpu, self.rows * stage.output.size())?;
+                deltas.push(buffer.address());
+                own_deltas.push(buffer);
+            }
+        }
         let gradient = Buffer::zeroed(gpu, self.network.parameter_count())?;
         let (mut passes, first) = (Vec::new(), self.network.first_trained());
         let (stages, mut sloped) = (self.network.stages(), false);
         for (index, stage) in stages.iter().enumerate().skip(first).rev() {
             let (mut pass, at) = (Pass::default(), self.stage(&forward.inputs, &forward.choices, index));
             let pending = if std::mem::take(&mut sloped) { Activation::Identity } else { stage.activation };
-            let back = (index > first).then(|| deltas[index - 1].address());
+            let back = (index > first).then(|| deltas[index - 1]);
             let earlier = stages[index.saturating_sub(1)].activation;
-            let to = Backward { deltas: deltas[index].address(), pending, back, earlier, gradient: &gradient };
+            let to = Backward { deltas: deltas[index], pending, back, earlier, gradient: &gradient };
             match (stage.op, back) {
                 (Op::Copy, Some(back)) => kernels.slope_into(&mut pass, at, to, back)?,
                 _ => sloped = products.backward(&mut pass, at, to)?,
             }
             passes.push(pass);
         }
-        Ok(BackwardPass { passes, gradient, deltas })
+        Ok(BackwardPass { passes, gradient, deltas, _own_deltas: own_deltas })
+    }
+
+    fn feeds_a_pool(&self, index: usize) -> bool {
+        matches!(self.network.stages()[index..], [Stage { op: Op::Conv(_), .. }, Stage { op: Op::Pool(..), .. }, ..])
     }
 
     fn buffers<T: bytemuck::Pod>(&self, gpu: &Gpu, row: impl Fn(&Stage) -> usize) -> Result<Vec<Buffer<T>>> {

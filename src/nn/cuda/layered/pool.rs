@@ -16,7 +16,7 @@ fn each(stage: &Stage, rows: usize) -> usize {
 }
 
 /// Whether its windows are 2×2, and cover its input just once.
-fn takes_pairs(Stage { op, input, output, .. }: &Stage) -> bool {
+pub fn takes_pairs(Stage { op, input, output, .. }: &Stage) -> bool {
     matches!(op, Op::Pool(_, Window { kernel: 2, stride: 2, .. }))
         && input.plane() == 4 * output.plane()
         && input.width == 2 * output.width

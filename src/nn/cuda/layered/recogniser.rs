@@ -39,7 +39,13 @@ impl LayeredRecogniser {
     ) -> Result<Self> {
         let kernels = Elementwise::load::<P>(gpu)?;
         let mut products = products(&kernels)?;
-        let planner = Planner { network, rows, parameters: &buffers.parameters, outputs: buffers.outputs.address() };
+        let planner = Planner {
+            network,
+            rows,
+            training: false,
+            parameters: &buffers.parameters,
+            outputs: buffers.outputs.address(),
+        };
         let forward = planner.forward(gpu, &kernels, &mut products)?;
         let scale = kernels.kernel("scale_pixels")?.over(rows * network.input().size()).arg(buffers.pixels.address());
         let scale =

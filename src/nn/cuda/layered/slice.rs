@@ -90,7 +90,8 @@ impl<P: Products> Slice<P> {
         let kernels = Elementwise::load::<P>(gpu)?;
         let (mut products, run, rows) = (products(&kernels)?, buffers.argument(), of_batch.len());
         let outputs = Buffer::zeroed(gpu, rows * network.outputs())?;
-        let planner = Planner { network, rows, parameters: &buffers.parameters, outputs: outputs.address() };
+        let planner =
+            Planner { network, rows, training: true, parameters: &buffers.parameters, outputs: outputs.address() };
         let forward = planner.forward(gpu, &kernels, &mut products)?;
         let backward = planner.backward(gpu, &kernels, &mut products, &forward)?;
 
@@ -111,7 +112,7 @@ impl<P: Products> Slice<P> {
             tasks: out.chain([Task::Loss]).chain(back).collect(),
             gather: kernels.kernel("gather_batch")?.grid(rows, threads).arg(run).arg(gathering),
             gathering,
-            loss: loss.arg(outputs.address()).arg(backward.deltas[backward.deltas.len() - 1].address()),
+            loss: loss.arg(outputs.address()).arg(backward.deltas[backward.deltas.len() - 1]),
             forward,
             backward,
             products,

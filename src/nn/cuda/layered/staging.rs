@@ -24,6 +24,10 @@ const FINISHING_A_SUM: f64 = 0.022;
 /// The share of a warp's own time that other warps do not hide.
 const EXPOSED: f64 = 0.64;
 
+// The same for `kernels/pool.cu` going forward.
+const POOL_START: f64 = 2000.0;
+const POOLING_A_FLOAT: f64 = 0.3;
+
 /// One of a convolution's products, over a batch.
 #[derive(Clone)]
 pub struct Correlation {
@@ -160,6 +164,19 @@ impl Correlation {
     }
 
     pub fn for_outputs(&self) -> Option<Staging> {
+        self.best_for_outputs(|_| true)
+    }
+
+    /// A staging whose tiles hold whole pairs of rows, if pooling there beats a kernel of the pool's own.
+    pub fn for_pooled_outputs(&self) -> Option<Staging> {
+        let output = self.stage.output;
+        let pool = POOL_START + POOLING_A_FLOAT * (self.rows * output.size() / self.card.multiprocessors) as f64;
+        let apart = self.for_outputs()?.cycles + pool as usize;
+        self.best_for_outputs(|tile| tile.rows() >= output.plane() || tile.rows().is_multiple_of(2 * output.width))
+            .filter(|staging| staging.cycles < apart)
+    }
+
+    fn best_for_outputs(&self, suits: impl Fn(&Tile) -> bool) -> Option<Staging> {
         let (window, Stage { input, output, .. }) = (self.window()?, &self.stage);
         let plan = |tile: Tile| {
             let (lines, floats) = self.lines(window, tile.rows());
@@ -171,6 +188,7 @@ impl Correlation {
             Some(Staging { tile, channels: input.channels, lines, resident, blocks, shares: 1, shared_bytes, cycles })
         };
         Tile::all(output.plane(), output.channels, self.stage.fan_in())
+            .filter(suits)
             .filter_map(plan)
             .min_by_key(|staging| staging.cycles)
     }
