@@ -11,6 +11,9 @@ use crate::nn::Activation;
 /// Waiting for other threads, with the usual difference between their arrivals.
 pub const WAIT: f64 = 2500.0;
 
+/// Hearing from one more thread, however little it has to say.
+pub const PARTNER: f64 = 170.0;
+
 /// What each thread adds to a long task that all wait for, as a share of it, since one of them is always late.
 pub const LATENESS: f64 = 0.015;
 

@@ -250,3 +250,11 @@ fn padding_too_large_to_hold_is_refused() {
     let inference = Inference { network, images: Arc::new(Images::new(shape, vec![1], vec![0])), batch: 1 };
     assert!(predictor(&inference, 1).is_err_and(|error| error.to_string().contains("less padding")));
 }
+
+#[test]
+fn a_batch_of_one_stops_adding_threads_before_each_has_a_single_strip() {
+    let level = Level::testable().into_iter().max_by_key(|level| level.lanes()).unwrap();
+    let training = Probe::new("narrow", DIGIT, &[dense(208), SIGMOID, dense(10)], 1).ink(15).training().unwrap();
+    let design = Problem::new(level, &training).unwrap().best_design(16);
+    assert!(matches!(design, Design::Sliced { threads: 2..=8, .. }), "{design:?}");
+}

@@ -11,7 +11,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::super::cost::{self, FAR_LINE, WAIT, lines};
+use super::super::cost::{self, FAR_LINE, PARTNER, WAIT, lines};
 use super::super::ink::Block;
 use super::builder::Dense;
 use super::{Job, Plan, Problem, Work};
@@ -47,7 +47,8 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     };
     let read = |inputs, units| pass(inputs, units, line);
     let update = |inputs, units| pass(inputs, units, line * problem.update_factor());
-    let exchange = |lines: f64| if threads > 1 { WAIT + lines * FAR_LINE } else { 0.0 };
+    let partners = (threads - 1) as f64 * PARTNER;
+    let exchange = |lines: f64| if threads > 1 { WAIT + partners.max(lines * FAR_LINE) } else { 0.0 };
     // Every thread loads the whole batch.
     let size = tail[0].input.size();
     let mut cycles = lines(batch, size) * (FAR_LINE / 2.0 + input_line(size));
