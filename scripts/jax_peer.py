@@ -9,7 +9,9 @@ Images are laid out row, column, channel, and the weights are rearranged on the 
 import argparse
 import math
 import os
-from typing import NamedTuple
+from collections.abc import Callable
+from timeit import repeat
+from typing import NamedTuple, TypeVar
 
 from peer_protocol import Floats, Job, Message, UnavailableError, decline, serve
 
@@ -18,6 +20,7 @@ try:
     import jax.numpy as jnp
     import numpy as np
     from jax import Array, lax
+    from jax.extend.backend import clear_backends
     from numpy.typing import NDArray
 except ImportError as missing:
     decline(f"JAX cannot be imported ({missing}); pip install jax, or 'jax[cuda13]' for a GPU")
@@ -28,10 +31,14 @@ TURN_COST, CALL_COST = 0.5, 16.0
 CPU_BLOCK_SAMPLES = 1024
 # More would gain little, and compiling takes time in proportion.
 MOST_UNROLLED = 16
+# On a CPU, a step of under so many seconds can be quicker on fewer threads, so these counts are tried too.
+SHORT_STEP = 2e-3
+FEWER_THREADS = (4, 1)
 
 Tensors = list[Array]
 # The weights and their velocities.
 State = tuple[Tensors, Tensors]
+Runner = TypeVar("Runner", "Trainer", "Predictor")
 
 
 class Block(NamedTuple):
@@ -81,6 +88,10 @@ def pool(x: Array, layer: Message) -> Array:
     return sums / np.outer(rows, columns).astype(np.float32)[:, :, None]
 
 
+def typical_seconds(work: Callable[[], None]) -> float:
+    return float(np.median(repeat(work, repeat=5, number=1)))
+
+
 class Jax:
     """The network as a function, and its weights' way to and from the device."""
 
@@ -88,9 +99,10 @@ class Jax:
         self.job, self.on_gpu = job, device == "cuda"
         # Other devices of the experiment share the card.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        if not self.on_gpu and hasattr(os, "sched_setaffinity"):
-            # XLA has no setting for its threads; it starts one for each core that it may use.
-            os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: job.threads])
+        can_confine = not self.on_gpu and hasattr(os, "sched_setaffinity")
+        self.cores = sorted(os.sched_getaffinity(0))[: job.threads] if can_confine else []
+        if self.cores:
+            self.confine(len(self.cores))
         jax.config.update("jax_platforms", device)
         jax.config.update("jax_default_matmul_precision", "tensorfloat32" if job.tf32 else "float32")
         try:
@@ -101,13 +113,37 @@ class Jax:
         self.channels = [job.images.shape[1], *(shape[0] for shape in job.shapes[1:-1:2])]
 
     def path(self) -> str:
-        return f"jax {jax.__version__}, jit"
+        threads = f", threads: {len(os.sched_getaffinity(0))}" if self.cores else ""
+        return f"jax {jax.__version__}, jit{threads}"
 
     def trainer(self) -> "Trainer":
-        return Trainer(self)
+        return self.on_best_threads(Trainer)
 
     def predictor(self) -> "Predictor":
-        return Predictor(self)
+        return self.on_best_threads(Predictor)
+
+    def confine(self, threads: int) -> None:
+        """XLA has no setting for its threads; a new backend starts one for each core that it may use."""
+        os.sched_setaffinity(0, self.cores[:threads])
+        clear_backends()
+
+    def on_best_threads(self, make: Callable[["Jax"], Runner]) -> Runner:
+        """Each count of threads costs a compilation, so it stops at one that is far slower."""
+        runner, threads = make(self), len(self.cores)
+        fewer = [count for count in FEWER_THREADS if count < threads]
+        if not fewer or (first := runner.step_seconds()) > SHORT_STEP:
+            return runner
+        seconds = {threads: first}
+        for threads in fewer:
+            self.confine(threads)
+            runner = make(self)
+            seconds[threads] = runner.step_seconds()
+            if seconds[threads] > 1.3 * min(seconds.values()):
+                break
+        if (best := min(seconds, key=seconds.__getitem__)) == threads:
+            return runner
+        self.confine(best)
+        return make(self)
 
     def to_device(self, tensors: list[Floats]) -> Tensors:
         arranged = []
@@ -177,6 +213,11 @@ class Trainer:
         self.upload(np.zeros(1, np.int32), np.zeros(1, np.float32))
         self.compute()
         self.loss()
+
+    def step_seconds(self) -> float:
+        order = np.arange(self.steps * self.job.batch, dtype=np.int32) % len(self.job.images)
+        self.upload(order, np.zeros(self.steps, np.float32))
+        return typical_seconds(self.compute) / self.steps
 
     def arrange(self, _: Block, images: Array, labels: Array, order: Array, rates: Array) -> Block:
         counts, samples = order >= 0, jnp.maximum(order, 0)
@@ -274,6 +315,10 @@ class Predictor:
         self.weights = engine.blank_weights()
         self.convert, self.forward = jax.jit(engine.inputs), jax.jit(engine.forward)
         self.compiled_counts: set[int] = set()
+
+    def step_seconds(self) -> float:
+        self.prepare(min(self.engine.job.batch, len(self.engine.job.images)))
+        return typical_seconds(self.compute)
 
     def load(self, tensors: list[Floats]) -> None:
         self.weights = self.engine.to_device(tensors)

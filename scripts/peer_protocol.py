@@ -1,7 +1,9 @@
 """The peer's side of the protocol in docs/peers.md: messages, files and clocks, for any framework."""
 
+import ctypes
 import json
 import math
+import platform
 import sys
 import traceback
 from collections.abc import Callable
@@ -11,6 +13,8 @@ from time import perf_counter
 from typing import Any, NoReturn, Protocol, TypeVar
 
 VERSION = 1
+# Settings of glibc's `mallopt`.
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 Message = dict[str, Any]
 
@@ -200,7 +204,16 @@ def serve(open_framework: Callable[[Job], Framework]) -> None:
     converse(lambda request: Session(request, open_framework))
 
 
+def keep_freed_memory() -> None:
+    """glibc would hand large arrays back to the system, and each step would then fault their pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, -1)
+
+
 def converse(set_up: Callable[[Message], Answerer]) -> None:
+    keep_freed_memory()
     session = None
     for line in sys.stdin:
         try:
