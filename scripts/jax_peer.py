@@ -13,7 +13,7 @@ from collections.abc import Callable
 from timeit import repeat
 from typing import NamedTuple, TypeVar
 
-from peer_protocol import Floats, Job, Message, UnavailableError, decline, serve
+from peer_protocol import Floats, Job, Message, UnavailableError, decline, quickest_threads, serve
 
 try:
     import jax
@@ -128,22 +128,23 @@ class Jax:
         clear_backends()
 
     def on_best_threads(self, make: Callable[["Jax"], Runner]) -> Runner:
-        """Each count of threads costs a compilation, so it stops at one that is far slower."""
-        runner, threads = make(self), len(self.cores)
-        fewer = [count for count in FEWER_THREADS if count < threads]
-        if not fewer or (first := runner.step_seconds()) > SHORT_STEP:
+        """Each count of threads costs a compilation, so the latest runner is kept."""
+        most = len(self.cores)
+        runner, made_for = make(self), most
+        if most <= 1 or (first := runner.step_seconds()) > SHORT_STEP:
             return runner
-        seconds = {threads: first}
-        for threads in fewer:
-            self.confine(threads)
-            runner = make(self)
-            seconds[threads] = runner.step_seconds()
-            if seconds[threads] > 1.3 * min(seconds.values()):
-                break
-        if (best := min(seconds, key=seconds.__getitem__)) == threads:
+
+        def on(threads: int) -> Runner:
+            nonlocal runner, made_for
+            if threads != made_for:
+                self.confine(threads)
+                runner, made_for = make(self), threads
             return runner
-        self.confine(best)
-        return make(self)
+
+        def seconds_on(threads: int) -> float:
+            return first if threads == most else on(threads).step_seconds()
+
+        return on(quickest_threads(most, FEWER_THREADS, seconds_on))
 
     def to_device(self, tensors: list[Floats]) -> Tensors:
         arranged = []

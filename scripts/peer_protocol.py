@@ -200,6 +200,16 @@ def timed(upload: Callable[[], None], compute: Callable[[], None], download: Cal
     return result, {"seconds": perf_counter() - begun, "compute_seconds": computed - uploaded}
 
 
+def quickest_threads(most: int, fewer: tuple[int, ...], seconds_on: Callable[[int], float]) -> int:
+    """Times `most` threads and then each smaller count in `fewer`. It stops at one that is far slower."""
+    seconds: dict[int, float] = {}
+    for threads in (most, *(count for count in fewer if count < most)):
+        seconds[threads] = seconds_on(threads)
+        if seconds[threads] > 1.3 * min(seconds.values()):
+            break
+    return min(seconds, key=seconds.__getitem__)
+
+
 def serve(open_framework: Callable[[Job], Framework]) -> None:
     converse(lambda request: Session(request, open_framework))
 

@@ -11,7 +11,7 @@ from functools import partial
 from timeit import repeat
 from typing import Any, TypeVar, cast
 
-from peer_protocol import Floats, Job, Message, UnavailableError, decline, serve
+from peer_protocol import Floats, Job, Message, UnavailableError, decline, quickest_threads, serve
 
 try:
     import numpy as np
@@ -116,14 +116,11 @@ class PyTorch:
         return cast(Function, torch.compile(function, dynamic=False)) if self.compiles else function
 
     def choose_threads(self, work: Work) -> None:
-        """Keeps the count at which `work` is quickest. It stops at one that is far slower."""
-        seconds: dict[int, float] = {}
-        for threads in (self.job.threads, *(count for count in FEWER_THREADS if count < self.job.threads)):
+        def seconds_on(threads: int) -> float:
             torch.set_num_threads(threads)
-            seconds[threads] = min(repeat(work, repeat=3, number=1))
-            if seconds[threads] > 1.3 * min(seconds.values()):
-                break
-        torch.set_num_threads(min(seconds, key=seconds.__getitem__))
+            return min(repeat(work, repeat=3, number=1))
+
+        torch.set_num_threads(quickest_threads(self.job.threads, FEWER_THREADS, seconds_on))
 
     def replayable(self, work: Work) -> Work:
         """Runs `work` to compile and tune it, and on a GPU records it as a graph."""
