@@ -13,7 +13,7 @@ use crate::target::Precision::{Fp32, Tf32};
 
 const T4: Card = Card { architecture: 75, multiprocessors: 40, shared_memory: 64 * 1024 };
 const A100: Card = Card { architecture: 80, multiprocessors: 108, shared_memory: 163 * 1024 };
-const H100: Card = Card { architecture: 90, multiprocessors: 132, shared_memory: 227 * 1024 };
+pub(super) const H100: Card = Card { architecture: 90, multiprocessors: 132, shared_memory: 227 * 1024 };
 
 /// The path that trains a probe, and the program of that path if it is a specialised one.
 fn training_path(probe: &Probe, precision: Precision, card: Card) -> (&'static str, Option<Program>) {

@@ -198,18 +198,17 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::cuda::Card;
+    use crate::nn::cuda::tests::H100;
     use crate::nn::verify::cuda_limits::with_paths;
     use crate::nn::{Op, Pooling};
 
     #[test]
     fn the_probes_reach_each_choice_of_a_pooled_convolution_both_ways() {
-        let card = Card { architecture: 90, multiprocessors: 132, shared_memory: 227 * 1024 };
         let mut seen = HashSet::new();
         for (probe, _) in with_paths().into_iter().filter(|&(_, path)| path == "general") {
             let training = probe.training().unwrap();
             for (conv, pool) in training.network.stages().iter().zip(&training.network.stages()[1..]) {
-                let of = Correlation::new(conv, training.sgd.batch, Precision::Fp32, card);
+                let of = Correlation::new(conv, training.sgd.batch, Precision::Fp32, H100);
                 let Some(staged) = Staged::pooled(&of, pool, true) else { continue };
                 seen.extend([
                     ("max", matches!(pool.op, Op::Pool(Pooling::Max, _))),

@@ -24,7 +24,7 @@ const FINISHING_A_SUM: f64 = 0.022;
 /// The share of a warp's own time that other warps do not hide.
 const EXPOSED: f64 = 0.64;
 
-// The same for `kernels/pool.cu` going forward.
+// Rough cycles of `kernels/pool.cu` going forward.
 const POOL_START: f64 = 2000.0;
 const POOLING_A_FLOAT: f64 = 0.3;
 
