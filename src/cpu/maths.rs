@@ -14,6 +14,9 @@ const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
 /// Below this the logistic function stays at 4e-18, so that its products with gradients stay normal.
 const SIGMOID_FLOOR: f32 = -40.0;
 
+/// `p`, highest power first, for which `r + r² p(r)` has the least relative error as `(exp(2r) - 1) / 2` within ±ln 2 / 4.
+const TANH_SERIES: [f32; 5] = [0.044_424_03, 0.133_865_3, 0.333_337_6, 0.666_661_74, 0.999_999_94];
+
 /// Returns `scale` and `excess` such that `exp(x) = scale * (1 + excess)`, for `x` in -88..=89.
 #[inline(always)]
 fn split<S: Simd>(s: S, x: S::Vector) -> (S::Vector, S::Vector) {
@@ -42,12 +45,20 @@ pub fn exp<S: Simd>(s: S, x: S::Vector) -> S::Vector {
     s.zero_where_less(x, s.splat(-87.0), s.mul(scale, s.add(excess, s.splat(1.0))))
 }
 
-/// Built on `exp(2x) - 1`, which loses nothing near zero.
+/// Built on `(exp(2x) - 1) / 2`, which loses nothing near zero.
 #[inline(always)]
 pub fn tanh<S: Simd>(s: S, x: S::Vector) -> S::Vector {
-    let (scale, excess) = split(s, clamp(s, s.add(x, x), -20.0, 20.0));
-    let grown = s.mul_add(scale, excess, s.sub(scale, s.splat(1.0)));
-    s.div(grown, s.add(grown, s.splat(2.0)))
+    let x = clamp(s, x, -10.0, 10.0);
+    let biased = s.mul_add(x, s.splat(2.0 * LOG2_E), s.splat(ROUNDER));
+    // One part of ln 2 is enough, since `tanh` flattens faster than that error grows.
+    let rest = s.mul_add(s.sub(biased, s.splat(ROUNDER)), s.splat(-0.5 * std::f32::consts::LN_2), x);
+    let mut series = s.splat(TANH_SERIES[0]);
+    for &coefficient in &TANH_SERIES[1..] {
+        series = s.mul_add(series, rest, s.splat(coefficient));
+    }
+    let (scale, excess) = (s.shift_to_exponent(biased), s.mul_add(s.mul(series, rest), rest, rest));
+    let grown = s.mul_add(scale, excess, s.mul_add(scale, s.splat(0.5), s.splat(-0.5)));
+    s.div(grown, s.add(grown, s.splat(1.0)))
 }
 
 #[inline(always)]
