@@ -11,6 +11,11 @@ const PAIR: usize = 2 * LINE;
 /// Floats in a page of 2 MiB.
 const HUGE_PAGE: usize = 1 << 19;
 
+/// Rounded up to an odd number of lines, so that runs of this length fall in different cache sets.
+pub fn odd_lines(floats: usize) -> usize {
+    (floats.div_ceil(LINE) | 1) * LINE
+}
+
 #[derive(Debug)]
 pub struct Buffer {
     storage: Vec<f32>,

@@ -7,7 +7,7 @@
 use std::array::from_fn;
 
 use super::tile::{Dotted, Tiled, add_outer, cover, cover_dots};
-use super::{LINE, Level, Simd, with_simd};
+use super::{Level, Simd, odd_lines, with_simd};
 
 /// The floats of each filter's output that the weight gradient takes at a time, to keep them in L1.
 const GRADIENT_RUN: usize = 1024;
@@ -34,8 +34,7 @@ impl Correlation {
     pub fn new(level: Level, filters: usize, channels: usize, taps: Vec<usize>, places: Vec<usize>) -> Self {
         let last = |offsets: &[usize]| offsets.iter().copied().max().unwrap_or(0);
         let reach = last(&taps).saturating_add(last(&places)).saturating_add(level.lanes());
-        // An odd number of lines, so that the filters' outputs fall in different cache sets.
-        let plane = ((places.len() * level.lanes()).div_ceil(LINE) | 1) * LINE;
+        let plane = odd_lines(places.len() * level.lanes());
         assert!(filters.checked_mul(plane.max(taps.len())).is_some());
         let mut scattered: Vec<usize> = (0..taps.len()).collect();
         let (area, bands) = (taps.len() / channels, (channels / BAND).max(1));
@@ -81,6 +80,10 @@ impl Correlation {
         for (first, part) in self.parts(GRADIENT_RUN / lanes, 1) {
             part.add_weight_gradient(inputs, &deltas[first * lanes..], gradient);
         }
+    }
+
+    pub fn first(&self, places: usize) -> Part<'_> {
+        Part { shape: self, places: &self.places[..places] }
     }
 
     /// Even parts of up to `most` places, rounded up to a multiple of `grain`, each with its first place.

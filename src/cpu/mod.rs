@@ -19,7 +19,7 @@ mod sparse;
 mod team;
 mod tile;
 
-pub use buffer::{Buffer, LINE, prefetch};
+pub use buffer::{Buffer, LINE, odd_lines, prefetch};
 pub use ceiling::ceiling;
 pub use correlation::Correlation;
 pub use crew::Crew;

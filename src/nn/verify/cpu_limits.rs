@@ -43,6 +43,8 @@ fn convolutional_limits() -> Vec<Probe> {
     let odd = Shape::new(3, 21, 19);
     let joined = [conv(7, 3, 1, 1), TANH, avg_pool(2, 2, false), conv(5, 3, 1, 1), RELU, max_pool(2, 2, false), dense(3)];
     let strided = [conv(3, 3, 2, 0), max_pool(2, 2, false), conv(9, 2, 1, 1), SIGMOID, avg_pool(2, 2, false), TANH];
+    let many = |kernel, activation| [conv(13, 1, 1, 0), conv(17, kernel, 1, 1), activation, avg_pool(2, 2, false), dense(3)];
+    let late_relu = [&many(5, TANH)[..4], &[conv(5, 1, 1, 0), RELU, dense(3)]].concat();
     vec![
         // Groups hold 1, 2, 4, 8 or 16 samples.
         Probe::new("a group of 2", small, &pooled, 2),
@@ -53,6 +55,12 @@ fn convolutional_limits() -> Vec<Probe> {
         // A group that fills a vector takes a convolution and a 2×2 pool as one step.
         Probe::new("joined pools, batch 32", odd, &joined, 32).ink(5),
         Probe::new("joined pools, batch 523", odd, &strided, 523).momentum().normalised(),
+        // With many channels, that step goes by Winograd's tiles of four outputs, or half of one at a row's end.
+        Probe::new("whole tiles, kernel of 3", Shape::new(1, 6, 9), &many(3, TANH), 32).momentum(),
+        Probe::new("half a tile, kernel of 5", Shape::new(1, 9, 8), &many(5, TANH), 31).ink(100),
+        // With no biases, a blank patch must give exactly zero, or a ReLU lets its delta through.
+        Probe::new("blank patches, then a ReLU", Shape::new(1, 9, 18), &many(5, RELU), 32).ink(4).zero_biases(),
+        Probe::new("blank patches, a later ReLU", Shape::new(1, 9, 18), &late_relu, 32).ink(4).zero_biases(),
         // The weight gradient takes 1,024 floats of a filter's output at a time.
         Probe::new("one run of outputs", Shape::new(3, 32, 32), &pointwise, 1),
         Probe::new("past a run of outputs", Shape::new(3, 25, 41), &pointwise, 1),

@@ -29,6 +29,7 @@ pub struct Probe {
     normalised: bool,
     /// The percentage of pixels that are not zero.
     ink: usize,
+    init: Init,
 }
 
 /// A probe with its images drawn. Its float64 results are made when first needed.
@@ -46,7 +47,8 @@ impl Probe {
     /// Plain SGD on cross-entropy, with images about as sparse as handwriting.
     pub fn new(name: impl Into<String>, input: Shape, layers: &[Layer], batch: usize) -> Self {
         let sgd = Sgd { loss: Loss::CrossEntropy, batch, momentum: 0.0, weight_decay: 0.0 };
-        Self { name: name.into(), is_split: false, input, layers: layers.to_vec(), sgd, normalised: false, ink: 20 }
+        let (name, layers) = (name.into(), layers.to_vec());
+        Self { name, is_split: false, input, layers, sgd, normalised: false, ink: 20, init: Init::Uniform }
     }
 
     pub fn mse(self) -> Self {
@@ -77,6 +79,10 @@ impl Probe {
         Self { ink: percent, ..self }
     }
 
+    pub fn zero_biases(self) -> Self {
+        Self { init: Init::He, ..self }
+    }
+
     pub fn training(&self) -> Result<Training> {
         let mut network =
             Network::new(self.input, &self.layers).map_err(|error| Error::Failed(format!("{}: {error}", self.name)))?;
@@ -96,7 +102,7 @@ impl Probe {
     pub fn prepare(&self, only_steps: Option<usize>) -> Result<Prepared> {
         let training = self.training()?;
         let Training { network, images, sgd } = training.clone();
-        let start = start_parameters(&network, 2, |_| Init::Uniform);
+        let start = start_parameters(&network, 2, |_| self.init);
         let inference = Inference { network, images, batch: sgd.batch };
         let (training_check, inference_check) = Default::default();
         Ok(Prepared { training, inference, start, only_steps, training_check, inference_check })

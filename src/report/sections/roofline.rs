@@ -28,7 +28,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     }
     let introduction = "A line is a device's limit, which memory bandwidth sets on the left and arithmetic on the right. \
         A point far below it is waiting on something else, such as the latency of many small steps. \
-        Operations are counted as the textbook does them, so an engine that skips zeros can pass its line.";
+        Operations are counted as the textbook does them, so an engine that saves some can pass its line.";
     let mut blocks = illustrated(vec![Block::Text(introduction.to_owned())], plot(analysis, palette))?;
     blocks.push(Block::Table(table.without_empty_columns()));
     Ok(blocks)

@@ -132,6 +132,39 @@ fn every_design_passes_when_going_back_by_winners() {
     }
 }
 
+#[test]
+fn no_design_goes_by_winograd_before_a_relu_or_a_max_pool() {
+    let by_winograd = |level, after: &[Layer]| {
+        let layers =
+            [&[conv(16, 1, 1, 0), conv(24, 5, 1, 2), TANH, avg_pool(2, 2, false)], after, &[dense(3)]].concat();
+        let training = Probe::new("many channels", Shape::new(1, 12, 12), &layers, 16).training().unwrap();
+        let problem = Problem::new(level, &training).unwrap();
+        problem.designs(2).into_iter().any(|design| problem.plan(design).kernels[0].starts_with("Winograd"))
+    };
+    for level in Level::testable() {
+        assert!(by_winograd(level, &[conv(4, 1, 1, 0), dense(9), RELU]), "{level:?}");
+        for after in [&[RELU][..], &[conv(4, 1, 1, 0), RELU], &[conv(4, 1, 1, 0), max_pool(2, 2, false)]] {
+            assert!(!by_winograd(level, after), "{level:?}, {after:?}");
+        }
+    }
+}
+
+#[test]
+fn every_design_passes_by_winograd() {
+    let pool = avg_pool(2, 2, false);
+    let layers = [conv(16, 1, 1, 0), conv(18, 3, 1, 1), TANH, pool, conv(24, 5, 1, 2), SIGMOID, pool, dense(3)];
+    for level in Level::testable() {
+        let probe = Probe::new("many channels", Shape::new(1, 9, 15), &layers, level.lanes()).momentum();
+        let prepared = probe.prepare(Some(3)).unwrap();
+        let problem = Problem::new(level, &prepared.training).unwrap();
+        let mut designs = problem.designs(2);
+        designs.retain(|&design| problem.plan(design).kernels[0].starts_with("Winograd"));
+        assert!(designs.iter().any(|design| matches!(design, Design::Filters { .. })), "{level:?}");
+        assert!(designs.iter().any(|design| matches!(design, Design::Shares { .. })), "{level:?}");
+        designs.into_iter().for_each(|design| check_trainer(&prepared, &problem, design, &probe.name));
+    }
+}
+
 fn random_probe() -> impl Strategy<Value = Probe> {
     let activation =
         || proptest::sample::select(vec![vec![], vec![TANH], vec![SIGMOID], vec![RELU], vec![TANH, SIGMOID]]);
@@ -239,6 +272,9 @@ fn the_rules_follow_the_work_and_the_data() {
     assert!(!path(Probe::new("half inked", DIGIT, &MLP, 256).ink(50)).contains("skipping zeros"));
     assert!(path(Probe::new("many channels", DIGIT, &CAFFE_LENET, 64)).contains("skipping zeros"));
     assert!(!path(Probe::new("one channel", DIGIT, &CAFFE_LENET[..2], 64)).contains("skipping zeros"));
+    assert!(path(Probe::new("average pools", DIGIT, &LENET5, 256)).starts_with("Winograd"));
+    assert!(path(Probe::new("one channel, averaged", DIGIT, &LENET5[..3], 256)).starts_with("direct"));
+    assert!(path(Probe::new("max pools", DIGIT, &CAFFE_LENET, 256)).starts_with("direct"));
     assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).ink(100)).contains("skipping zeros"));
     assert!(!path(Probe::new("shifted", DIGIT, &MLP, 1).normalised()).contains("skipping zeros"));
 }

@@ -23,8 +23,8 @@ impl Front {
         let line = cost::line(floats + kept);
         let mut cycles = (3 * floats / LINE) as f64 * line;
         for (index, (step, output)) in self.steps.iter().zip(&self.layouts[1..]).enumerate() {
+            let goes_back = self.takes_planes || index > self.first_trained();
             let convolution = |correlation: &Correlation| {
-                let goes_back = self.takes_planes || index > self.first_trained();
                 let backward = by_winners(index)
                     .map_or_else(|| backward(correlation, goes_back), |winners| winners.cycles(goes_back));
                 product(correlation) + if training { backward } else { 0.0 }
@@ -33,7 +33,11 @@ impl Front {
             cycles += match &step.operation {
                 Operation::Conv { correlation, .. } => convolution(correlation),
                 Operation::Pooled(pooled) => {
-                    convolution(&pooled.correlation) + pooled.pool_cycles(passes(Some(index)), line)
+                    let convolution = match pooled.winograd.as_ref().map(|winograd| winograd.cycles(goes_back)) {
+                        Some((forward, backward)) => forward + if training { backward } else { 0.0 },
+                        None => convolution(&pooled.correlation),
+                    };
+                    convolution + pooled.pool_cycles(passes(Some(index)), line)
                 }
                 Operation::Pool(pool) => {
                     (passes(self.conv_before(index)) * pool.taps() * self.group.div_ceil(lanes)) as f64 * 1.5
@@ -48,12 +52,12 @@ impl Front {
 }
 
 /// Each load of an unaligned input serves all filters.
-fn product(correlation: &Correlation) -> f64 {
+pub fn product(correlation: &Correlation) -> f64 {
     correlation.multiply_adds() as f64 * cost::MULTIPLY_ADD.max(1.5 / correlation.filters() as f64)
 }
 
 /// The gradient of the weights and, if the pass `goes_back`, that at the inputs.
-fn backward(correlation: &Correlation, goes_back: bool) -> f64 {
+pub fn backward(correlation: &Correlation, goes_back: bool) -> f64 {
     // Each addition to an input's gradient serves all filters.
     let scatter = correlation.multiply_adds() as f64 * (cost::MULTIPLY_ADD + 3.0 / correlation.filters() as f64);
     // Each weight's gradient ends with a sum across lanes.

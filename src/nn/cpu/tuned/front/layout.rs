@@ -3,7 +3,7 @@
 //! A pixel is a cell of one float for each sample of the group. A vector then spans samples, or
 //! neighbouring pixels, or both, and the same kernels serve every size of group.
 
-use crate::cpu::{Correlation, LINE, Level};
+use crate::cpu::{Correlation, LINE, Level, odd_lines};
 use crate::data::Shape;
 use crate::nn::{Stage, Window};
 
@@ -39,8 +39,7 @@ impl Layout {
     pub fn padded(shape: Shape, window: Window, group: usize) -> Self {
         let pitch = pitch(shape, window);
         let cell = |pixel| (pixel / shape.width + window.padding) * pitch + pixel % shape.width + window.padding;
-        // An odd number of lines, so that channels fall in different cache sets.
-        let plane = ((padded_cells(shape, window) * group).div_ceil(LINE) | 1) * LINE;
+        let plane = odd_lines(padded_cells(shape, window) * group);
         Self { channels: shape.channels, plane, cells: (0..shape.plane()).map(cell).collect() }
     }
 

@@ -8,6 +8,7 @@ mod pooled;
 mod stages;
 mod turn;
 mod winners;
+mod winograd;
 
 use std::ops::Range;
 
@@ -18,8 +19,8 @@ use layout::{Layout, POINT};
 pub use passes::{Planes, Source};
 use pool::Pool;
 use pooled::Pooled;
-use stages::window_read_by;
 pub use stages::{Segment, arranged, segments};
+use stages::{are_smooth, window_read_by};
 use winners::Winners;
 
 /// The samples that a group may hold.
@@ -62,31 +63,40 @@ enum Operation {
     Pooled(Pooled),
 }
 
+/// The name of the fronts' kernels, with how they are shared.
+pub fn describe(fronts: &[Front], sharing: &str) -> String {
+    let any = |test: fn(&Step) -> bool| fronts.iter().flat_map(|front| &front.steps).any(test);
+    let by_winograd = any(|step| matches!(step.operation, Operation::Pooled(Pooled { winograd: Some(_), .. })));
+    let method = if by_winograd { "Winograd" } else { "direct" };
+    format!("{method} convolutions{sharing}{}", skipping_zeros(any(|step| step.winners.is_some())))
+}
+
 impl Front {
     /// The front for each size of group, or none if there are no stages. They must be [`arranged`].
     pub fn choices(level: Level, stages: &[Stage], by_winners: ByWinners) -> Vec<Self> {
-        let front = |&group| Self::new(level, stages, None, group).going_back(stages, by_winners);
+        let front = |&group| Self::new(level, stages, &[], group).going_back(stages, by_winners);
         GROUPS.iter().filter(|_| !stages.is_empty()).map(front).collect()
     }
 
     pub fn slice(level: Level, segment: &Segment, filters: usize, group: usize, by_winners: ByWinners) -> Self {
         let stages = segment.narrowed(filters);
-        let slice = Self::new(level, &stages, segment.next, group);
+        let slice = Self::new(level, &stages, segment.later, group);
         Self { takes_planes: segment.follows_another, ..slice }.going_back(&stages, by_winners)
     }
 
-    fn new(level: Level, stages: &[Stage], next: Option<&Stage>, group: usize) -> Self {
+    fn new(level: Level, stages: &[Stage], later: &[Stage], group: usize) -> Self {
+        let next = later.first();
         let mut layouts = vec![Layout::padded(stages[0].input, window_read_by(stages.first()), group)];
         let mut steps = Vec::new();
         let mut rest = stages;
-        while let Some(stage) = rest.split_off_first() {
+        while let (is_smooth, Some(stage)) = (are_smooth(rest) && are_smooth(later), rest.split_off_first()) {
             let input = &layouts[steps.len()];
             let padded = |stage: &Stage, rest: &[Stage]| {
                 Layout::padded(stage.output, window_read_by(rest.first().or(next)), group)
             };
             if let Some((pool, after)) = rest.split_first().filter(|_| group == level.lanes()) {
                 let output = padded(pool, after);
-                if let Some(pooled) = Pooled::new(level, (stage, input), (pool, &output)) {
+                if let Some(pooled) = Pooled::new(level, (stage, input), (pool, &output), is_smooth) {
                     steps.push(Step {
                         operation: Operation::Pooled(pooled),
                         activation: pool.activation,
@@ -179,11 +189,7 @@ impl Front {
     }
 
     pub fn describe(&self) -> String {
-        format!("direct convolutions in groups of {}{}", self.group, skipping_zeros(self.skips_zeros()))
-    }
-
-    pub fn skips_zeros(&self) -> bool {
-        self.steps.iter().any(|step| step.winners.is_some())
+        describe(std::slice::from_ref(self), &format!(" in groups of {}", self.group))
     }
 
     /// The first step with parameters, or the number of steps.

@@ -8,8 +8,11 @@ use std::ops::Range;
 
 use super::super::cost;
 use super::super::elementwise::{activate_with, sloped, with_activation};
+use super::cycles::product;
 use super::layout::{Layout, corner};
+use super::winograd::Winograd;
 use crate::cpu::{Correlation, Level, Simd, with_simd};
+use crate::data::Shape;
 use crate::nn::{Activation, Op, Pooling, Stage};
 
 /// The outputs of the convolution in a window.
@@ -24,6 +27,8 @@ const BACKWARD_PLACES: usize = 128;
 pub struct Pooled {
     level: Level,
     pub correlation: Correlation,
+    /// A cheaper way to the correlation's outputs and gradients.
+    pub winograd: Option<Box<Winograd>>,
     pub weights: Range<usize>,
     pub biases: Range<usize>,
     /// The convolution's. The pool's follows the step.
@@ -45,29 +50,51 @@ pub enum Keep<'a> {
 
 impl Pooled {
     /// Joins the two stages, if they are of the right kinds and the pool's windows are whole.
-    pub fn new(level: Level, (conv, input): (&Stage, &Layout), (pool, output): (&Stage, &Layout)) -> Option<Self> {
+    /// `is_smooth` says that these and all later stages bear Winograd's rounding, which keeps no zero or tie exact.
+    pub fn new(
+        level: Level,
+        (conv, input): (&Stage, &Layout),
+        (pool, output): (&Stage, &Layout),
+        is_smooth: bool,
+    ) -> Option<Self> {
         let (Op::Conv(window), Op::Pool(pooling, square)) = (conv.op, pool.op) else { return None };
         let (from, to, lanes) = (pool.input, pool.output, level.lanes());
         let whole = 2 * to.height <= from.height && 2 * to.width <= from.width;
         let plain = pooling == Pooling::Average || conv.activation == Activation::Identity;
+        if (square.kernel, square.stride) != (2, 2) || !whole || !plain {
+            return None;
+        }
         let place = |place: usize| {
             let (pixel, down, across) = (place / AREA, place / 2 % 2, place % 2);
             corner(conv, window, pixel / to.width * 2 + down, pixel % to.width * 2 + across) * lanes
         };
-        ((square.kernel, square.stride) == (2, 2) && whole && plain).then(|| Self {
+        let correlation = input.correlation(level, conv, window, lanes, (0..AREA * to.plane()).map(place).collect());
+        let pooled = Shape::new(to.channels, 2 * to.height, 2 * to.width);
+        let winograd = Winograd::new(level, (conv, window, input), pooled, correlation.plane())
+            .filter(|winograd| is_smooth && winograd.cycles(false).0 < product(&correlation))
+            .map(Box::new);
+        // Winograd's windows go column by column.
+        let pixel = |at: usize| if winograd.is_some() { at % to.height * to.width + at / to.height } else { at };
+        let targets = (0..to.plane()).map(|at| output.cells[pixel(at)] * lanes).collect();
+        Some(Self {
             level,
-            correlation: input.correlation(level, conv, window, lanes, (0..AREA * to.plane()).map(place).collect()),
+            correlation,
+            winograd,
             weights: conv.weights.clone(),
             biases: conv.biases.clone(),
             activation: conv.activation,
             pooling,
-            targets: output.cells.iter().map(|cell| cell * lanes).collect(),
+            targets,
             plane: output.plane,
         })
     }
 
-    /// The floats that the passes need for the convolution's outputs.
+    /// The floats that the passes need: for the convolution's outputs, then for Winograd's points.
     pub fn room(&self) -> usize {
+        self.values() + self.winograd.as_deref().map_or(0, Winograd::floats)
+    }
+
+    fn values(&self) -> usize {
         self.biases.len() * self.correlation.plane()
     }
 
@@ -79,9 +106,22 @@ impl Pooled {
 
     pub fn forward(&self, parameters: &[f32], inputs: &[f32], room: &mut [f32], outputs: &mut [f32], mut keep: Keep) {
         let (weights, biases) = (&parameters[self.weights.clone()], &parameters[self.biases.clone()]);
-        let lanes = self.level.lanes();
+        let step = if matches!(keep, Keep::Values) { self.level.lanes() } else { 0 };
+        if let Some(winograd) = &self.winograd {
+            let (room, points) = room.split_at_mut(self.values());
+            let mut points = winograd.room(points);
+            winograd.take_weights(weights, &mut points);
+            for band in winograd.bands() {
+                let places = winograd.places(&band);
+                let room = &mut room[places.start * step..];
+                winograd.forward(&band, biases, inputs, room, &mut points);
+                let targets = &self.targets[places.start / AREA..places.end / AREA];
+                with_simd!(self.level, |s| self.pool(s, targets, room, outputs));
+            }
+            return;
+        }
         for (first, part) in self.correlation.parts(FORWARD_VECTORS / biases.len(), AREA) {
-            let room = &mut room[if matches!(keep, Keep::Values) { first * lanes } else { 0 }..];
+            let room = &mut room[first * step..];
             part.forward(weights, biases, inputs, room);
             let targets = &self.targets[first / AREA..][..part.places() / AREA];
             with_simd!(self.level, |s| self.pool(s, targets, room, outputs));
@@ -102,6 +142,18 @@ impl Pooled {
         mut back: Option<&mut [f32]>,
     ) {
         let lanes = self.level.lanes();
+        if let Some(winograd) = &self.winograd {
+            let (room, points) = room.split_at_mut(self.values());
+            let mut points = winograd.room(points);
+            for band in winograd.bands() {
+                let places = winograd.places(&band);
+                let (room, targets) =
+                    (&mut room[places.start * lanes..], &self.targets[places.start / AREA..places.end / AREA]);
+                with_simd!(self.level, |s| self.unpool(s, targets, deltas, room, &mut gradient[self.biases.clone()]));
+                winograd.backward(&band, inputs, room, back.as_deref_mut(), &mut points);
+            }
+            return winograd.add_gradient(&mut gradient[self.weights.clone()], &mut points);
+        }
         for (first, part) in self.correlation.parts(BACKWARD_PLACES, AREA) {
             let (room, targets) = (&mut room[first * lanes..], &self.targets[first / AREA..][..part.places() / AREA]);
             with_simd!(self.level, |s| self.unpool(s, targets, deltas, room, &mut gradient[self.biases.clone()]));

@@ -18,6 +18,11 @@ pub fn window_read_by(stage: Option<&Stage>) -> Window {
     }
 }
 
+/// Whether there is no ReLU and no max pool. Their gradients jump at the exact zeros and ties that blank patches give.
+pub fn are_smooth(stages: &[Stage]) -> bool {
+    stages.iter().all(|stage| stage.activation != Activation::Relu && !matches!(stage.op, Op::Pool(Pooling::Max, _)))
+}
+
 /// The same function, in stages that suit the layouts.
 pub fn arranged(stages: &[Stage]) -> Result<Vec<Stage>> {
     let mut arranged: Vec<Stage> = Vec::new();
@@ -54,14 +59,14 @@ pub struct Segment<'a> {
     stages: &'a [Stage],
     pub conv: &'a Stage,
     pub follows_another: bool,
-    pub next: Option<&'a Stage>,
+    pub later: &'a [Stage],
 }
 
 pub fn segments(stages: &[Stage]) -> Vec<Segment<'_>> {
     let convs: Vec<usize> = (0..stages.len()).filter(|&at| stages[at].has_parameters()).collect();
     let segment = |(index, &at): (usize, &usize)| {
         let (start, end) = (if index == 0 { 0 } else { at }, convs.get(index + 1).copied().unwrap_or(stages.len()));
-        Segment { stages: &stages[start..end], conv: &stages[at], follows_another: index > 0, next: stages.get(end) }
+        Segment { stages: &stages[start..end], conv: &stages[at], follows_another: index > 0, later: &stages[end..] }
     };
     convs.iter().enumerate().map(segment).collect()
 }

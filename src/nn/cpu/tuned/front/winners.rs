@@ -9,7 +9,7 @@ use super::super::cost;
 use super::layout::{Layout, corner, pitch};
 use super::pool::pixels_in_window;
 use super::turn::Turned;
-use crate::cpu::{Buffer, LINE, Level, Sparse};
+use crate::cpu::{Buffer, Level, Sparse, odd_lines};
 use crate::nn::{Activation, Op, Pooling, Stage};
 
 /// The convolution's outputs that are taken at a time, few enough for their inputs to stay in the nearest cache.
@@ -63,8 +63,7 @@ impl Winners {
         let (inputs, outputs) = (Turned::new(level, input, group), Turned::new(level, output, group));
         let (lanes, channels, kernel) = (level.lanes(), input.channels, window.kernel);
         let across = (kernel * channels).div_ceil(lanes);
-        // An odd number of lines, so that the filters fall in different cache sets.
-        let filter = ((kernel * across * lanes).div_ceil(LINE) | 1) * LINE;
+        let filter = odd_lines(kernel * across * lanes);
         let padded_floats = filter * output.channels;
         if conv.activation != Activation::Identity || u32::try_from(inputs.floats().max(padded_floats)).is_err() {
             return None;

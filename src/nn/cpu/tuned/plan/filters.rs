@@ -7,8 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::super::cost::{FAR_LINE, WAIT, lines};
-use super::super::front::{Front, GROUPS, Segment, segments};
-use super::super::skipping_zeros;
+use super::super::front::{Front, GROUPS, Segment, describe, segments};
 use super::builder::{Trainable, strip};
 use super::tail::Tail;
 use super::tiled::{NAME, Tiled};
@@ -60,7 +59,7 @@ impl<'a> Filters<'a> {
             // Inputs are read, partial sums written, and as many read back.
             let inputs = if segment.follows_another { 3.0 * lines(1, front.input_floats()) } else { 0.0 };
             let features =
-                if segment.next.is_none() { lines(self.tail.wave, filters.len() * front.features()) } else { 0.0 };
+                if segment.later.is_empty() { lines(self.tail.wave, filters.len() * front.features()) } else { 0.0 };
             front.cycles(true) + 2.0 * WAIT + (inputs + 2.0 * features) * FAR_LINE
         };
         self.segments.iter().map(segment_cycles).sum::<f64>() + WAIT + self.tail.cycles()
@@ -68,8 +67,8 @@ impl<'a> Filters<'a> {
 
     pub fn plan(&self) -> Plan {
         let (mut plan, rows) = (Plan::of_one_round(), 0..self.tail.wave);
-        let skips = self.segments.iter().any(|segment| self.front(segment, &self.filters(segment)[0]).skips_zeros());
-        plan.kernels.push(format!("direct convolutions, sliced by filter{}", skipping_zeros(skips)));
+        let widest = self.segments.iter().map(|segment| self.front(segment, &self.filters(segment)[0]));
+        plan.kernels.push(describe(&widest.collect::<Vec<_>>(), ", sliced by filter"));
         let tail = Tail::add_to(&mut plan, self.tail, NAME);
         let (mut inputs, mut features, mut sliced) = (None, Vec::new(), Vec::new());
         for segment in &self.segments {
@@ -111,13 +110,13 @@ impl<'a> Filters<'a> {
         for (thread, filters) in self.filters(segment).into_iter().enumerate() {
             let front = self.front(segment, &filters);
             let each =
-                if segment.next.is_some() { front.output_plane() / LINE } else { front.features() / filters.len() };
+                if segment.later.is_empty() { front.features() / filters.len() } else { front.output_plane() / LINE };
             let outputs = filters.start * each..filters.end * each;
-            let written = match segment.next {
+            let written = match segment.later.first() {
                 Some(_) => next_inputs.get_or_insert_with(|| plan.matrix(channels * each + 1, LINE)).at_rows(&outputs),
                 None => plan.matrix(rows.len(), outputs.len()),
             };
-            features.extend(segment.next.is_none().then(|| written.clone()));
+            features.extend(segment.later.is_empty().then(|| written.clone()));
             let places = segment.parameters(&filters);
             let parameters =
                 plan.flat(self.tail.problem, front.parameter_order().into_iter().map(|at| places[at]).collect());
