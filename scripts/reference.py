@@ -64,15 +64,21 @@ EXPERIMENTS = (
 PIECES = {name: arguments for experiment in EXPERIMENTS for name, arguments in experiment.pieces().items()}
 
 
+def environment(cache: Path, pieces: Path) -> dict[str, str]:
+    """Empty kernel caches, ours and NVRTC's own, make every piece pay for its compilation, whatever ran before it."""
+    kernels = {"REPRO_CACHE": str(cache), "CUDA_CACHE_PATH": str(cache / "cuda")}
+    # Without stored bytecode, the peers would spend seconds in every case on compiling the modules that they import.
+    bytecode = {"PYTHONPYCACHEPREFIX": str(pieces / "__pycache__"), "PYTHONDONTWRITEBYTECODE": ""}
+    return os.environ | kernels | bytecode
+
+
 def run(repro: Path, names: list[str], pieces: Path) -> None:
     faulty = []
     for name in names:
         start = time.monotonic()
-        # Empty caches, ours and NVRTC's own, make every piece pay for its compilation, whatever ran before it.
         with tempfile.TemporaryDirectory() as cache:
             command = [str(repro), *PIECES[name], "--out", str(pieces / name)]
-            caches = {"REPRO_CACHE": cache, "CUDA_CACHE_PATH": str(Path(cache, "cuda"))}
-            if subprocess.run(command, cwd=ROOT, env=os.environ | caches).returncode:
+            if subprocess.run(command, cwd=ROOT, env=environment(Path(cache), pieces)).returncode:
                 faulty.append(name)
         print(f"The piece {name} took {time.monotonic() - start:.0f} s.", flush=True)
     if faulty:

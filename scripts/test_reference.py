@@ -1,11 +1,15 @@
 """The parts of reference.py that need no `repro`."""
 
 import json
+import os
+import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
-from reference import EXPERIMENTS, ROOT, Experiment, folders_of, trim
+from reference import EXPERIMENTS, ROOT, Experiment, environment, folders_of, trim
 
 SHARDED = Experiment("speed", "--allow-commands", shards=2)
 
@@ -23,6 +27,12 @@ class Reference(unittest.TestCase):
     def test_every_bundled_experiment_is_regenerated(self) -> None:
         bundled = {file.stem for file in (ROOT / "experiments").glob("*.toml")}
         self.assertEqual(bundled - {experiment.name for experiment in EXPERIMENTS}, set())
+
+    def test_a_peer_stores_its_bytecode_among_the_pieces(self) -> None:
+        with mock.patch.dict(os.environ, PYTHONDONTWRITEBYTECODE="1"):
+            variables = environment(self.pieces / "kernels", self.pieces)
+        subprocess.run([sys.executable, "-c", "import csv"], env=variables, check=True)
+        self.assertEqual(len(list(self.pieces.rglob("csv.*.pyc"))), 1)
 
     def test_an_experiment_is_merged_whole_or_not_at_all(self) -> None:
         self.assertEqual(folders_of(SHARDED, self.pieces), [])
