@@ -1,8 +1,8 @@
 // What the BFGS kernels share. src/bfgs/engine.rs and src/bfgs/cuda/mod.rs mirror these numbers and structs.
 #pragma once
 
-#include "common/stage.cuh"
 #include "common/warp.cuh"
+#include "nn/stage.cuh"
 
 enum : int { RESTART, KEEP, LEARN };
 // The parts of a reading.

@@ -11,7 +11,7 @@ const ROUNDS: usize = 1 << 14;
 const CHAINS: usize = 16;
 
 pub(super) fn program() -> Program {
-    Program::new("ceiling.cu").int("CHAINS", CHAINS)
+    Program::new("common/ceiling.cu").int("CHAINS", CHAINS)
 }
 
 /// Returns GFLOP/s and GB/s: multiply-adds in registers (for `tf32`, a large cuBLASLt product) and a copy.

@@ -2,70 +2,8 @@
 
 use std::fmt::Write;
 
-macro_rules! embed {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
-}
-
-/// Every file under `kernels/`, by the name that `#include` gives it.
-pub(super) const SOURCES: &[(&str, &str)] = embed![
-    "bfgs/common.cuh",
-    "bfgs/product.cuh",
-    "bfgs/team.cuh",
-    "bfgs_evaluate.cu",
-    "bfgs_textbook.cu",
-    "bfgs_turn.cu",
-    "ceiling.cu",
-    "common/activation.cuh",
-    "common/cluster.cuh",
-    "common/copy.cuh",
-    "common/floats.cuh",
-    "common/grid.cuh",
-    "common/loss.cuh",
-    "common/network.cuh",
-    "common/overlap.cuh",
-    "common/pool.cuh",
-    "common/sgd.cuh",
-    "common/single_stage.cuh",
-    "common/stage.cuh",
-    "common/tensor.cuh",
-    "common/training.cuh",
-    "common/warp.cuh",
-    "conv.cu",
-    "dense/product.cuh",
-    "dense_backward.cu",
-    "dense_forward.cu",
-    "dense_head.cu",
-    "fused/conv.cuh",
-    "fused/conv_share.cuh",
-    "fused/descend.cuh",
-    "fused/dense.cuh",
-    "fused/forward.cuh",
-    "fused/layout.cuh",
-    "fused/pool.cuh",
-    "fused/team.cuh",
-    "fused_infer.cu",
-    "fused_train.cu",
-    "humming/dtw.cu",
-    "humming/nearest.cu",
-    "humming/scale.cu",
-    "humming/search.cuh",
-    "humming/textbook.cu",
-    "layers.cu",
-    "online.cu",
-    "pool.cu",
-    "staged/pooled.cuh",
-    "staged/tile.cuh",
-    "staged_correlate.cu",
-    "staged_gradient.cu",
-    "stamp.cu",
-    "textbook.cu",
-    "tiled.cu",
-    "tiled/layout.cuh",
-    "tiled/mailbox.cuh",
-    "tiled/owner.cuh",
-    "tiled/product.cuh",
-    "tiled/tile.cuh",
-];
+/// Every file under `kernels/`, by the name that `#include` gives it. `build.rs` makes the list.
+pub(super) const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
 
 /// The kernel reads the constants from `constants.h`. They are numbers only, never code.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

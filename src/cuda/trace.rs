@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::{Buffer, Gpu, Kernel, Module, Program};
 use crate::error::Result;
 
-pub const STAMP: &str = "stamp.cu";
+pub const STAMP: &str = "common/stamp.cu";
 
 /// Each stamp is a kernel of its own, of about a microsecond, so traced work is not what is timed.
 pub struct Trace<L> {

@@ -54,7 +54,7 @@ impl Plan {
             let (weights, biases) = (stage.weights.start, stage.biases.start);
             [is_dense, activation, weights, biases, start, inputs, stride(inputs), first, units, stride(units)]
         });
-        let program = Program::new("bfgs_evaluate.cu")
+        let program = Program::new("bfgs/evaluate.cu")
             .table("LAYER_TABLE", table)
             .int("FIRST_TRAINED", network.first_trained())
             .int("WEIGHTS", weights)

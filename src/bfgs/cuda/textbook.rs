@@ -9,7 +9,7 @@ use crate::cuda::{Address, Buffer, Gpu, Kernel, Module, Program};
 use crate::error::Result;
 use crate::nn::{Activation, Op, activation_code};
 
-pub const FILE: &str = "bfgs_textbook.cu";
+pub const FILE: &str = "bfgs/textbook.cu";
 const THREADS: usize = 256;
 const DOT_THREADS: usize = 1024;
 

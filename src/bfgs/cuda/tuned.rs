@@ -23,7 +23,7 @@ const TRIANGLE_SHARE: usize = 16;
 const HISTORY_SHARE: usize = 4 * THREADS;
 
 pub fn turn_program() -> Program {
-    Program::new("bfgs_turn.cu").int("BATCH", BATCH).int("STRETCH", STRETCH)
+    Program::new("bfgs/update.cu").int("BATCH", BATCH).int("STRETCH", STRETCH)
 }
 
 pub struct Tuned {

@@ -1,4 +1,4 @@
-//! Networks and runs as kernels see them. `kernels/common/stage.cuh` mirrors these numbers.
+//! Networks and runs as kernels see them. `kernels/nn/stage.cuh` mirrors these numbers.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -75,7 +75,7 @@ pub fn scaling(network: &Network) -> Vec<[f32; 2]> {
     affines.map(|(gain, offset)| [gain as f32, offset as f32]).collect()
 }
 
-/// A program with the constants that `common/network.cuh` reads.
+/// A program with the constants that `nn/network.cuh` reads.
 pub fn network_program(file: &'static str, network: &Network) -> Program {
     let mut scaling = scaling(network);
     let same = scaling.iter().all(|affine| *affine == scaling[0]);
@@ -90,7 +90,7 @@ pub fn network_program(file: &'static str, network: &Network) -> Program {
         .floats("OFFSETS", scaling.iter().map(|[_, offset]| *offset))
 }
 
-/// A program with the constants that `common/training.cuh` reads.
+/// A program with the constants that `nn/training.cuh` reads.
 pub fn training_program(file: &'static str, training: &Training) -> Program {
     network_program(file, &training.network)
         .int("BATCH", training.sgd.batch)

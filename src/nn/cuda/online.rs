@@ -1,4 +1,4 @@
-//! The rule and launch for `kernels/online.cu`: batch 1 with one hidden layer, in registers.
+//! The rule and launch for `kernels/nn/online.cu`: batch 1 with one hidden layer, in registers.
 
 use super::layout::{WARP, training_program};
 use super::trainer::{RunBuffers, Schedule};
@@ -46,7 +46,7 @@ impl Plan {
             warps(per_warp) <= 16 && per_warp * held + WORKING_REGISTERS <= (512 / warps(per_warp).div_ceil(4)).min(255)
         };
         let per_warp = (1..=units.div_ceil(4)).rev().find(fits)?;
-        let program = training_program("online.cu", training)
+        let program = training_program("nn/online.cu", training)
             .int("BLOCKS", blocks)
             .int("UNITS", units)
             .int("UNITS_PER_WARP", per_warp);

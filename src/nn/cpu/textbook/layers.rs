@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use num_traits::{Float, NumAssign};
 
-use super::workers::Workers;
+use crate::cpu::ThreadPool;
 use crate::nn::{Activation, Loss, Op, Pooling, Stage, Window};
 
 pub trait Real: Float + NumAssign + Send + Sync {
@@ -84,10 +84,10 @@ pub fn loss<T: Real>(loss: Loss, outputs: &[T], label: usize, batch: T, gradient
 }
 
 /// The operation and its activation, for a batch.
-pub fn forward<T: Real>(workers: &Workers, stage: &Stage, parameters: &[T], inputs: &[T], outputs: &mut [T]) {
+pub fn forward<T: Real>(threads: &ThreadPool, stage: &Stage, parameters: &[T], inputs: &[T], outputs: &mut [T]) {
     let (weights, biases) = (&parameters[stage.weights.clone()], &parameters[stage.biases.clone()]);
     let (fan_in, plane) = (stage.fan_in(), stage.output.plane());
-    workers.for_rows(outputs, plane, plane * fan_in.max(1), |index, output| {
+    threads.for_rows(outputs, plane, plane * fan_in.max(1), |index, output| {
         let (sample, channel) = (index / stage.output.channels, index % stage.output.channels);
         let input = row(inputs, sample, stage.input.size());
         let kernel = row(weights, channel, fan_in);
@@ -116,7 +116,7 @@ pub fn forward<T: Real>(workers: &Workers, stage: &Stage, parameters: &[T], inpu
 
 /// From the gradient at the operation's output (`deltas`) to the gradient at its input.
 pub fn backward<T: Real>(
-    workers: &Workers,
+    threads: &ThreadPool,
     stage: &Stage,
     parameters: &[T],
     inputs: &[T],
@@ -125,7 +125,7 @@ pub fn backward<T: Real>(
 ) {
     let weights = &parameters[stage.weights.clone()];
     let cost = stage.multiply_adds().max(stage.input.size());
-    workers.for_rows(back, stage.input.size(), cost, |sample, back| {
+    threads.for_rows(back, stage.input.size(), cost, |sample, back| {
         back.fill(T::zero());
         let input = row(inputs, sample, stage.input.size());
         for (channel, deltas) in row(deltas, sample, stage.output.size()).chunks(stage.output.plane()).enumerate() {
@@ -154,11 +154,17 @@ pub fn backward<T: Real>(
 }
 
 /// Writes the stage's part of `gradient`, summed over the batch.
-pub fn parameter_gradient<T: Real>(workers: &Workers, stage: &Stage, inputs: &[T], deltas: &[T], gradient: &mut [T]) {
+pub fn parameter_gradient<T: Real>(
+    threads: &ThreadPool,
+    stage: &Stage,
+    inputs: &[T],
+    deltas: &[T],
+    gradient: &mut [T],
+) {
     let (plane, batch) = (stage.output.plane(), deltas.len() / stage.output.size());
     let deltas_of = |sample, channel| row(deltas, sample * stage.output.channels + channel, plane);
     let cost = batch * plane * stage.fan_in();
-    workers.for_rows(&mut gradient[stage.weights.clone()], stage.fan_in(), cost, |channel, kernel| {
+    threads.for_rows(&mut gradient[stage.weights.clone()], stage.fan_in(), cost, |channel, kernel| {
         kernel.fill(T::zero());
         for (sample, input) in inputs.chunks(stage.input.size()).enumerate() {
             for (place, &delta) in deltas_of(sample, channel).iter().enumerate() {
@@ -170,7 +176,7 @@ pub fn parameter_gradient<T: Real>(workers: &Workers, stage: &Stage, inputs: &[T
             }
         }
     });
-    workers.for_rows(&mut gradient[stage.biases.clone()], 1, batch * plane, |channel, bias| {
+    threads.for_rows(&mut gradient[stage.biases.clone()], 1, batch * plane, |channel, bias| {
         bias[0] = (0..batch).flat_map(|sample| deltas_of(sample, channel)).fold(T::zero(), |sum, &delta| sum + delta);
     });
 }

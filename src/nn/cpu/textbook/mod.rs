@@ -2,7 +2,6 @@
 
 mod layers;
 mod model;
-mod workers;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};

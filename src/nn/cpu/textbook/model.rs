@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::layers::{self, Real};
-use super::workers::Workers;
+use crate::cpu::ThreadPool;
 use crate::data::Images;
 use crate::error::Result;
 use crate::nn::{Network, Sgd, Steps, VELOCITY_FLOOR};
 
 pub struct Model<T> {
-    workers: Workers,
+    threads: ThreadPool,
     state: State<T>,
 }
 
@@ -39,7 +39,7 @@ impl<T: Real> Model<T> {
             values: std::iter::once(zeros(batch * network.input().size())).chain(outputs()).collect(),
             deltas: outputs().collect(),
         };
-        Ok(Self { workers: Workers::new(threads)?, state })
+        Ok(Self { threads: ThreadPool::new(threads)?, state })
     }
 
     pub fn start(&mut self, parameters: &[f32]) {
@@ -53,30 +53,30 @@ impl<T: Real> Model<T> {
 
     /// Returns the summed loss.
     pub fn train(&mut self, sgd: Sgd, steps: Steps) -> f64 {
-        let Self { workers, state } = self;
-        workers.enter(|| {
+        let Self { threads, state } = self;
+        threads.install(|| {
             let mut loss = 0.0;
             for (batch, &rate) in steps.order.chunks(sgd.batch).zip(steps.rates) {
-                state.forward(workers, batch.len(), |row| batch[row] as usize);
+                state.forward(threads, batch.len(), |row| batch[row] as usize);
                 loss += state.loss(sgd, batch);
-                state.backward(workers, batch.len());
-                state.update(workers, sgd, T::of(rate.into()));
+                state.backward(threads, batch.len());
+                state.update(threads, sgd, T::of(rate.into()));
             }
             loss
         })
     }
 
     pub fn recognise(&mut self, images: Range<usize>, outputs: &mut [T]) {
-        let Self { workers, state } = self;
-        workers.enter(|| state.forward(workers, images.len(), |row| images.start + row));
+        let Self { threads, state } = self;
+        threads.install(|| state.forward(threads, images.len(), |row| images.start + row));
         outputs.copy_from_slice(&state.values[state.deltas.len()][..outputs.len()]);
     }
 }
 
 impl<T: Real> State<T> {
-    fn forward(&mut self, workers: &Workers, batch: usize, sample_of: impl Fn(usize) -> usize + Sync) {
+    fn forward(&mut self, threads: &ThreadPool, batch: usize, sample_of: impl Fn(usize) -> usize + Sync) {
         let shape = self.network.input();
-        workers.for_rows(&mut self.values[0][..batch * shape.size()], shape.plane(), shape.plane(), |row, inputs| {
+        threads.for_rows(&mut self.values[0][..batch * shape.size()], shape.plane(), shape.plane(), |row, inputs| {
             let channel = row % shape.channels;
             let (gain, offset) = self.network.normalisation().affine(channel);
             let pixels = &self.images.image(sample_of(row / shape.channels))[channel * shape.plane()..];
@@ -87,7 +87,7 @@ impl<T: Real> State<T> {
         for (index, stage) in self.network.stages().iter().enumerate() {
             let (before, after) = self.values.split_at_mut(index + 1);
             let outputs = &mut after[0][..batch * stage.output.size()];
-            layers::forward(workers, stage, &self.parameters, &before[index], outputs);
+            layers::forward(threads, stage, &self.parameters, &before[index], outputs);
         }
     }
 
@@ -101,7 +101,7 @@ impl<T: Real> State<T> {
         losses.sum()
     }
 
-    fn backward(&mut self, workers: &Workers, batch: usize) {
+    fn backward(&mut self, threads: &ThreadPool, batch: usize) {
         let first = self.network.first_trained();
         for (index, stage) in self.network.stages().iter().enumerate().skip(first).rev() {
             let (before, after) = self.deltas.split_at_mut(index);
@@ -111,21 +111,21 @@ impl<T: Real> State<T> {
             }
             let inputs = &self.values[index][..batch * stage.input.size()];
             if stage.has_parameters() {
-                layers::parameter_gradient(workers, stage, inputs, deltas, &mut self.gradient);
+                layers::parameter_gradient(threads, stage, inputs, deltas, &mut self.gradient);
             }
             if index > first {
                 let back = &mut before[index - 1][..inputs.len()];
-                layers::backward(workers, stage, &self.parameters, inputs, deltas, back);
+                layers::backward(threads, stage, &self.parameters, inputs, deltas, back);
             }
         }
     }
 
-    fn update(&mut self, workers: &Workers, sgd: Sgd, rate: T) {
+    fn update(&mut self, threads: &ThreadPool, sgd: Sgd, rate: T) {
         const ROW: usize = 1024;
         let [momentum, decay, floor] = [sgd.momentum, sgd.weight_decay, VELOCITY_FLOOR].map(|x| T::of(x.into()));
         let plain = sgd.is_plain();
         if !plain {
-            workers.for_rows(&mut self.velocity, ROW, ROW, |row, velocities| {
+            threads.for_rows(&mut self.velocity, ROW, ROW, |row, velocities| {
                 let terms = self.gradient[row * ROW..].iter().zip(&self.parameters[row * ROW..]);
                 for (velocity, (&gradient, &weight)) in velocities.iter_mut().zip(terms) {
                     let next = momentum * *velocity + (gradient + decay * weight);
@@ -134,7 +134,7 @@ impl<T: Real> State<T> {
             });
         }
         let direction = if plain { &self.gradient } else { &self.velocity };
-        workers.for_rows(&mut self.parameters, ROW, ROW, |row, weights| {
+        threads.for_rows(&mut self.parameters, ROW, ROW, |row, weights| {
             for (weight, &change) in weights.iter_mut().zip(&direction[row * ROW..]) {
                 *weight -= rate * change;
             }

@@ -1,4 +1,4 @@
-//! What lies where in a block's shared memory. `kernels/fused/layout.cuh` reads it.
+//! What lies where in a block's shared memory. `kernels/nn/fused/layout.cuh` reads it.
 
 use super::block::is_conv;
 use crate::data::Shape;

@@ -1,4 +1,4 @@
-//! The launches for `kernels/fused_*.cu`: networks whose samples fit in shared memory whole.
+//! The launches for `kernels/nn/fused/*.cu`: networks whose samples fit in shared memory whole.
 
 mod block;
 mod memory;

@@ -57,7 +57,7 @@ impl Plan {
         i32::try_from(scratch.floats()).ok()?;
 
         let program = block
-            .constants(training_program("fused_train.cu", training), places)
+            .constants(training_program("nn/fused/train.cu", training), places)
             .int("TEAMS", teams)
             .int("FIRST_TRAINED", network.first_trained())
             .int("CONV_PARAMETERS", gradient.floats());
@@ -66,7 +66,7 @@ impl Plan {
 
     pub fn for_inference(Inference { network, batch, .. }: &Inference, card: Card) -> Option<Self> {
         let block = Block::fitting(network, false, *batch, card)?;
-        let program = block.constants(network_program("fused_infer.cu", network), std::iter::repeat([0; 5]));
+        let program = block.constants(network_program("nn/fused/infer.cu", network), std::iter::repeat([0; 5]));
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
         Some(Self { program, teams, block, descent_blocks: 0, scratch_floats: 0 })
     }

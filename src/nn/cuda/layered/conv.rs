@@ -1,4 +1,4 @@
-//! The launches for a convolution: `kernels/staged_*.cu` for each pass that they admit, or else `kernels/conv.cu`.
+//! The launches for a convolution: `kernels/nn/staged/*.cu` for each pass that they admit, or else `kernels/nn/conv.cu`.
 
 use bytemuck::Zeroable;
 
@@ -17,7 +17,7 @@ const TILE_COLUMNS: usize = 64;
 /// Fewer places than this do not repay a partial gradient of their own.
 const LEAST_PLACES: usize = 128;
 
-/// Mirrors the struct in `kernels/staged/pooled.cuh`: the pool's outputs and its choices.
+/// Mirrors the struct in `kernels/nn/staged/pooled.cuh`: the pool's outputs and its choices.
 type PoolResults = [Address; 2];
 
 /// A pass that the staged kernels take.
@@ -29,7 +29,7 @@ pub struct Staged {
 
 impl Staged {
     fn correlation(of: &Correlation, staging: Staging, is_backward: bool, pool: &Stage, keeps_outputs: bool) -> Self {
-        let program = staging.program("staged_correlate.cu", of).flag("BACKWARD", is_backward);
+        let program = staging.program("nn/staged/correlate.cu", of).flag("BACKWARD", is_backward);
         let program = program.table("POOL_TABLE", [stage_row(pool)]).flag("KEEPS_OUTPUTS", keeps_outputs);
         Self { staging, program, filters: of.stage.output.channels }
     }
@@ -56,7 +56,7 @@ impl Staged {
 
     fn gradient(of: &Correlation) -> Option<Self> {
         let staging = of.for_gradient()?;
-        Some(Self { staging, program: staging.program("staged_gradient.cu", of), filters: of.stage.output.channels })
+        Some(Self { staging, program: staging.program("nn/staged/gradient.cu", of), filters: of.stage.output.channels })
     }
 
     fn launch(&self, module: &Module, name: &str) -> Result<Launch> {
@@ -78,7 +78,7 @@ pub fn programs(of: &Correlation, next: Option<&Stage>, training: bool, earlier:
 }
 
 fn direct_program(stage: &Stage) -> Program {
-    Program::new("conv.cu")
+    Program::new("nn/conv.cu")
         .table("STAGE_TABLE", [stage_row(stage)])
         .int("COLUMNS", TILE_COLUMNS)
         .int("FILTER_ROWS", tile_rows(stage.output.channels))

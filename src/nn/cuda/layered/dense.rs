@@ -1,4 +1,4 @@
-//! The launches for `kernels/dense_*.cu`.
+//! The launches for `kernels/nn/dense/*.cu`.
 
 use super::tiling::{Sides, THREADS, Tiling};
 use crate::cuda::{Card, Gpu, Launch, Module, Program};
@@ -36,7 +36,7 @@ impl Dense<'_> {
     pub fn forward(self) -> Option<DenseKernel> {
         let product = Sides { rows: self.rows, columns: self.stage.output.size(), depth: self.stage.input.size() };
         let tiling = Tiling::quickest(product, self.precision, self.card).filter(|_| self.admits(LIBRARY_FORWARD))?;
-        let program = Program::new("dense_forward.cu").flag("FIRST", self.stage.weights.start == 0);
+        let program = Program::new("nn/dense/forward.cu").flag("FIRST", self.stage.weights.start == 0);
         Some(self.kernel("forward", program, self.stage.activation, &[tiling]))
     }
 
@@ -52,7 +52,7 @@ impl Dense<'_> {
             Some(_) => Tiling::quickest_pair([gradient, back], self.precision, self.card)?.to_vec(),
             None => vec![Tiling::quickest(gradient, self.precision, self.card)?],
         };
-        let program = Program::new("dense_backward.cu").flag("GOES_BACK", earlier.is_some());
+        let program = Program::new("nn/dense/backward.cu").flag("GOES_BACK", earlier.is_some());
         Some(self.kernel("backward", program, earlier.unwrap_or(Activation::Identity), &tilings))
     }
 

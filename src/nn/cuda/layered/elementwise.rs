@@ -1,4 +1,4 @@
-//! The kernels of `layers.cu`, which stand between products.
+//! The kernels of `nn/layers.cu`, which stand between products.
 
 use super::{Backward, Forward, LAYERS, Pass, Products};
 use crate::cuda::{Address, Gpu, Kernel, Module, Program};

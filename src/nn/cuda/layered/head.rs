@@ -1,4 +1,4 @@
-//! The launches for `kernels/dense_head.cu`, which stand in for three tasks of a whole batch.
+//! The launches for `kernels/nn/dense/head.cu`, which stand in for three tasks of a whole batch.
 
 use super::dense::Dense;
 use super::slice::Slice;
@@ -38,7 +38,7 @@ pub fn program(Training { network, sgd, .. }: &Training, precision: Precision, c
     }
     // The stage before is planned for what it gets from this kernel: deltas already through its activation.
     Dense { stage, rows: sgd.batch, precision, card }.backward(Some(before.activation))?;
-    let program = Program::new("dense_head.cu")
+    let program = Program::new("nn/dense/head.cu")
         .int("THREADS", threads(stage))
         .int("COLUMNS", COLUMNS)
         .int("SHARERS", SHARERS)

@@ -29,8 +29,8 @@ use crate::cuda::{Address, Buffer, Gpu, Launch, Product};
 use crate::error::Result;
 use crate::nn::{Activation, Stage};
 
-pub const LAYERS: &str = "layers.cu";
-pub const TEXTBOOK: &str = "textbook.cu";
+pub const LAYERS: &str = "nn/layers.cu";
+pub const TEXTBOOK: &str = "nn/textbook.cu";
 
 /// A stage's launches one way, which are planned once and queued on every step.
 #[derive(Default)]

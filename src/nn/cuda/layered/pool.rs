@@ -1,4 +1,4 @@
-//! The launches for `kernels/pool.cu`.
+//! The launches for `kernels/nn/pool.cu`.
 
 use super::{Backward, Forward, Pass};
 use crate::cuda::{Address, Gpu, Launch, Module, Program};
@@ -24,7 +24,7 @@ pub fn takes_pairs(Stage { op, input, output, .. }: &Stage) -> bool {
 
 /// The way forward needs neither activation.
 pub fn program(stage: &Stage, rows: usize, pending: Activation, earlier: Activation) -> Program {
-    let program = Program::new("pool.cu").table("STAGE_TABLE", [stage_row(stage)]);
+    let program = Program::new("nn/pool.cu").table("STAGE_TABLE", [stage_row(stage)]);
     let program = program.int("THREADS", THREADS).int("EACH", each(stage, rows)).flag("PAIRS", takes_pairs(stage));
     program.int("PENDING", activation_code(pending)).int("EARLIER", activation_code(earlier))
 }

@@ -32,7 +32,7 @@ pub fn compile(training: &Training, precision: Precision, card: Card, slices: &[
     compile_ahead(slices.iter().flat_map(programs).collect(), card);
 }
 
-/// Mirrors the struct in `kernels/layers.cu`.
+/// Mirrors the struct in `kernels/nn/layers.cu`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Gather {

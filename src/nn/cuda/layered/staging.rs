@@ -1,4 +1,4 @@
-//! Chooses the tiles of `kernels/staged_*.cu`, from an estimate of clock cycles.
+//! Chooses the tiles of `kernels/nn/staged/*.cu`, from an estimate of clock cycles.
 
 use crate::cuda::{Card, Program};
 use crate::nn::cuda::layout::{WARP, stage_row};
@@ -24,7 +24,7 @@ const FINISHING_A_SUM: f64 = 0.022;
 /// The share of a warp's own time that other warps do not hide.
 const EXPOSED: f64 = 0.64;
 
-// Rough cycles of `kernels/pool.cu` going forward.
+// Rough cycles of `kernels/nn/pool.cu` going forward.
 const POOL_START: f64 = 2000.0;
 const POOLING_A_FLOAT: f64 = 0.3;
 
@@ -37,7 +37,7 @@ pub struct Correlation {
     card: Card,
 }
 
-/// How a block's warps cover its tile. The names are those of `kernels/staged/tile.cuh`.
+/// How a block's warps cover its tile. The names are those of `kernels/nn/staged/tile.cuh`.
 #[derive(Debug, Clone, Copy)]
 struct Tile {
     down: usize,

@@ -1,4 +1,4 @@
-//! The textbook engine's products: a kernel of `textbook.cu` to each operation.
+//! The textbook engine's products: a kernel of `nn/textbook.cu` to each operation.
 
 use bytemuck::{Pod, Zeroable};
 

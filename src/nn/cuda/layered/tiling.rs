@@ -1,4 +1,4 @@
-//! Chooses the tiles of `kernels/dense/product.cuh`, from an estimate of clock cycles.
+//! Chooses the tiles of `kernels/nn/dense/product.cuh`, from an estimate of clock cycles.
 
 use crate::cuda::Card;
 use crate::nn::cuda::layout::WARP;

@@ -1,4 +1,4 @@
-//! Which blocks hold a stage's tiles, and where its memory lies. `kernels/tiled/layout.cuh` reads it.
+//! Which blocks hold a stage's tiles, and where its memory lies. `kernels/nn/tiled/layout.cuh` reads it.
 
 use std::collections::BTreeMap;
 

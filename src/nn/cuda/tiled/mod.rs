@@ -1,4 +1,4 @@
-//! The launch for `kernels/tiled.cu`: dense networks whose weights stay in shared memory.
+//! The launch for `kernels/nn/tiled/train.cu`: dense networks whose weights stay in shared memory.
 
 mod layout;
 mod plan;

@@ -52,7 +52,7 @@ impl Plan {
             .find(|layout| layout.shared_floats * size_of::<f32>() <= card.shared_memory)?;
         let blocks =
             placed.iter().map(|stage| stage.first_block + stage.tile.count()).fold(batch.div_ceil(owned), usize::max);
-        let program = training_program("tiled.cu", training)
+        let program = training_program("nn/tiled/train.cu", training)
             .int("THREADS", THREADS)
             .int("OWNED", owned)
             .int("MOST_IN_FLIGHT", MOST_IN_FLIGHT)

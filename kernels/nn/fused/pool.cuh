@@ -1,0 +1,72 @@
+// Pooling, and a lone activation, in shared memory.
+#pragma once
+
+#include "nn/fused/layout.cuh"
+#include "nn/pool.cuh"
+
+template <int I>
+struct Pool {
+    using In = Tensor<I>;
+    using Out = Tensor<I + 1>;
+    static constexpr int KEPT = stage_place(I).kept, K = stage(I).kernel;
+    static constexpr bool IS_MAX = stage(I).op == MAX_POOL;
+    // Then every input lies in exactly one window.
+    static constexpr bool TILES = stage(I).stride == K && Out::WIDTH * K == In::WIDTH && Out::HEIGHT * K == In::HEIGHT;
+
+    __device__ static unsigned char& choice(int sample, int index) {
+        return reinterpret_cast<unsigned char*>(shared + KEPT)[sample * Out::SIZE + index];
+    }
+
+    __device__ static void forward() {
+        Out::for_each([](int sample, unsigned index) {
+            constexpr Stage S = stage(I);
+            const float* image = In::row(sample, index / S.out.plane(), 0);
+            const auto input = [&](int y, int x) { return image[y * In::PLACE.row_pitch + x]; };
+            int chosen;
+            const float pooled = pool_at(S, index / Out::WIDTH % Out::HEIGHT, index % Out::WIDTH, input, chosen);
+            Out::at(sample, index) = activate(S.activation, pooled);
+            if constexpr (TRAINING && IS_MAX) choice(sample, index) = chosen;
+        });
+    }
+
+    __device__ static void backward() {
+        if constexpr (TILES) {
+            Out::for_each([](int sample, unsigned index) {
+                float* window = In::row(sample, 0, index / Out::WIDTH * K) + index % Out::WIDTH * K;
+                const float delta = Out::at(sample, index);
+                const int chosen = IS_MAX ? choice(sample, index) : 0;
+#pragma unroll
+                for (int tap = 0; tap < K * K; tap++) {
+                    const float gradient = !IS_MAX ? delta * (1.0f / (K * K)) : tap == chosen ? delta : 0.0f;
+                    In::turn_back(window[tap / K * In::PLACE.row_pitch + tap % K], gradient);
+                }
+            });
+        } else {
+            In::for_each([](int sample, unsigned index) {
+                constexpr Stage S = stage(I);
+                const int channel = index / S.in.plane();
+                const auto delta = [&](int y, int x) { return Out::row(sample, channel, y)[x]; };
+                const auto chosen = [&](int y, int x) {
+                    return choice(sample, (channel * Out::HEIGHT + y) * Out::WIDTH + x);
+                };
+                const float gradient = unpool_at(S, index / In::WIDTH % In::HEIGHT, index % In::WIDTH, delta, chosen);
+                In::turn_back(In::at(sample, index), gradient);
+            });
+        }
+    }
+};
+
+template <int I>
+struct Copy {
+    using In = Tensor<I>;
+    using Out = Tensor<I + 1>;
+
+    __device__ static void forward() {
+        In::for_each(
+            [](int sample, int index) { Out::at(sample, index) = activate(Out::ACTIVATION, In::at(sample, index)); });
+    }
+
+    __device__ static void backward() {
+        In::for_each([](int sample, int index) { In::turn_back(In::at(sample, index), Out::at(sample, index)); });
+    }
+};

@@ -1,0 +1,77 @@
+// A convolution's gradient, as taps × places times places × filters. There are too few weights to
+// fill the card, so the batch's places are cut into pieces of DEPTH, and dealt into `shares` that
+// each get a gradient of their own. One piece arrives while the one before multiplies.
+#include "nn/staged/tile.cuh"
+
+constexpr int TAP_TILES = ceil_div(FAN_IN + 1, ROWS), GROUPS = ceil_div(S.out.channels, COLUMNS);
+constexpr int PIECES = ceil_div(PLANE, DEPTH), DELTA_PITCH = DEPTH + 4, DELTAS = COLUMNS * DELTA_PITCH;
+constexpr int BUFFER = DELTAS + round_up(CHANNELS * CHANNEL_PITCH, 4);
+
+// What lies beyond the image or the filters becomes zero.
+__device__ __forceinline__ void stage_deltas(float* to, const float* deltas, int first_filter, int first_place) {
+    constexpr int RUN = PLANE % 4 ? 1 : 4;
+    for_each_in_block<COLUMNS * DEPTH / RUN, THREADS>([&](unsigned i) {
+        const int column = i / (DEPTH / RUN), depth = i % (DEPTH / RUN) * RUN;
+        const int filter = first_filter + column, place = first_place + depth;
+        const bool present = filter < S.out.channels && place < PLANE;
+        start_copy<RUN>(to + column * DELTA_PITCH + depth, deltas + (present ? filter * PLANE + place : 0), present);
+    });
+}
+
+extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void partial_gradients(int rows, int shares,
+                                                                                  const float* inputs,
+                                                                                  const float* deltas,
+                                                                                  float* __restrict__ partials) {
+    const int first_tap = blockIdx.x % TAP_TILES * ROWS, first_channel = first_tap / TAPS;
+    const int first_filter = blockIdx.x / TAP_TILES % GROUPS * COLUMNS, share = blockIdx.x / (TAP_TILES * GROUPS);
+    int taps[2 * DOWN];
+#pragma unroll
+    for (int r = 0; r < 2 * DOWN; r++)
+        taps[r] =
+            DELTAS + tap_offset(min(first_tap + warp_top() + 8 * r + lane_index() / 4, FAN_IN) - first_channel * TAPS);
+    const auto fetch = [&](int piece, float* buffer) {
+        if (piece < rows * PIECES) {
+            const int first_place = piece % PIECES * DEPTH;
+            stage_deltas(buffer, deltas + Index(piece / PIECES) * S.out.size(), first_filter, first_place);
+            stage_image(buffer + DELTAS, inputs + Index(piece / PIECES) * S.in.size(), first_channel,
+                        first_place / S.out.width);
+        }
+        group_copies();
+    };
+    await_previous_kernel();
+    fetch(share, shared);
+
+    Tiles tiles;
+#pragma unroll 1
+    for (int piece = share, at = 0; piece < rows * PIECES; piece += shares, at = BUFFER - at) {
+        await_copies();
+        __syncthreads();
+        fetch(piece + shares, shared + BUFFER - at);
+        const int first_place = piece % PIECES * DEPTH, top = first_place / S.out.width;
+#pragma unroll 1
+        for (int round = 0; round < ROUNDS; round++) {
+            const int depth = 8 * first_step(round) + lane_index() % 4;
+            const float* own_deltas = shared + at + 8 * first_step(round);
+            const float* places[2 * STEPS];
+#pragma unroll
+            for (int i = 0; i < 2 * STEPS; i++)
+                places[i] = shared + at + place_offset(first_place + depth + 4 * i, top);
+            tiles.add<STEPS>(
+                [&](int step, int m) {
+                    return split<4>([&](int i) { return pixel_at(places[2 * step + i / 2], taps[2 * m + i % 2]); });
+                },
+                [&](int step, int n) {
+                    return split_quads<2>([&](int filter, int half) {
+                        return own_deltas + (8 * n + filter) * DELTA_PITCH + 8 * step + 4 * half;
+                    });
+                });
+        }
+    }
+
+    float* partial = partials + Index(share) * S.out.channels * (FAN_IN + 1);
+    finish<1>(tiles, [&](int row, int column, Floats<1> sum) {
+        const int tap = first_tap + row, filter = first_filter + column;
+        if (tap <= FAN_IN && filter < S.out.channels)
+            partial[tap < FAN_IN ? filter * FAN_IN + tap : S.out.channels * FAN_IN + filter] = sum.values[0];
+    });
+}
