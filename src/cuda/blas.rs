@@ -7,7 +7,7 @@ use cudarc::cublaslt::sys::{
     self, cublasLtMatmulDescAttributes_t as Setting, cublasLtMatmulPreferenceAttributes_t as Wish,
 };
 
-use super::{Address, Buffer, Gpu, libraries};
+use super::{Buffer, Gpu, RawAddress as Address, libraries};
 use crate::error::{Error, Result};
 use crate::target::Precision;
 

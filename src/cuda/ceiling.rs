@@ -30,20 +30,21 @@ pub fn ceiling(index: usize, precision: Precision) -> Result<(f64, f64)> {
 
     // This also fills the memory with varied values: zeros would flatter the other two measures.
     let multiply_adds = module.kernel("multiply_adds")?;
-    multiply_adds.over(COPIED_FLOATS).arg(from.address()).int(1).enqueue()?;
+    multiply_adds.over(COPIED_FLOATS).arg(&from).int(1).enqueue()?;
     let flops = match precision {
         Precision::Fp32 => {
             let threads = gpu.card().multiprocessors * 4096;
-            let launch = multiply_adds.over(threads).arg(to.address()).int(ROUNDS);
+            let launch = multiply_adds.over(threads).arg(&to).int(ROUNDS);
             (2 * threads * CHAINS * ROUNDS) as f64 / best_seconds(&|| launch.enqueue())?
         }
         Precision::Tf32 => {
-            let [input, output] = [&from, &to].map(|buffer| Matrix::new(buffer.address(), MATRIX_SIDE, MATRIX_SIDE));
+            let [input, output] =
+                [&from, &to].map(|buffer| Matrix::new(buffer.address().raw(), MATRIX_SIDE, MATRIX_SIDE));
             let product = Blas::new(&gpu, precision)?.plan(input, input.transpose(), output, Epilogue::None)?;
             (2 * MATRIX_SIDE.pow(3)) as f64 / best_seconds(&|| product.enqueue_on(&gpu))?
         }
     };
-    let copy = module.kernel("copy")?.over(COPIED_FLOATS / 4).arg(from.address()).arg(to.address());
+    let copy = module.kernel("copy")?.over(COPIED_FLOATS / 4).arg(&from).arg(&to);
     let bytes = (2 * COPIED_FLOATS * size_of::<f32>()) as f64 / best_seconds(&|| copy.enqueue())?;
     Ok((flops / 1e9, bytes / 1e9))
 }

@@ -1,14 +1,32 @@
 //! CUDA graphs: launches recorded once and replayed at a third of the cost.
 
+use std::any::Any;
+use std::cell::RefCell;
+
 use cudarc::driver::{result, sys};
 
 use super::Gpu;
-use crate::error::Result;
+use crate::error::{Result, catch_panic};
 
-/// The kernels and buffers that were recorded must outlive the graph's replays.
+thread_local! {
+    /// What the graph that this thread is recording has used so far.
+    static RETAINED: RefCell<Option<Vec<Box<dyn Any>>>> = const { RefCell::new(None) };
+}
+
+/// If a graph is being recorded, hands it a resource that its replays will need.
+pub(super) fn retain<T: 'static>(resource: impl FnOnce() -> T) {
+    RETAINED.with_borrow_mut(|retained| {
+        if let Some(retained) = retained {
+            retained.push(Box::new(resource()));
+        }
+    });
+}
+
+/// It keeps the kernels and buffers that it recorded alive.
 pub struct Graph {
     gpu: Gpu,
     executable: sys::CUgraphExec,
+    _retained: Vec<Box<dyn Any>>,
 }
 
 impl Graph {
@@ -19,7 +37,9 @@ impl Graph {
         unsafe {
             result::stream::begin_capture(stream, sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
         }?;
-        let enqueued = enqueue();
+        RETAINED.set(Some(Vec::new()));
+        let enqueued = catch_panic(enqueue);
+        let retained = RETAINED.take().unwrap_or_default();
         // SAFETY: the stream is capturing. The recording is used once and then destroyed.
         let executable = unsafe {
             result::stream::end_capture(stream).and_then(|recording| {
@@ -28,7 +48,7 @@ impl Graph {
                 result::graph::destroy(recording).and(made).map(|()| executable)
             })
         };
-        let graph = executable.map(|executable| Self { gpu: gpu.clone(), executable });
+        let graph = executable.map(|executable| Self { gpu: gpu.clone(), executable, _retained: retained });
         enqueued?;
         let graph = graph?;
         // SAFETY: the graph and the stream are alive. Uploading now keeps that out of the first replay.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use cudarc::driver::{result, sys};
 
-use super::{Address, Gpu};
+use super::{Gpu, Launch};
 use crate::error::Result;
 
 /// A NaN that no arithmetic makes.
@@ -17,7 +17,7 @@ const SPIN: Duration = Duration::from_millis(2);
 pub struct Inbox<const N: usize> {
     gpu: Gpu,
     slots: *const [AtomicU64; N],
-    address: Address,
+    address: u64,
 }
 
 impl<const N: usize> Inbox<N> {
@@ -27,18 +27,18 @@ impl<const N: usize> Inbox<N> {
         unsafe {
             let start = result::malloc_host(size_of::<[u64; N]>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
             start.cast::<u64>().write_bytes(0, N);
-            let mut inbox = Self { gpu: gpu.clone(), slots: start.cast(), address: Address(0) };
-            sys::cuMemHostGetDevicePointer_v2(&mut inbox.address.0, start, 0).result()?;
+            let mut inbox = Self { gpu: gpu.clone(), slots: start.cast(), address: 0 };
+            sys::cuMemHostGetDevicePointer_v2(&mut inbox.address, start, 0).result()?;
             Ok(inbox)
         }
     }
 
-    /// `enqueue` launches a kernel that writes each number at the address once.
-    pub fn receive(&self, enqueue: impl FnOnce(Address) -> Result<()>) -> Result<[f64; N]> {
+    /// Queues the launch with the address as its last argument. The kernel must write each number there once.
+    pub fn receive(&self, launch: Launch) -> Result<[f64; N]> {
         // SAFETY: the memory is initialised and owned by `self`, and atomics allow for the card's writes.
         let slots = unsafe { &*self.slots };
         slots.iter().for_each(|slot| slot.store(EMPTY, SeqCst));
-        enqueue(self.address)?;
+        launch.arg(self.address).enqueue()?;
         let clock = Instant::now();
         while slots.iter().any(|slot| slot.load(Acquire) == EMPTY) {
             if clock.elapsed() > SPIN {

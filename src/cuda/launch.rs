@@ -1,23 +1,41 @@
 //! Loaded kernels and their launches.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::ffi::{CString, c_void};
 use std::rc::Rc;
 
-use bytemuck::Pod;
 use cudarc::driver::result;
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 
 use super::compile::cached_cubin;
-use super::{Gpu, Program};
-use crate::error::Result;
+use super::{Argument, Gpu, Program, Struct, graph, signature};
+use crate::error::{Error, Result};
 
 /// Blocks in one dimension are capped here; kernels over elements loop for the rest.
 const MOST_BLOCKS: usize = 1 << 20;
 const ELEMENT_THREADS: usize = 256;
 
-/// Room for any kernel's arguments, so that the driver never reads beyond what we own.
-const MOST_ARGUMENTS: usize = 16;
-type Slot = [u64; 16];
+/// CUDA's limits, which are the same on every card.
+const MOST_GRID: [usize; 2] = [i32::MAX as usize, 65_535];
+const MOST_THREADS: usize = 1024;
+
+/// The extent of a grid or a block: a count, or `[x, y]`.
+pub trait Extent {
+    fn xy(self) -> [usize; 2];
+}
+
+impl Extent for usize {
+    fn xy(self) -> [usize; 2] {
+        [self, 1]
+    }
+}
+
+impl Extent for [usize; 2] {
+    fn xy(self) -> [usize; 2] {
+        self
+    }
+}
 
 #[derive(Clone)]
 pub struct Module {
@@ -28,6 +46,15 @@ pub struct Module {
 struct Loaded {
     gpu: Gpu,
     module: sys::CUmodule,
+    cubin: Vec<u8>,
+    functions: RefCell<HashMap<String, Rc<Function>>>,
+}
+
+struct Function {
+    name: String,
+    handle: sys::CUfunction,
+    /// Their sizes in bytes. They are known for every image that a real driver loads.
+    parameters: Option<Vec<usize>>,
 }
 
 impl Module {
@@ -36,7 +63,10 @@ impl Module {
         gpu.bind()?;
         // SAFETY: the image is whole: it came from NVRTC, or from the cache with its hash intact.
         let module = unsafe { result::module::load_data(cubin.as_ptr().cast()) }?;
-        Ok(Self { loaded: Rc::new(Loaded { gpu: gpu.clone(), module }), overlaps: false })
+        Ok(Self {
+            loaded: Rc::new(Loaded { gpu: gpu.clone(), module, cubin, functions: RefCell::default() }),
+            overlaps: false,
+        })
     }
 
     /// Lets its kernels start before the previous one has ended, where the card and driver allow.
@@ -46,11 +76,23 @@ impl Module {
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        self.loaded.gpu.bind()?;
-        let name = CString::new(name).expect("kernel names hold no NUL");
-        // SAFETY: the module is loaded, and the kernel keeps it so.
-        let function = unsafe { result::module::get_function(self.loaded.module, name) }?;
-        Ok(Kernel { module: self.clone(), function, shared_bytes: 0 })
+        Ok(Kernel { module: self.clone(), function: self.loaded.function(name)?, shared_bytes: 0 })
+    }
+}
+
+impl Loaded {
+    fn function(&self, name: &str) -> Result<Rc<Function>> {
+        if let Some(function) = self.functions.borrow().get(name) {
+            return Ok(function.clone());
+        }
+        self.gpu.bind()?;
+        let c_name = CString::new(name).expect("kernel names hold no NUL");
+        // SAFETY: the module is loaded, and each kernel keeps it so.
+        let handle = unsafe { result::module::get_function(self.module, c_name) }?;
+        let parameters = signature::from_driver(handle).or_else(|| signature::from_cubin(&self.cubin, name));
+        let function = Rc::new(Function { name: name.into(), handle, parameters });
+        self.functions.borrow_mut().insert(name.into(), function.clone());
+        Ok(function)
     }
 }
 
@@ -66,7 +108,7 @@ impl Drop for Loaded {
 #[derive(Clone)]
 pub struct Kernel {
     module: Module,
-    function: sys::CUfunction,
+    function: Rc<Function>,
     shared_bytes: u32,
 }
 
@@ -83,13 +125,13 @@ impl Kernel {
         let config = self.grid(blocks, threads).config(&self.module.loaded.gpu, &mut [])?;
         let mut clusters = 0;
         // SAFETY: the function is loaded, and the call writes one integer.
-        let asked = unsafe { sys::cuOccupancyMaxActiveClusters(&mut clusters, self.function, &config) };
+        let asked = unsafe { sys::cuOccupancyMaxActiveClusters(&mut clusters, self.function.handle, &config) };
         Ok(asked.result().is_ok() && clusters > 0)
     }
 
-    pub fn grid(&self, blocks: usize, threads: usize) -> Launch {
-        let (blocks, threads) = (blocks as u32, threads as u32);
-        Launch { kernel: self.clone(), blocks, threads, cooperative: false, arguments: Vec::new() }
+    pub fn grid(&self, blocks: impl Extent, threads: impl Extent) -> Launch {
+        let (blocks, threads) = (blocks.xy(), threads.xy());
+        Launch { kernel: self.clone(), blocks, threads, cooperative: false, arguments: Struct::default() }
     }
 
     /// A grid for a kernel that loops over `count` elements, which is its first argument.
@@ -100,25 +142,23 @@ impl Kernel {
     fn set(&self, attribute: Attribute, value: i32) -> Result<()> {
         self.module.loaded.gpu.bind()?;
         // SAFETY: the function is loaded.
-        Ok(unsafe { result::function::set_function_attribute(self.function, attribute, value) }?)
+        Ok(unsafe { result::function::set_function_attribute(self.function.handle, attribute, value) }?)
     }
 }
 
+/// It shares the ownership of its kernel and buffers, so it can be stored and queued again.
 #[derive(Clone)]
 pub struct Launch {
     kernel: Kernel,
-    blocks: u32,
-    threads: u32,
+    blocks: [usize; 2],
+    threads: [usize; 2],
     cooperative: bool,
-    arguments: Vec<Slot>,
+    arguments: Struct,
 }
 
 impl Launch {
-    pub fn arg<T: Pod>(mut self, value: T) -> Self {
-        let mut slot = Slot::default();
-        bytemuck::bytes_of_mut(&mut slot)[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
-        self.arguments.push(slot);
-        self
+    pub fn arg(self, value: impl Argument) -> Self {
+        Self { arguments: self.arguments.field(value), ..self }
     }
 
     pub fn int(self, value: usize) -> Self {
@@ -136,16 +176,19 @@ impl Launch {
 
     /// The stream must be of the card that loaded the kernel.
     pub fn enqueue_on(&self, stream: &Gpu) -> Result<()> {
-        let unused = Slot::default();
-        let mut arguments: [*mut c_void; MOST_ARGUMENTS] =
-            std::array::from_fn(|index| self.arguments.get(index).unwrap_or(&unused).as_ptr().cast_mut().cast());
+        let function = &self.kernel.function;
+        if let Some(parameters) = &function.parameters {
+            signature::check(&function.name, parameters, self.arguments.fields().map(<[u8]>::len))?;
+        }
+        graph::retain(|| self.clone());
+        let mut arguments: Vec<*mut c_void> =
+            self.arguments.fields().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
         let mut attributes = self.attributes();
         let config = self.config(stream, &mut attributes)?;
-        // SAFETY: the driver only reads the slots and attributes, and copies them before it returns. Kernels
+        // SAFETY: the arguments match the parameters, and the driver copies them before it returns. Kernels
         // get device addresses alone, so one that goes wrong fails the stream and leaves the host whole.
-        let launched = unsafe {
-            sys::cuLaunchKernelEx(&config, self.kernel.function, arguments.as_mut_ptr(), std::ptr::null_mut())
-        };
+        let launched =
+            unsafe { sys::cuLaunchKernelEx(&config, function.handle, arguments.as_mut_ptr(), std::ptr::null_mut()) };
         Ok(launched.result()?)
     }
 
@@ -162,12 +205,21 @@ impl Launch {
     }
 
     fn config(&self, stream: &Gpu, attributes: &mut [sys::CUlaunchAttribute]) -> Result<sys::CUlaunchConfig> {
+        let (blocks, threads) = (self.blocks, self.threads);
+        if blocks[0] > MOST_GRID[0] || blocks[1] > MOST_GRID[1] || threads[0].saturating_mul(threads[1]) > MOST_THREADS
+        {
+            return Err(Error::Failed(format!(
+                "kernel `{}` needs {blocks:?} blocks of {threads:?} threads, but CUDA allows {MOST_GRID:?} blocks of \
+                 {MOST_THREADS}; use a smaller input",
+                self.kernel.function.name
+            )));
+        }
         Ok(sys::CUlaunchConfig {
-            gridDimX: self.blocks,
-            gridDimY: 1,
+            gridDimX: blocks[0] as u32,
+            gridDimY: blocks[1] as u32,
             gridDimZ: 1,
-            blockDimX: self.threads,
-            blockDimY: 1,
+            blockDimX: threads[0] as u32,
+            blockDimY: threads[1] as u32,
             blockDimZ: 1,
             sharedMemBytes: self.kernel.shared_bytes,
             hStream: stream.bind()?,

@@ -3,33 +3,93 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Pod;
 use cudarc::driver::result;
 
-use super::Gpu;
+use super::{Gpu, graph};
 use crate::error::{Error, Result};
 
-/// A place in device memory, as kernels take it. The buffer must outlive the launches that use it.
-#[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable)]
-#[repr(transparent)]
-pub struct Address(pub(super) u64);
+/// A device pointer that borrows its buffer.
+#[derive(Clone, Copy)]
+pub struct Address<'a>(pub(super) u64, Option<&'a Arc<Allocation>>);
 
-pub struct Buffer<T> {
+impl<'a> Address<'a> {
+    pub const NULL: Self = Self(0, None);
+
+    pub(super) fn allocation(self) -> Option<&'a Arc<Allocation>> {
+        self.1
+    }
+
+    /// The pointer, for a call that is being queued. A graph that records the call keeps the memory.
+    pub(super) fn for_queued_call(self) -> u64 {
+        graph::retain(|| self.1.cloned());
+        self.0
+    }
+
+    pub fn raw(self) -> RawAddress {
+        RawAddress(self.0)
+    }
+}
+
+impl PartialEq for Address<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// A pointer for cuBLASLt. The buffer must outlive the products that use it.
+#[derive(Clone, Copy)]
+pub struct RawAddress(pub(super) u64);
+
+/// Freed when the last buffer, launch or graph that uses it is dropped.
+pub(super) struct Allocation {
     gpu: Gpu,
     start: u64,
+    /// What the pointers that are stored in this memory point into.
+    _pointees: Vec<Arc<Allocation>>,
+}
+
+/// Clones share the memory.
+#[derive(Clone)]
+pub struct Buffer<T> {
+    allocation: Arc<Allocation>,
     len: usize,
     element: PhantomData<T>,
 }
 
+impl Buffer<u64> {
+    /// An array of pointers, which keeps their buffers alive.
+    pub fn of_addresses(gpu: &Gpu, addresses: &[Address]) -> Result<Self> {
+        let pointees = addresses.iter().filter_map(|address| address.1.cloned()).collect();
+        let buffer = Self::allocate(gpu, addresses.len(), pointees)?;
+        buffer.upload(&Vec::from_iter(addresses.iter().map(|address| address.0)))?;
+        Ok(buffer)
+    }
+}
+
 impl<T: Pod> Buffer<T> {
     pub fn zeroed(gpu: &Gpu, len: usize) -> Result<Self> {
+        Self::allocate(gpu, len, Vec::new())
+    }
+
+    fn allocate(gpu: &Gpu, len: usize, pointees: Vec<Arc<Allocation>>) -> Result<Self> {
         gpu.bind()?;
         // SAFETY: a context is current, and the memory is cleared before it can be read.
         let start = unsafe { result::malloc_sync(bytes_of::<T>(len)?) }?;
-        let buffer = Self { gpu: gpu.clone(), start, len, element: PhantomData };
+        let allocation = Arc::new(Allocation { gpu: gpu.clone(), start, _pointees: pointees });
+        let buffer = Self { allocation, len, element: PhantomData };
         buffer.clear()?;
         Ok(buffer)
+    }
+
+    fn gpu(&self) -> &Gpu {
+        &self.allocation.gpu
+    }
+
+    fn start(&self) -> u64 {
+        self.address().for_queued_call()
     }
 
     pub fn from_slice(gpu: &Gpu, values: &[T]) -> Result<Self> {
@@ -38,32 +98,35 @@ impl<T: Pod> Buffer<T> {
         Ok(buffer)
     }
 
-    pub fn address(&self) -> Address {
+    pub fn address(&self) -> Address<'_> {
         self.at(0)
     }
 
-    pub fn at(&self, index: usize) -> Address {
+    pub fn at(&self, index: usize) -> Address<'_> {
         assert!(index <= self.len);
-        Address(self.start + (index * size_of::<T>()) as u64)
+        Address(self.allocation.start + (index * size_of::<T>()) as u64, Some(&self.allocation))
     }
 
     pub fn clear(&self) -> Result<()> {
         // SAFETY: the range is this buffer's own.
-        Ok(unsafe { result::memset_d8_async(self.start, 0, self.len * size_of::<T>(), self.gpu.bind()?) }?)
+        Ok(unsafe { result::memset_d8_async(self.start(), 0, self.len * size_of::<T>(), self.gpu().bind()?) }?)
     }
 
     /// Queues a copy that fills the buffer from as long a one, on this card or another.
-    pub fn copy_from(&self, source: Address) -> Result<()> {
-        // SAFETY: the range is this buffer's own. A source that is too short fails the stream, and leaves the host whole.
-        Ok(unsafe { result::memcpy_dtod_async(self.start, source.0, self.len * size_of::<T>(), self.gpu.bind()?) }?)
+    pub fn copy_from(&self, source: &Self) -> Result<()> {
+        assert!(self.len <= source.len);
+        // SAFETY: both buffers are long enough.
+        Ok(unsafe {
+            result::memcpy_dtod_async(self.start(), source.start(), self.len * size_of::<T>(), self.gpu().bind()?)
+        }?)
     }
 
     /// Fills the start of the buffer, and waits.
     pub fn upload(&self, values: &[T]) -> Result<()> {
         assert!(values.len() <= self.len);
         // SAFETY: the values fit, and stay borrowed until the copy has ended.
-        unsafe { result::memcpy_htod_async(self.start, values, self.gpu.bind()?) }?;
-        self.gpu.wait()
+        unsafe { result::memcpy_htod_async(self.start(), values, self.gpu().bind()?) }?;
+        self.gpu().wait()
     }
 
     /// Reads the start of the buffer after all earlier work, and waits.
@@ -71,8 +134,8 @@ impl<T: Pod> Buffer<T> {
         assert!(values.len() <= self.len);
         // SAFETY: the buffer is long enough, any bytes are a valid `T`, and the values stay
         // borrowed until the copy has ended.
-        unsafe { result::memcpy_dtoh_async(values, self.start, self.gpu.bind()?) }?;
-        self.gpu.wait()
+        unsafe { result::memcpy_dtoh_async(values, self.start(), self.gpu().bind()?) }?;
+        self.gpu().wait()
     }
 
     pub fn to_vec(&self) -> Result<Vec<T>> {
@@ -85,17 +148,17 @@ impl<T: Pod> Buffer<T> {
     pub fn upload_then<R>(&self, values: &[T], then: impl FnOnce() -> Result<R>) -> Result<R> {
         assert!(values.len() <= self.len);
         // SAFETY: the values fit, and stay borrowed until the wait below.
-        unsafe { result::memcpy_htod_async(self.start, values, self.gpu.bind()?) }?;
+        unsafe { result::memcpy_htod_async(self.start(), values, self.gpu().bind()?) }?;
         let outcome = then();
-        self.gpu.wait()?;
+        self.gpu().wait()?;
         outcome
     }
 }
 
-impl<T> Drop for Buffer<T> {
+impl Drop for Allocation {
     fn drop(&mut self) {
         if self.gpu.wait().is_ok() {
-            // SAFETY: the memory is this buffer's own, and the stream is done with it.
+            // SAFETY: the memory is this allocation's own, and the stream is done with it.
             let _ = unsafe { result::free_sync(self.start) };
         }
     }

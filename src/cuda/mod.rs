@@ -3,6 +3,7 @@
 //! Nothing here knows of a workload. All work on a `Gpu` goes in order through its one stream.
 #![allow(unsafe_code)]
 
+mod argument;
 mod blas;
 mod ceiling;
 mod compile;
@@ -16,9 +17,11 @@ mod memory;
 pub mod monitor;
 mod nccl;
 mod program;
+mod signature;
 mod stopwatch;
 mod trace;
 
+pub use argument::{Argument, Struct};
 pub use blas::{Blas, Epilogue, Matrix, Product};
 pub use ceiling::ceiling;
 pub use compile::compile_ahead;
@@ -29,7 +32,7 @@ pub use graph::Graph;
 pub use hosts::Hosts;
 pub use inbox::Inbox;
 pub use launch::{Kernel, Launch, Module};
-pub use memory::{Address, Buffer, Pinned};
+pub use memory::{Address, Buffer, Pinned, RawAddress};
 pub use nccl::Communicator;
 pub use program::Program;
 pub use stopwatch::Stopwatch;

@@ -25,7 +25,7 @@ unsafe impl Send for Handle {}
 struct Calls {
     version: c_int,
     init_all: unsafe extern "C" fn(*mut Handle, c_int, *const c_int) -> c_int,
-    all_reduce: unsafe extern "C" fn(Address, Address, usize, c_int, c_int, Handle, CUstream) -> c_int,
+    all_reduce: unsafe extern "C" fn(u64, u64, usize, c_int, c_int, Handle, CUstream) -> c_int,
     destroy: unsafe extern "C" fn(Handle) -> c_int,
     abort: unsafe extern "C" fn(Handle) -> c_int,
     describe: unsafe extern "C" fn(c_int) -> *const c_char,
@@ -100,6 +100,7 @@ impl Communicator {
     /// Every member must queue this, and each then gets the same sum of all their `count` floats.
     pub fn enqueue_sum(&self, gpu: &Gpu, own: Address, sum: Address, count: usize) -> Result<()> {
         let handle = self.handle.ok_or_else(|| Error::Failed("NCCL: another card failed".into()))?;
+        let (own, sum) = (own.for_queued_call(), sum.for_queued_call());
         // SAFETY: the communicator and the stream are alive, and both addresses are on the device.
         self.calls.check(unsafe { (self.calls.all_reduce)(own, sum, count, FLOAT, SUM, handle, gpu.bind()?) })
     }

@@ -14,7 +14,7 @@ pub struct Program {
 
 impl Program {
     pub fn new(file: &'static str) -> Self {
-        Self { file, constants: String::new() }
+        Self { file, constants: "#pragma once\n".into() }
     }
 
     pub fn int(self, name: &str, value: usize) -> Self {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "common/grid.cuh"
+#include "constants.h"
 
 struct Mail {
     unsigned tag;

@@ -42,7 +42,7 @@ impl Vectors {
         [&self.point, &self.gradient, &self.direction, &self.trial, &self.trial_gradient]
     }
 
-    fn addresses(&self) -> [Address; 5] {
+    fn addresses(&self) -> [Address<'_>; 5] {
         self.all().map(Buffer::address)
     }
 

@@ -80,7 +80,7 @@ impl Textbook {
         self.module.kernel(name)
     }
 
-    fn scalar(&self, scalar: Scalar) -> Address {
+    fn scalar(&self, scalar: Scalar) -> Address<'_> {
         self.scalars.at(scalar as usize)
     }
 
@@ -136,16 +136,11 @@ impl Textbook {
                 } else {
                     below
                 });
-                launch
-                    .arg(deltas)
-                    .arg(self.values[at + 1].address())
-                    .int(activation_code(stage.activation))
-                    .enqueue()?;
+                launch.arg(deltas).arg(&self.values[at + 1]).int(activation_code(stage.activation)).enqueue()?;
             }
             if stage.op == Op::Dense {
                 let launch = self.kernel("weight_gradient")?.grid(stage.biases.end - first, THREADS);
-                let launch =
-                    launch.arg(self.vectors.trial_gradient.at(first)).arg(deltas).arg(self.values[at].address());
+                let launch = launch.arg(self.vectors.trial_gradient.at(first)).arg(deltas).arg(&self.values[at]);
                 launch.int(inputs).int(units).int(rows).enqueue()?;
             }
             if stage.op == Op::Dense && at > network.first_trained() {

@@ -6,7 +6,7 @@ use super::Vectors;
 use super::plan::Plan;
 use crate::bfgs::engine::{Engine, Problem, Reading, Samples, Spent, Turn, Vector};
 use crate::bfgs::memory::BATCH;
-use crate::cuda::{Address, Buffer, Gpu, Inbox, Kernel, Launch, Module, Program};
+use crate::cuda::{Address, Buffer, Gpu, Inbox, Kernel, Launch, Module, Program, Struct};
 use crate::error::Result;
 
 /// These four are as the kernels have them.
@@ -102,8 +102,8 @@ impl Tuned {
     }
 
     /// A kernel's first argument.
-    fn team(&self, module: usize) -> [Address; 3] {
-        [self.arrivals.address(), self.sums.address(), self.nanoseconds.at(module)]
+    fn team(&self, module: usize) -> Struct {
+        Struct::of([self.arrivals.address(), self.sums.address(), self.nanoseconds.at(module)])
     }
 }
 
@@ -134,34 +134,40 @@ impl Engine for Tuned {
                 .arg(direction)
                 .enqueue()?;
         }
-        let launch = self.evaluate.clone().arg(self.team(0)).arg(self.vectors.addresses());
-        let launch = launch.arg(self.inputs.address()).arg(self.targets.address()).int(self.rows);
-        let launch = launch.arg(self.partials.address()).arg(self.spilled.address());
-        self.inbox.receive(|reading| launch.arg(reading).enqueue()).map(bytemuck::cast)
+        let launch = self.evaluate.clone().arg(self.team(0)).arg(Struct::of(self.vectors.addresses()));
+        let launch = launch.arg(&self.inputs).arg(&self.targets).int(self.rows);
+        let launch = launch.arg(&self.partials).arg(&self.spilled);
+        self.inbox.receive(launch).map(bytemuck::cast)
     }
 
     fn advance(&mut self, turn: Turn) -> Result<()> {
         self.vectors.move_to_trial();
         self.placed = Some(1.0);
         let (team, learns) = (self.team(1), usize::from(turn == Turn::Learn));
-        let launch = self.turn.clone().arg(team).arg(self.vectors.addresses()).int(self.length).int(turn as usize);
+        let launch =
+            self.turn.clone().arg(&team).arg(Struct::of(self.vectors.addresses())).int(self.length).int(turn as usize);
         match &mut self.inverse {
             Inverse::Triangle { fold, buffers, waiting } => {
                 let addresses @ [matrix, terms, ..] = buffers.each_ref().map(Buffer::address);
                 let folds = turn == Turn::Restart || *waiting == BATCH;
                 if folds {
-                    let terms = if turn == Turn::Restart { bytemuck::Zeroable::zeroed() } else { terms };
-                    fold.clone().arg(team).arg(matrix).arg(terms).int(self.length).enqueue()?;
+                    let terms = if turn == Turn::Restart { Address::NULL } else { terms };
+                    fold.clone().arg(&team).arg(matrix).arg(terms).int(self.length).enqueue()?;
                     *waiting = 0;
                 }
-                launch.arg(addresses).int(*waiting).int(folds.into()).int(1 - *waiting % 2).enqueue()?;
+                launch.arg(Struct::of(addresses)).int(*waiting).int(folds.into()).int(1 - *waiting % 2).enqueue()?;
                 *waiting += learns;
                 Ok(())
             }
             Inverse::History { buffers, limit, learned } => {
                 *learned = if turn == Turn::Restart { 0 } else { *learned + learns };
                 let addresses = buffers.each_ref().map(Buffer::address);
-                launch.arg(addresses).int((*learned).min(*limit)).int(*learned % *limit).int(*limit).enqueue()
+                launch
+                    .arg(Struct::of(addresses))
+                    .int((*learned).min(*limit))
+                    .int(*learned % *limit)
+                    .int(*limit)
+                    .enqueue()
             }
         }
     }

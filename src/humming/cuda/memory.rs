@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::cuda::{Address, Buffer, Gpu, Pinned};
+use crate::cuda::{Address, Buffer, Gpu, Pinned, Struct};
 use crate::error::{Error, Result};
 use crate::humming::{Contours, Search};
 
@@ -35,7 +35,7 @@ impl<T: Pod> Room<T> {
         Ok(())
     }
 
-    pub fn address(&self) -> Address {
+    pub fn address(&self) -> Address<'_> {
         self.buffer.address()
     }
 
@@ -68,14 +68,14 @@ impl DeviceContours {
     }
 
     /// Uploads `part` from `frames`, which are those of `contours` or a copy, and returns the kernels' `Contours`.
-    pub fn upload(&self, contours: &Contours, part: Range<usize>, frames: &[f32]) -> Result<[Address; 2]> {
+    pub fn upload(&self, contours: &Contours, part: Range<usize>, frames: &[f32]) -> Result<Struct> {
         let starts: Vec<u32> = (part.start..=part.end).map(|end| contours.span(part.start..end).len() as u32).collect();
         self.frames.buffer.upload_then(&frames[contours.span(part)], || self.starts.buffer.upload(&starts))?;
-        Ok(self.addresses())
+        Ok(self.argument())
     }
 
-    fn addresses(&self) -> [Address; 2] {
-        [self.frames.address(), self.starts.address()]
+    fn argument(&self) -> Struct {
+        Struct::of([self.frames.address(), self.starts.address()])
     }
 
     pub fn bytes(&self) -> usize {
@@ -114,10 +114,10 @@ impl Pieces {
         self.ranges.iter().map(Range::len).max().unwrap_or(0)
     }
 
-    pub fn bring(&self, piece: &Range<usize>) -> Result<[Address; 2]> {
+    pub fn bring(&self, piece: &Range<usize>) -> Result<Struct> {
         match &self.pinned {
             Some(frames) => self.on_card.upload(&self.melodies, piece.clone(), frames),
-            None => Ok(self.on_card.addresses()),
+            None => Ok(self.on_card.argument()),
         }
     }
 

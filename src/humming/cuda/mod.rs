@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use self::memory::{DeviceContours, Pieces, Room};
 use super::{Anchor, Contours, Found, Matcher, Matching, Query, Ranking, Search, Steps, Wanted};
-use crate::cuda::{Address, Gpu, Kernel, Program, Stopwatch};
+use crate::cuda::{Address, Gpu, Kernel, Program, Stopwatch, Struct};
 use crate::error::Result;
 use crate::target::Engine;
 
@@ -19,11 +19,11 @@ use crate::target::Engine;
 struct Batch<'a> {
     queries: &'a [&'a Query],
     /// The queries' versions, one query after another.
-    versions: [Address; 2],
+    versions: Struct,
     piece: Range<usize>,
-    melodies: [Address; 2],
+    melodies: &'a Struct,
     /// For each query, a distance to each melody of the piece. All start as infinity.
-    distances: Address,
+    distances: Address<'a>,
 }
 
 trait Scorer {
@@ -129,7 +129,7 @@ impl<S: Scorer> Matcher for CudaMatcher<S> {
                 let versions: Contours = asked.iter().flat_map(|query| query.versions().iter()).collect();
                 let versions = self.versions.upload(&versions, 0..versions.count(), versions.frames())?;
                 let distances = self.distances.address();
-                let batch = Batch { queries: &asked, versions, piece: piece.clone(), melodies, distances };
+                let batch = Batch { queries: &asked, versions, piece: piece.clone(), melodies: &melodies, distances };
                 self.stopwatch.around(|| {
                     self.scorer.forget().over(asked.len() * piece.len()).arg(distances).enqueue()?;
                     self.scorer.enqueue(&batch, wanted)

@@ -62,8 +62,9 @@ impl Scorer for Textbook {
     }
 
     fn enqueue(&self, batch: &Batch, _: Wanted) -> Result<()> {
-        let over =
-            |melodies: usize| self.kernel.over(melodies * self.matching.shifts).arg(batch.melodies).arg(batch.versions);
+        let over = |melodies: usize| {
+            self.kernel.over(melodies * self.matching.shifts).arg(batch.melodies).arg(&batch.versions)
+        };
         if self.matching.method == Method::LinearScaling {
             return over(batch.piece.len()).arg(batch.distances).enqueue();
         }

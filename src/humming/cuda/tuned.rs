@@ -80,7 +80,7 @@ impl Tuned {
             let Spread { lanes, strips } = spread(alike[0]);
             let blocks = (count * self.matching.shifts * lanes).div_ceil(THREADS);
             let launch = self.kernels[&Some(strips)].grid(blocks * alike.len(), THREADS).arg(batch.melodies).int(count);
-            let launch = launch.arg(batch.versions).int(first).int(blocks).int(lanes.ilog2() as usize);
+            let launch = launch.arg(&batch.versions).int(first).int(blocks).int(lanes.ilog2() as usize);
             launch.arg(batch.distances).enqueue()?;
             first += alike.len();
         }
@@ -91,7 +91,7 @@ impl Tuned {
         let count = batch.piece.len();
         let blocks = (count * starts(&self.matching) * SCALING_LANES).div_ceil(THREADS);
         let launch = self.kernels[&None].grid(blocks * batch.queries.len(), THREADS).arg(batch.melodies).int(count);
-        launch.arg(batch.versions).int(blocks).arg(batch.distances).enqueue()
+        launch.arg(&batch.versions).int(blocks).arg(batch.distances).enqueue()
     }
 }
 

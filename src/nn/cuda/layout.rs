@@ -1,25 +1,10 @@
 //! Networks and runs as kernels see them. `kernels/nn/stage.cuh` mirrors these numbers.
 
-use bytemuck::{Pod, Zeroable};
-
-use crate::cuda::{Address, Program};
+use crate::cuda::Program;
 use crate::data::Shape;
 use crate::nn::{Activation, Loss, Network, Op, Pooling, Sgd, Stage, Training, VELOCITY_FLOOR, Window};
 
 pub const WARP: usize = 32;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Run {
-    pub pixels: Address,
-    pub labels: Address,
-    pub order: Address,
-    pub rates: Address,
-    pub parameters: Address,
-    pub velocity: Address,
-    pub losses: Address,
-    pub progress: Address,
-}
 
 pub fn activation_code(activation: Activation) -> usize {
     match activation {

@@ -1,8 +1,7 @@
 //! Steps of several kernels each, replayed from graphs.
 
 use super::layered::LAYERS;
-use super::layout::Run;
-use crate::cuda::{Gpu, Graph, Module, Program};
+use crate::cuda::{Gpu, Graph, Module, Program, Struct};
 use crate::error::Result;
 
 /// Steps in each graph. The longest hides the gap between graphs, where kernels cannot overlap.
@@ -10,21 +9,19 @@ const LENGTHS: [usize; 3] = [32, 8, 1];
 
 pub struct Replay {
     graphs: Vec<Graph>,
-    _advance: Module,
 }
 
 impl Replay {
     /// `enqueue_step(ahead)` queues the step that lies `ahead` steps past the run's progress.
-    pub fn record(gpu: &Gpu, run: Run, enqueue_step: impl Fn(usize) -> Result<()>) -> Result<Self> {
-        let module = Module::load(gpu, &Program::new(LAYERS))?;
-        let advance = module.kernel("advance")?;
+    pub fn record(gpu: &Gpu, run: &Struct, enqueue_step: impl Fn(usize) -> Result<()>) -> Result<Self> {
+        let advance = Module::load(gpu, &Program::new(LAYERS))?.kernel("advance")?;
         let record = |steps| {
             Graph::record(gpu, || {
                 (0..steps).try_for_each(&enqueue_step)?;
                 advance.grid(1, 1).arg(run).int(steps).enqueue()
             })
         };
-        Ok(Self { graphs: LENGTHS.into_iter().map(record).collect::<Result<_>>()?, _advance: module })
+        Ok(Self { graphs: LENGTHS.into_iter().map(record).collect::<Result<_>>()? })
     }
 
     pub fn enqueue(&self, mut steps: usize) -> Result<()> {

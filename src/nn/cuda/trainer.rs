@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::layout::Run;
-use crate::cuda::{Buffer, Gpu, Pinned};
+use crate::cuda::{Buffer, Gpu, Pinned, Struct};
 use crate::data::Images;
 use crate::error::Result;
 use crate::nn::{Span, Steps, Trained, Trainer, Training};
@@ -47,17 +46,10 @@ impl RunBuffers {
         })
     }
 
-    pub fn argument(&self) -> Run {
-        Run {
-            pixels: self.pixels.address(),
-            labels: self.labels.address(),
-            order: self.order.address(),
-            rates: self.rates.address(),
-            parameters: self.parameters.address(),
-            velocity: self.velocity.address(),
-            losses: self.losses.address(),
-            progress: self.progress.address(),
-        }
+    /// `Run` of `kernels/nn/stage.cuh`.
+    pub fn argument(&self) -> Struct {
+        let inputs = Struct::default().field(&self.pixels).field(&self.labels).field(&self.order).field(&self.rates);
+        inputs.field(&self.parameters).field(&self.velocity).field(&self.losses).field(&self.progress)
     }
 }
 

@@ -18,8 +18,6 @@ const THREADS: usize = 512;
 pub struct FusedSteps {
     replay: Replay,
     path: String,
-    _kernels: Module,
-    _scratch: Buffer<f32>,
 }
 
 impl FusedSteps {
@@ -27,13 +25,13 @@ impl FusedSteps {
         let kernels = Module::load(gpu, &plan.program)?.overlapping();
         let propagate = plan.launch(kernels.kernel("propagate")?)?;
         let descend = kernels.kernel("descend")?.grid(plan.descent_blocks, THREADS);
-        let (run, scratch) = (buffers.argument(), Buffer::zeroed(gpu, plan.scratch_floats)?);
-        let replay = Replay::record(gpu, run, |ahead| {
-            let enqueue = |launch: &Launch| launch.clone().arg(run).int(ahead).arg(scratch.address()).enqueue();
+        let (run, scratch) = (buffers.argument(), Buffer::<f32>::zeroed(gpu, plan.scratch_floats)?);
+        let replay = Replay::record(gpu, &run, |ahead| {
+            let enqueue = |launch: &Launch| launch.clone().arg(&run).int(ahead).arg(&scratch).enqueue();
             enqueue(&propagate)?;
             enqueue(&descend)
         })?;
-        Ok(Self { replay, path: plan.path(), _kernels: kernels, _scratch: scratch })
+        Ok(Self { replay, path: plan.path() })
     }
 }
 
@@ -56,9 +54,9 @@ impl FusedRecogniser {
     pub fn new(gpu: &Gpu, plan: &Plan, buffers: &InferenceBuffers) -> Result<Self> {
         let launch = plan
             .launch(Module::load(gpu, &plan.program)?.kernel("recognise")?)?
-            .arg(buffers.parameters.address())
-            .arg(buffers.pixels.address())
-            .arg(buffers.outputs.address());
+            .arg(&buffers.parameters)
+            .arg(&buffers.pixels)
+            .arg(&buffers.outputs);
         Ok(Self { launch, path: plan.path() })
     }
 }

@@ -1,11 +1,9 @@
 //! The launches for a convolution: `kernels/nn/staged/*.cu` for each pass that they admit, or else `kernels/nn/conv.cu`.
 
-use bytemuck::Zeroable;
-
 use super::elementwise::Elementwise;
 use super::staging::{Correlation, Staging};
 use super::{Backward, Forward, Pass, pool};
-use crate::cuda::{Address, Gpu, Launch, Module, Program};
+use crate::cuda::{Address, Buffer, Gpu, Launch, Module, Program, Struct};
 use crate::error::{Error, Result};
 use crate::nn::cuda::layout::{WARP, stage_row};
 use crate::nn::{Activation, Stage};
@@ -18,7 +16,8 @@ const TILE_COLUMNS: usize = 64;
 const LEAST_PLACES: usize = 128;
 
 /// Mirrors the struct in `kernels/nn/staged/pooled.cuh`: the pool's outputs and its choices.
-type PoolResults = [Address; 2];
+type PoolResults<'a> = [Address<'a>; 2];
+const NO_POOL: PoolResults = [Address::NULL; 2];
 
 /// A pass that the staged kernels take.
 pub struct Staged {
@@ -114,7 +113,7 @@ impl Convolutions {
     pub fn forward(&self, pass: &mut Pass, at: Forward) -> Result<()> {
         check_size(at)?;
         if let Some(staged) = Staged::forward(&self.correlation(at)) {
-            return self.staged_forward(pass, at, &staged, PoolResults::zeroed());
+            return self.staged_forward(pass, at, &staged, NO_POOL);
         }
         let blocks = tiles(at.stage.output.channels, at.rows * at.stage.output.plane());
         pass.launch(self.direct(at, "forward", blocks)?.arg(at.parameters.address()).arg(at.inputs).arg(at.outputs));
@@ -130,7 +129,7 @@ impl Convolutions {
 
     fn staged_forward(&self, pass: &mut Pass, at: Forward, staged: &Staged, pooled: PoolResults) -> Result<()> {
         let launch = self.pack(pass, at, staged)?.arg(at.inputs).arg(at.parameters.at(at.stage.biases.start));
-        pass.launch(launch.arg(at.outputs).arg(pooled));
+        pass.launch(launch.arg(at.outputs).arg(Struct::of(pooled)));
         Ok(())
     }
 
@@ -140,7 +139,7 @@ impl Convolutions {
         let staged = to.back.and_then(|_| Staged::backward(&correlation, to.earlier));
         let back = match (to.back, &staged) {
             (Some(back), Some(staged)) => {
-                Some(self.pack(pass, at, staged)?.arg(to.deltas).arg(at.inputs).arg(back).arg(PoolResults::zeroed()))
+                Some(self.pack(pass, at, staged)?.arg(to.deltas).arg(at.inputs).arg(back).arg(Struct::of(NO_POOL)))
             }
             (Some(back), None) => {
                 let launch = self.direct(at, "backward", tiles(stage.input.channels, rows * stage.input.plane()))?;
@@ -151,12 +150,12 @@ impl Convolutions {
 
         let (gradient, shares) = self.gradient(at, &correlation)?;
         let parameters = stage.weights.len() + stage.biases.len();
-        let partials = pass.scratch(&self.gpu, shares * parameters)?;
-        pass.launch(gradient.int(shares).arg(at.inputs).arg(to.deltas).arg(partials));
+        let partials = Buffer::<f32>::zeroed(&self.gpu, shares * parameters)?;
+        pass.launch(gradient.int(shares).arg(at.inputs).arg(to.deltas).arg(&partials));
         // The staged kernel counts on coming straight after the gradient's.
         back.into_iter().for_each(|back| pass.launch(back));
         let sum = kernels.kernel("sum_gradients")?.grid(parameters.div_ceil(WARP), WARP * shares.div_ceil(8).min(32));
-        pass.launch(sum.int(parameters).int(shares).arg(partials).arg(to.gradient.at(stage.weights.start)));
+        pass.launch(sum.int(parameters).int(shares).arg(&partials).arg(to.gradient.at(stage.weights.start)));
         Ok(staged.is_some())
     }
 
@@ -175,9 +174,9 @@ impl Convolutions {
     /// Adds the packing of the weights to the pass, and returns the launch that takes them.
     fn pack(&self, pass: &mut Pass, at: Forward, staged: &Staged) -> Result<Launch> {
         let (module, floats) = (self.load(&staged.program)?, staged.staging.packed(staged.filters));
-        let packed = pass.scratch(&self.gpu, floats)?;
-        pass.launch(module.kernel("pack")?.over(floats).arg(at.parameters.address()).arg(packed));
-        Ok(staged.launch(&module, "correlate")?.arg(packed))
+        let packed = Buffer::<f32>::zeroed(&self.gpu, floats)?;
+        pass.launch(module.kernel("pack")?.over(floats).arg(at.parameters.address()).arg(&packed));
+        Ok(staged.launch(&module, "correlate")?.arg(&packed))
     }
 
     fn direct(&self, at: Forward, name: &str, blocks: usize) -> Result<Launch> {

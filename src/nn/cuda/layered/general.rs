@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use bytemuck::Zeroable;
-
 use super::conv::{self, Convolutions};
 use super::dense::Dense;
 use super::elementwise::Elementwise;
@@ -121,7 +119,7 @@ impl Products for General {
         self.elementwise.slope(pass, at, to)?;
         let [weights, gradient] = [at.parameters, to.gradient].map(|buffer| buffer.at(at.stage.weights.start));
         let launch = kernel.load(&self.gpu)?.arg(to.deltas).arg(at.inputs).arg(weights).arg(gradient);
-        pass.launch(launch.arg(to.back.unwrap_or(Address::zeroed())));
+        pass.launch(launch.arg(to.back.unwrap_or(Address::NULL)));
         Ok(true)
     }
 }

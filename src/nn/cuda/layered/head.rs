@@ -60,7 +60,7 @@ impl Head {
     ) -> Result<Self> {
         let (module, last) = (Module::load(gpu, program)?.overlapping(), network.stages().len() - 1);
         let (stage, inputs) = (&network.stages()[last], batch.forward.inputs[last].address());
-        let [back, deltas] = [last - 1, last].map(|index| batch.backward.deltas[index]);
+        let [back, deltas] = [last - 1, last].map(|index| batch.backward.deltas[index].address());
         let turn =
             module.kernel("turn")?.grid(sgd.batch, threads(stage)).arg(buffers.argument()).int(loss_code(sgd.loss));
         let gradient =

@@ -15,12 +15,13 @@ const BIAS_COLUMNS: usize = 8;
 /// A dense stage's inputs and weights.
 fn operands(Forward { stage, rows, parameters, inputs, .. }: Forward) -> (Matrix, Matrix) {
     let (width, units) = (stage.input.size(), stage.output.size());
-    (Matrix::new(inputs, rows, width), Matrix::new(parameters.at(stage.weights.start), units, width))
+    (Matrix::new(inputs.raw(), rows, width), Matrix::new(parameters.at(stage.weights.start).raw(), units, width))
 }
 
 pub fn forward(blas: &Rc<Blas>, elementwise: &Elementwise, pass: &mut Pass, at: Forward) -> Result<()> {
     let (inputs, weights) = operands(at);
-    let (outputs, biases) = (Matrix::new(at.outputs, at.rows, weights.rows), at.parameters.at(at.stage.biases.start));
+    let (outputs, biases) =
+        (Matrix::new(at.outputs.raw(), at.rows, weights.rows), at.parameters.at(at.stage.biases.start).raw());
     if at.stage.activation == Activation::Relu {
         pass.multiply(blas.plan(inputs, weights.transpose(), outputs, Epilogue::BiasRelu(biases))?);
         return Ok(());
@@ -37,11 +38,11 @@ pub fn backward(blas: &Rc<Blas>, elementwise: &Elementwise, pass: &mut Pass, at:
         slope.arg(stage_argument(&Stage { activation: to.pending, ..at.stage.clone() })).int(at.rows).int(BIAS_COLUMNS);
     pass.launch(slope.arg(at.outputs).arg(to.deltas).arg(to.gradient.address()));
 
-    let deltas = Matrix::new(to.deltas, at.rows, weights.rows);
-    let gradient = Matrix { address: to.gradient.at(at.stage.weights.start), ..weights };
+    let deltas = Matrix::new(to.deltas.raw(), at.rows, weights.rows);
+    let gradient = Matrix { address: to.gradient.at(at.stage.weights.start).raw(), ..weights };
     pass.multiply(blas.plan(deltas.transpose(), inputs, gradient, Epilogue::None)?);
     if let Some(address) = to.back {
-        pass.multiply(blas.plan(deltas, weights, Matrix { address, ..inputs }, Epilogue::None)?);
+        pass.multiply(blas.plan(deltas, weights, Matrix { address: address.raw(), ..inputs }, Epilogue::None)?);
     }
     Ok(())
 }

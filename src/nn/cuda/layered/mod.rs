@@ -36,7 +36,6 @@ pub const TEXTBOOK: &str = "nn/textbook.cu";
 #[derive(Default)]
 struct Pass {
     work: Vec<Work>,
-    scratch: Vec<Buffer<f32>>,
 }
 
 enum Work {
@@ -53,14 +52,6 @@ impl Pass {
         self.work.push(Work::Product(Box::new(product)));
     }
 
-    /// Memory that lasts as long as the launches that use it.
-    fn scratch(&mut self, gpu: &Gpu, floats: usize) -> Result<Address> {
-        let buffer = Buffer::zeroed(gpu, floats)?;
-        let address = buffer.address();
-        self.scratch.push(buffer);
-        Ok(address)
-    }
-
     fn enqueue(&self, stream: &Gpu) -> Result<()> {
         self.work.iter().try_for_each(|work| match work {
             Work::Kernel(launch) => launch.enqueue_on(stream),
@@ -75,20 +66,20 @@ struct Forward<'a> {
     stage: &'a Stage,
     rows: usize,
     parameters: &'a Buffer<f32>,
-    inputs: Address,
-    outputs: Address,
+    inputs: Address<'a>,
+    outputs: Address<'a>,
     /// The taps that a max pool took.
-    choices: Address,
+    choices: Address<'a>,
 }
 
 #[derive(Clone, Copy)]
 struct Backward<'a> {
     /// The gradient at the stage's outputs.
-    deltas: Address,
+    deltas: Address<'a>,
     /// The activation that those have yet to go back through: the stage's own, or none.
     pending: Activation,
     /// Where the gradient at its inputs goes, if an earlier stage needs it.
-    back: Option<Address>,
+    back: Option<Address<'a>>,
     /// The activation that made its inputs.
     earlier: Activation,
     gradient: &'a Buffer<f32>,

@@ -13,7 +13,7 @@ pub struct Planner<'a> {
     pub rows: usize,
     pub training: bool,
     pub parameters: &'a Buffer<f32>,
-    pub outputs: Address,
+    pub outputs: Address<'a>,
 }
 
 pub struct ForwardPass {
@@ -30,8 +30,7 @@ pub struct BackwardPass {
     pub passes: Vec<Pass>,
     pub gradient: Buffer<f32>,
     /// The gradient at each stage's output.
-    pub deltas: Vec<Address>,
-    _own_deltas: Vec<Buffer<f32>>,
+    pub deltas: Vec<Buffer<f32>>,
 }
 
 impl Planner<'_> {
@@ -65,14 +64,12 @@ impl Planner<'_> {
     ) -> Result<BackwardPass> {
         // These are the largest arrays, and sharing them keeps more of the step in the L2 cache.
         let in_place = |index| P::TUNED && self.feeds_a_pool(index);
-        let (mut own_deltas, mut deltas) = (Vec::new(), Vec::new());
+        let mut deltas = Vec::new();
         for (index, stage) in self.network.stages().iter().enumerate() {
             if in_place(index) {
-                deltas.push(forward.inputs[index + 1].address());
+                deltas.push(forward.inputs[index + 1].clone());
             } else {
-                let buffer = Buffer::zeroed(gpu, self.rows * stage.output.size())?;
-                deltas.push(buffer.address());
-                own_deltas.push(buffer);
+                deltas.push(Buffer::zeroed(gpu, self.rows * stage.output.size())?);
             }
         }
         let gradient = Buffer::zeroed(gpu, self.network.parameter_count())?;
@@ -81,16 +78,16 @@ impl Planner<'_> {
         for (index, stage) in stages.iter().enumerate().skip(first).rev() {
             let (mut pass, at) = (Pass::default(), self.stage(&forward.inputs, &forward.choices, index));
             let pending = if std::mem::take(&mut sloped) { Activation::Identity } else { stage.activation };
-            let back = (index > first).then(|| deltas[index - 1]);
+            let back = (index > first).then(|| deltas[index - 1].address());
             let earlier = stages[index.saturating_sub(1)].activation;
-            let to = Backward { deltas: deltas[index], pending, back, earlier, gradient: &gradient };
+            let to = Backward { deltas: deltas[index].address(), pending, back, earlier, gradient: &gradient };
             match (stage.op, back) {
                 (Op::Copy, Some(back)) => kernels.slope_into(&mut pass, at, to, back)?,
                 _ => sloped = products.backward(&mut pass, at, to)?,
             }
             passes.push(pass);
         }
-        Ok(BackwardPass { passes, gradient, deltas, _own_deltas: own_deltas })
+        Ok(BackwardPass { passes, gradient, deltas })
     }
 
     fn feeds_a_pool(&self, index: usize) -> bool {
@@ -101,7 +98,7 @@ impl Planner<'_> {
         self.network.stages().iter().map(|stage| Buffer::zeroed(gpu, self.rows * row(stage))).collect()
     }
 
-    fn stage(&self, inputs: &[Buffer<f32>], choices: &[Buffer<i32>], index: usize) -> Forward<'_> {
+    fn stage<'a>(&'a self, inputs: &'a [Buffer<f32>], choices: &'a [Buffer<i32>], index: usize) -> Forward<'a> {
         Forward {
             stage: &self.network.stages()[index],
             rows: self.rows,

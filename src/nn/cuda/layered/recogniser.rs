@@ -47,9 +47,8 @@ impl LayeredRecogniser {
             outputs: buffers.outputs.address(),
         };
         let forward = planner.forward(gpu, &kernels, &mut products)?;
-        let scale = kernels.kernel("scale_pixels")?.over(rows * network.input().size()).arg(buffers.pixels.address());
-        let scale =
-            scale.arg(shape_argument(network.input())).arg(forward.scaling.address()).arg(forward.inputs[0].address());
+        let scale = kernels.kernel("scale_pixels")?.over(rows * network.input().size()).arg(&buffers.pixels);
+        let scale = scale.arg(shape_argument(network.input())).arg(&forward.scaling).arg(&forward.inputs[0]);
         Ok(Self { graph: None, scale, forward, path: products.path(), gpu: gpu.clone() })
     }
 }

@@ -9,7 +9,7 @@ use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::slice::{self, Slice, Update, cut};
 use super::tracer::{self, TRACED_STEPS, Tracer};
-use crate::cuda::{Address, Buffer, Communicator, Gpu, Graph, Hosts};
+use crate::cuda::{Buffer, Communicator, Gpu, Graph, Hosts};
 use crate::error::{Error, Result};
 use crate::nn::cuda::replay::Replay;
 use crate::nn::cuda::trainer::Resident;
@@ -19,7 +19,7 @@ use crate::target::{Cards, Engine, Precision};
 pub struct Replicas {
     hosts: Hosts<Host>,
     /// Where replicas share a card, which NCCL refuses, they copy each other's gradients from these.
-    gradients: Option<Vec<Address>>,
+    gradients: Option<Vec<Buffer<f32>>>,
     path: String,
 }
 
@@ -53,7 +53,10 @@ impl Replicas {
         })?;
         let uses_library = hosts.each(|_, host| Ok(host.replica.slice.products.uses_library()))?.contains(&true);
         let (gradients, manner) = if by_copies {
-            (Some(hosts.each(|_, host| Ok(host.replica.slice.gradient()))?), format!("{cards}, device copies"))
+            (
+                Some(hosts.each(|_, host| Ok(host.replica.slice.backward.gradient.clone()))?),
+                format!("{cards}, device copies"),
+            )
         } else {
             let group = Communicator::group(&indices)?;
             let manner = format!("graph; {cards}, NCCL {}", group[0].version());
@@ -70,13 +73,13 @@ impl Replicas {
     }
 
     /// Each half of a step ends on every replica before the next begins, since they read each other's memory.
-    fn step_by_copies(&self, gradients: &[Address], ahead: usize) -> Result<()> {
+    fn step_by_copies(&self, gradients: &[Buffer<f32>], ahead: usize) -> Result<()> {
         self.hosts.each(|_, Host { replica, tracer, .. }| {
             replica.enqueue_gradient(ahead, tracer)?;
             replica.gpu().wait()
         })?;
         self.hosts.each(|_, Host { replica, tracer, .. }| {
-            let copy = || replica.received.iter().zip(gradients).try_for_each(|(to, &from)| to.copy_from(from));
+            let copy = || replica.received.iter().zip(gradients).try_for_each(|(to, from)| to.copy_from(from));
             replica.enqueue_update(ahead, tracer, copy)?;
             replica.gpu().wait()
         })?;
@@ -98,7 +101,7 @@ impl Host {
     fn record(&mut self) -> Result<()> {
         self.replay = Some(self.together(|replica, communicator, tracer, _| {
             let run = replica.resident.buffers.argument();
-            Replay::record(replica.gpu(), run, |ahead| replica.enqueue_step(ahead, communicator, tracer))
+            Replay::record(replica.gpu(), &run, |ahead| replica.enqueue_step(ahead, communicator, tracer))
         })?);
         Ok(())
     }

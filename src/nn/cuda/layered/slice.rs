@@ -2,13 +2,11 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
-
 use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::passes::{BackwardPass, ForwardPass, Planner};
 use super::{Pass, Products};
-use crate::cuda::{Address, Buffer, Card, Gpu, Launch, compile_ahead};
+use crate::cuda::{Address, Buffer, Card, Gpu, Launch, Struct, compile_ahead};
 use crate::error::Result;
 use crate::nn::Training;
 use crate::nn::cuda::layout::{WARP, loss_code, sgd_argument, shape_argument};
@@ -32,14 +30,17 @@ pub fn compile(training: &Training, precision: Precision, card: Card, slices: &[
     compile_ahead(slices.iter().flat_map(programs).collect(), card);
 }
 
-/// Mirrors the struct in `kernels/nn/layers.cu`.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone)]
 pub struct Gather {
-    batch_first_rows: [i32; 3],
-    shape: [i32; 3],
-    scaling: Address,
-    inputs: Address,
+    rows: usize,
+    /// `Gather` of `kernels/nn/layers.cu`.
+    argument: Struct,
+}
+
+impl Gather {
+    fn new(slice: [i32; 3], shape: [i32; 3], scaling: Address, inputs: Address) -> Self {
+        Self { rows: slice[2] as usize, argument: Struct::of([slice, shape]).field(scaling).field(inputs) }
+    }
 }
 
 /// A slice's work at one layer. Each needs the one before it.
@@ -62,7 +63,6 @@ pub struct Slice<P> {
     // These two lack their last argument: how far the step lies past the run's progress.
     gather: Launch,
     loss: Launch,
-    _outputs: Buffer<f32>,
 }
 
 impl Slice<General> {
@@ -89,7 +89,7 @@ impl<P: Products> Slice<P> {
     ) -> Result<Self> {
         let kernels = Elementwise::load::<P>(gpu)?;
         let (mut products, run, rows) = (products(&kernels)?, buffers.argument(), of_batch.len());
-        let outputs = Buffer::zeroed(gpu, rows * network.outputs())?;
+        let outputs = Buffer::<f32>::zeroed(gpu, rows * network.outputs())?;
         let planner =
             Planner { network, rows, training: true, parameters: &buffers.parameters, outputs: outputs.address() };
         let forward = planner.forward(gpu, &kernels, &mut products)?;
@@ -97,30 +97,25 @@ impl<P: Products> Slice<P> {
 
         let slice = [sgd.batch, of_batch.start, rows].map(|count| count as i32);
         let threads = network.input().size().div_ceil(PIXELS_A_THREAD).next_multiple_of(WARP).min(1024);
-        let gathering = Gather {
-            batch_first_rows: slice,
-            shape: shape_argument(network.input()),
-            scaling: forward.scaling.address(),
-            inputs: forward.inputs[0].address(),
-        };
+        let gathering =
+            Gather::new(slice, shape_argument(network.input()), forward.scaling.address(), forward.inputs[0].address());
         let loss = kernels.kernel("loss_gradient")?.grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP);
-        let loss = loss.arg(run).arg(slice).int(loss_code(sgd.loss)).int(network.outputs());
+        let loss = loss.arg(&run).arg(slice).int(loss_code(sgd.loss)).int(network.outputs());
         let stages = 0..network.stages().len();
         let out = [Task::Gather].into_iter().chain(stages.clone().map(Task::Forward));
         let back = stages.rev().take(backward.passes.len()).map(Task::Backward);
         Ok(Self {
             tasks: out.chain([Task::Loss]).chain(back).collect(),
-            gather: kernels.kernel("gather_batch")?.grid(rows, threads).arg(run).arg(gathering),
+            gather: kernels.kernel("gather_batch")?.grid(rows, threads).arg(&run).arg(&gathering.argument),
             gathering,
-            loss: loss.arg(outputs.address()).arg(backward.deltas[backward.deltas.len() - 1]),
+            loss: loss.arg(&outputs).arg(&backward.deltas[backward.deltas.len() - 1]),
             forward,
             backward,
             products,
-            _outputs: outputs,
         })
     }
 
-    pub fn gradient(&self) -> Address {
+    pub fn gradient(&self) -> Address<'_> {
         self.backward.gradient.address()
     }
 
@@ -142,7 +137,6 @@ impl<P: Products> Slice<P> {
 pub struct Update {
     /// It lacks its last argument, as a slice's launches do.
     launch: Launch,
-    _other_gradients: Buffer<Address>,
 }
 
 impl Update {
@@ -156,15 +150,15 @@ impl Update {
         gradients: &[Address],
         next: Option<Gather>,
     ) -> Result<Self> {
-        let (count, all) = (network.parameter_count(), Buffer::from_slice(gpu, gradients)?);
-        let [first, others]: [u64; 2] = bytemuck::cast([gradients[0], all.at(1)]);
-        let (quads, next) = (count.div_ceil(4), next.unwrap_or(Gather::zeroed()));
-        let blocks = quads.div_ceil(UPDATE_THREADS).max(next.batch_first_rows[2] as usize);
+        let (count, others) = (network.parameter_count(), Buffer::of_addresses(gpu, &gradients[1..])?);
+        let gradient = Struct::of([gradients[0], others.address()]).field(gradients.len() as u64 - 1);
+        let (quads, next) =
+            (count.div_ceil(4), next.unwrap_or_else(|| Gather::new([0; 3], [0; 3], Address::NULL, Address::NULL)));
+        let blocks = quads.div_ceil(UPDATE_THREADS).max(next.rows);
         let launch =
             kernels.kernel("update_parameters")?.grid(blocks, UPDATE_THREADS).arg(quads as u64).arg(buffers.argument());
-        let launch =
-            launch.int(count).arg(sgd_argument(*sgd)).arg([first, others, gradients.len() as u64 - 1]).arg(next);
-        Ok(Self { launch, _other_gradients: all })
+        let launch = launch.int(count).arg(sgd_argument(*sgd)).arg(gradient).arg(next.argument);
+        Ok(Self { launch })
     }
 
     pub fn enqueue(&self, ahead: usize) -> Result<()> {

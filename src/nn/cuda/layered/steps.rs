@@ -65,9 +65,9 @@ impl GeneralSteps {
         let head = head::program(training, precision, gpu.card());
         let head = head.map(|program| Head::new(gpu, &program, training, buffers, &batch)).transpose()?;
         let kernels = Elementwise::load::<General>(gpu)?;
-        let update = Update::new(gpu, &kernels, training, buffers, &[batch.gradient()], Some(batch.gathering))?;
+        let update = Update::new(gpu, &kernels, training, buffers, &[batch.gradient()], Some(batch.gathering.clone()))?;
         let step = GeneralStep { batch, head, update };
-        Ok(Self { replay: Replay::record(gpu, buffers.argument(), |ahead| step.enqueue(gpu, ahead))?, step })
+        Ok(Self { replay: Replay::record(gpu, &buffers.argument(), |ahead| step.enqueue(gpu, ahead))?, step })
     }
 }
 

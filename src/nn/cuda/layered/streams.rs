@@ -51,7 +51,7 @@ impl StreamSteps {
             streams: (0..streams).map(|_| gpu.another_stream()).collect::<Result<_>>()?,
             main: gpu.clone(),
         };
-        Ok(Self { replay: Replay::record(gpu, buffers.argument(), |ahead| step.enqueue(ahead, &Tracer::OFF))?, step })
+        Ok(Self { replay: Replay::record(gpu, &buffers.argument(), |ahead| step.enqueue(ahead, &Tracer::OFF))?, step })
     }
 }
 

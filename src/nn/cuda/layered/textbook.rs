@@ -1,31 +1,32 @@
 //! The textbook engine's products: a kernel of `nn/textbook.cu` to each operation.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::elementwise::Elementwise;
 use super::{Backward, Forward, Pass, Products, TEXTBOOK};
-use crate::cuda::{Address, Gpu, Launch, Module, Program};
+use crate::cuda::{Address, Gpu, Launch, Module, Program, Struct};
 use crate::error::Result;
 use crate::nn::Op;
 use crate::nn::cuda::layout::stage_argument;
 
 const TILE: usize = 16;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Strided {
-    values: Address,
+#[derive(Clone, Copy)]
+struct Strided<'a> {
+    values: Address<'a>,
     down: i32,
     across: i32,
 }
 
-impl Strided {
-    fn new(values: Address, columns: usize) -> Self {
+impl<'a> Strided<'a> {
+    fn new(values: Address<'a>, columns: usize) -> Self {
         Self { values, down: columns as i32, across: 1 }
     }
 
     fn transpose(self) -> Self {
         Self { down: self.across, across: self.down, ..self }
+    }
+
+    fn argument(self) -> Struct {
+        Struct::of([self.values]).field(self.down).field(self.across)
     }
 }
 
@@ -41,7 +42,7 @@ impl Textbook {
 
     fn multiply(&self, a: Strided, b: Strided, product: Address, [rows, columns, depth]: [usize; 3]) -> Result<Launch> {
         let launch = self.module.kernel("multiply")?.grid(rows.div_ceil(TILE) * columns.div_ceil(TILE), TILE * TILE);
-        Ok(launch.arg(a).arg(b).arg(product).int(rows).int(columns).int(depth))
+        Ok(launch.arg(a.argument()).arg(b.argument()).arg(product).int(rows).int(columns).int(depth))
     }
 }
 

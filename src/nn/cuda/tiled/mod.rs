@@ -25,7 +25,7 @@ impl Tiled {
     pub fn new(gpu: &Gpu, plan: &Plan, buffers: &RunBuffers) -> Result<Self> {
         let kernel = Module::load(gpu, &plan.program)?.kernel("train")?.with_shared(plan.shared_bytes)?;
         let mailboxes = Buffer::zeroed(gpu, plan.mailbox_floats)?;
-        let launch = kernel.grid(plan.blocks, THREADS).cooperative().arg(buffers.argument()).arg(mailboxes.address());
+        let launch = kernel.grid(plan.blocks, THREADS).cooperative().arg(buffers.argument()).arg(&mailboxes);
         Ok(Self { launch, mailboxes, path: plan.path.clone() })
     }
 }
