@@ -3,7 +3,6 @@
 mod analysis;
 #[doc(hidden)]
 pub mod bench;
-mod bfgs;
 mod cache;
 mod cli;
 mod cpu;
@@ -12,7 +11,6 @@ mod data;
 mod error;
 mod experiment;
 mod hash;
-mod humming;
 mod machine;
 mod nn;
 mod process;

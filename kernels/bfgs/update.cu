@@ -1,7 +1,7 @@
 // The update and the next direction. Each kernel also leaves the trial point at step 1, where a search begins.
 //
 // H is the tiles of its lower triangle plus up to BATCH waiting updates u sᵀ + s uᵀ, as on the CPU
-// (src/bfgs/cpu/tuned/triangle.rs). Vectors are padded with zeros to `length`, a whole number of tiles' sides.
+// (src/workloads/bfgs/solver/cpu/tuned/triangle.rs). Vectors are padded with zeros to `length`, a whole number of tiles' sides.
 #include "bfgs/team.cuh"
 #include "constants.h"
 

@@ -1,7 +1,5 @@
 //! What `benches/` measures. It is no part of the library's interface, and panics on any fault.
 
-pub mod bfgs;
-pub mod humming;
 pub mod kernels;
 pub mod networks;
 
@@ -10,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::target::Target;
+pub use crate::workloads::bfgs::bench as bfgs;
+pub use crate::workloads::humming::bench as humming;
 
 pub struct Case {
     pub name: String,
@@ -31,7 +31,7 @@ impl Case {
 }
 
 /// A case on each engine that this machine can run. The others are named on standard error.
-fn on_each_engine(group: &str, case: impl Fn(&str, Target) -> Result<Case>) -> impl Iterator<Item = Case> {
+pub(crate) fn on_each_engine(group: &str, case: impl Fn(&str, Target) -> Result<Case>) -> impl Iterator<Item = Case> {
     Target::plain(0).into_iter().filter_map(move |(name, target)| match case(name, target) {
         Ok(case) => Some(case),
         Err(Error::Unavailable(reason)) => {

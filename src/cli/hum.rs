@@ -8,12 +8,12 @@ use std::sync::Arc;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{show, tell};
-use crate::data::pv;
 use crate::error::{Error, Result};
-use crate::humming::files::{self, Songs};
-use crate::humming::{self, Anchor, Matching, Method, Query, Search, Steps, Wanted, check};
 use crate::target::Target;
 use crate::text::printable;
+use crate::workloads::humming::search::files::{self, Songs};
+use crate::workloads::humming::search::formats::pv;
+use crate::workloads::humming::search::{self, Anchor, Matching, Method, Query, Search, Steps, Wanted, check};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -73,7 +73,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     songs.unreadable.iter().for_each(|fault| tell(format!("Warning: a song is left out: {fault}.")));
     let search = Search { melodies: Arc::new(songs.melodies.iter().collect()), matching, gpu_bytes: None };
     let wanted = Wanted { hits: arguments.top.into(), distances: false };
-    let rankings = humming::matcher(arguments.target(), &search)?.search(&queries, wanted)?.rankings;
+    let rankings = search::matcher(arguments.target(), &search)?.search(&queries, wanted)?.rankings;
     check::best_hits(&search, &queries, &rankings)?;
 
     for (file, ranking) in names.iter().zip(&rankings) {

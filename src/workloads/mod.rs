@@ -1,9 +1,9 @@
 //! The kinds of work that can be timed. Each is a folder here and a line in [`ALL`].
 
 mod absent;
-mod bfgs;
+pub mod bfgs;
 mod command;
-mod humming;
+pub mod humming;
 mod infer;
 mod interface;
 mod neural;

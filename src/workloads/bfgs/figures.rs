@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::BfgsJob;
 use super::scaling::{Scaling, Split};
+use super::solver;
 use super::source::DataSet;
-use crate::bfgs;
 use crate::store::{Axis, Content, Figure, Line};
 use crate::workloads::Evidence;
 
@@ -54,7 +54,7 @@ impl Shown {
 pub fn evidence(job: &BfgsJob, split: &Split, scaling: &Scaling, parameters: &[f64]) -> Value {
     let shown = Shown::new(&job.data, split);
     json!([shown.scattered, shown.swept_test].map(|rows| {
-        let outputs = bfgs::predict(&job.problem.network, parameters, &scaling.samples(&job.data, &rows).inputs);
+        let outputs = solver::predict(&job.problem.network, parameters, &scaling.samples(&job.data, &rows).inputs);
         let targets = scaling.targets.iter().enumerate().take(MOST_TARGETS).map(|(at, scale)| {
             let values = outputs.chunks(scaling.targets.len()).map(|row| row[at] * scale.scale + scale.offset);
             values.collect::<Vec<_>>()

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::bfgs::{self, Engine, Goals, Minimised, Problem, Samples, Spent, Vector};
+use super::solver::{self, Engine, Goals, Minimised, Problem, Samples, Spent, Vector};
 use crate::error::Result;
 
 pub trait Fitter {
@@ -35,7 +35,7 @@ impl Fitter for Own {
     }
 
     fn check(&mut self, problem: &Problem, samples: &Samples, start: &[f64]) -> Result<()> {
-        bfgs::check::run(self.engine.as_mut(), problem, samples, start, self.checked_iterations).map(drop)
+        solver::check::run(self.engine.as_mut(), problem, samples, start, self.checked_iterations).map(drop)
     }
 
     fn fit(&mut self, samples: &Samples, start: &[f64], goals: Goals) -> Result<Fit> {
@@ -44,7 +44,7 @@ impl Fitter for Own {
         engine.start(samples, start)?;
         let uploaded = clock.elapsed();
         let minimised =
-            bfgs::minimise(engine, goals, |reading| curve.push([clock.elapsed().as_secs_f64(), reading.error]))?;
+            solver::minimise(engine, goals, |reading| curve.push([clock.elapsed().as_secs_f64(), reading.error]))?;
         let spent = engine.spent()?;
         let compute_seconds = (clock.elapsed() - uploaded).as_secs_f64();
         let parameters = engine.read(Vector::Point)?;

@@ -1,11 +1,14 @@
 //! The `bfgs` workload: a dense network fitted to a table by full-batch BFGS, and scored on held-out rows.
 
+pub mod bench;
+mod data;
 mod figures;
 mod fitter;
 mod model;
 mod peer;
 mod scaling;
 mod session;
+mod solver;
 mod source;
 
 use std::cell::Cell;
@@ -16,10 +19,10 @@ use serde_json::json;
 
 use self::model::Model;
 use self::session::BfgsSession;
+use self::solver::probes::{self, Prepared};
+use self::solver::{Problem, memory};
 use self::source::{DataSet, Source};
 use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
-use crate::bfgs::probes::{self, Prepared};
-use crate::bfgs::{self, Problem, memory};
 use crate::error::Result;
 use crate::settings::Node;
 use crate::store::{Device, Figure, Kind};
@@ -98,7 +101,7 @@ impl Workload for Bfgs {
         let probe = |(name, problem): (&str, Problem)| {
             let prepare = move || Ok((Prepared::new(problem.clone()), steps));
             Probe::new(name, prepare, |(prepared, steps), target, path| {
-                let mut engine = bfgs::engine(target, &prepared.problem)?;
+                let mut engine = solver::engine(target, &prepared.problem)?;
                 *path = engine.path();
                 match steps {
                     Some(steps) => prepared.check_briefly(engine.as_mut(), target, *steps),

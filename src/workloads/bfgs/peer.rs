@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::BfgsJob;
 use super::fitter::{Fit, Fitter};
-use crate::bfgs::check::Reference;
-use crate::bfgs::{Goals, Minimised, Problem, Samples, Spent, Stop};
+use super::solver::check::Reference;
+use super::solver::{Goals, Minimised, Problem, Samples, Spent, Stop};
 use crate::error::{Error, Result};
 use crate::workloads::Placement;
 use crate::workloads::peer::{Channel, Files, duration};

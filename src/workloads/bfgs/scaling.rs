@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::data::Frame;
+use super::solver::Samples;
 use super::source::DataSet;
-use crate::bfgs::Samples;
-use crate::data::Frame;
 use crate::nn::Activation;
 use crate::nn::random::shuffled;
 

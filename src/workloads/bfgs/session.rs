@@ -7,9 +7,9 @@ use indexmap::IndexMap;
 use super::fitter::{Fit, Fitter, Own};
 use super::peer::Peer;
 use super::scaling::{Scaling, Split};
+use super::solver::check::PAST_A_FOLD;
+use super::solver::{self, Goals, Minimised, Stop, memory};
 use super::{BfgsJob, figures};
-use crate::bfgs::check::PAST_A_FOLD;
-use crate::bfgs::{self, Goals, Minimised, Stop, memory};
 use crate::error::{Error, Result};
 use crate::machine;
 use crate::store::{Epoch, Kind, Quantity, Sample};
@@ -68,7 +68,7 @@ impl<'a> BfgsSession<'a> {
         }
         let checked_iterations = if device.engine == Engine::Tuned { PAST_A_FOLD } else { TEXTBOOK_CHECKED_ITERATIONS };
         let fitter: Box<dyn Fitter> = match device.target() {
-            Some(target) => Box::new(Own { engine: bfgs::engine(target, &job.problem)?, checked_iterations }),
+            Some(target) => Box::new(Own { engine: solver::engine(target, &job.problem)?, checked_iterations }),
             None => Box::new(Peer::set_up(job, placement)?),
         };
         // A run to an error goal has no known length to scale a prefix to.
@@ -126,7 +126,7 @@ impl Session for BfgsSession<'_> {
             [(TRAIN_ERROR, &split.training), (TEST_ERROR, &split.test)].into_iter().filter(|(_, rows)| !rows.is_empty())
         {
             let samples = scaling.samples(&job.data, rows);
-            let outputs = bfgs::predict(&job.problem.network, &fit.parameters, &samples.inputs);
+            let outputs = solver::predict(&job.problem.network, &fit.parameters, &samples.inputs);
             let error: f64 = outputs.iter().zip(&samples.targets).map(|(output, target)| (output - target).abs()).sum();
             outcome.scores.insert(column.into(), error / rows.len() as f64 * scaling.percent_an_error());
         }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::data::touchstone::{self, is_touchstone};
+use super::data::{Frame, filter};
 use crate::data::table::{Table, find_column};
-use crate::data::touchstone::{self, is_touchstone};
-use crate::data::{Frame, filter};
 use crate::error::{Error, Result};
 use crate::hash;
 use crate::settings::Node;

@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::search::files::{self, QUERY_EXTENSIONS, Songs};
+use super::search::{Contours, Matching, Query, pitch, synthetic};
 use super::settings::{Data, Files, Settings};
 use crate::error::{Error, Result};
 use crate::hash;
-use crate::humming::files::{self, QUERY_EXTENSIONS, Songs};
-use crate::humming::{Contours, Matching, Query, pitch, synthetic};
 
 /// What the cases of an experiment share, by the settings that it depends on.
 #[derive(Default)]

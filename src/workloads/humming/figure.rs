@@ -1,7 +1,7 @@
 //! One query, drawn over its song.
 
 use super::HummingJob;
-use crate::humming::alignment::align;
+use super::search::alignment::align;
 use crate::store::{Axis, Content, Figure, Line};
 use crate::workloads::Evidence;
 

@@ -1,19 +1,21 @@
 //! The `humming` workload: each query is searched for among all the melodies. A step is one query against one melody.
 
+pub mod bench;
 mod corpus;
 mod figure;
+pub mod search;
 mod session;
 mod settings;
 
 use std::rc::Rc;
 
 use self::corpus::{Asked, Corpus, Shelf};
+use self::search::probes::{self, Prepared};
+use self::search::{Query, Search};
 use self::session::HummingSession;
 use self::settings::Settings;
 use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
 use crate::error::{Error, Result};
-use crate::humming::probes::{self, Prepared};
-use crate::humming::{Query, Search};
 use crate::settings::Node;
 use crate::store::{Device, Figure};
 use crate::target::{Precision, Target};

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use super::HummingJob;
 use super::corpus::Asked;
+use super::search::check::{self, Check};
+use super::search::{self, Matcher, Query, Ranking, Search, Wanted};
 use crate::error::{Error, Result};
-use crate::humming::check::{self, Check};
-use crate::humming::{self, Matcher, Query, Ranking, Search, Wanted};
 use crate::store::{COMMUNICATION, Quantity, Sample, median};
 use crate::workloads::{Columns, Outcome, Placement, Session};
 
@@ -55,7 +55,7 @@ impl<'a> HummingSession<'a> {
         let search = if pairs < melodies { job.search.first(pairs) } else { job.search.clone() };
         let mut session = Self {
             job,
-            matcher: humming::matcher(target, &search)?,
+            matcher: search::matcher(target, &search)?,
             search,
             is_spread: target.is_split(),
             prefix: pairs.div_ceil(melodies),

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::search::synthetic::LONGEST_HUM;
+use super::search::{Anchor, Matching, Method, Steps};
 use crate::error::Result;
-use crate::humming::synthetic::LONGEST_HUM;
-use crate::humming::{Anchor, Matching, Method, Steps};
 use crate::settings::{Node, Table, Value};
 
 const DATA_KEYS: [&str; 9] =

@@ -1,0 +1,5 @@
+//! The file formats of melodies and queries.
+
+pub mod midi;
+pub mod pv;
+pub mod wav;
