@@ -1,0 +1,97 @@
+//! Readers for `#[serde(deserialize_with = "field::count")]` and the like. Each fills a plain field or an `Option`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::de::{Deserializer, Error, Unexpected, Visitor};
+
+/// The name by which [`path`] asks the deserializer for a path that it has resolved.
+pub(super) const PATH: &str = "$path";
+
+/// A path, relative to where it was written.
+pub fn path<'de, D: Deserializer<'de>, T: From<PathBuf>>(from: D) -> Result<T, D::Error> {
+    struct Path;
+
+    impl Visitor<'_> for Path {
+        type Value = PathBuf;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a path")
+        }
+
+        fn visit_str<E: Error>(self, text: &str) -> Result<PathBuf, E> {
+            Ok(text.into())
+        }
+    }
+    from.deserialize_newtype_struct(PATH, Path).map(T::from)
+}
+
+/// A whole number within bounds: `field::whole::<1, 255, _, _>`.
+pub fn whole<'de, const LEAST: usize, const MOST: usize, D: Deserializer<'de>, T: From<usize>>(
+    from: D,
+) -> Result<T, D::Error> {
+    from.deserialize_any(Whole { least: LEAST, most: MOST }).map(T::from)
+}
+
+/// A whole number of 1 or more.
+pub fn count<'de, D: Deserializer<'de>, T: From<usize>>(from: D) -> Result<T, D::Error> {
+    whole::<1, { usize::MAX }, D, T>(from)
+}
+
+pub fn positive<'de, D: Deserializer<'de>, T: From<f64>>(from: D) -> Result<T, D::Error> {
+    number_that(from, "a number above 0", |number| number > 0.0)
+}
+
+/// A finite number that `fits`. `kind` completes "must be".
+pub fn number_that<'de, D: Deserializer<'de>, T: From<f64>>(
+    from: D,
+    kind: &'static str,
+    fits: fn(f64) -> bool,
+) -> Result<T, D::Error> {
+    from.deserialize_any(Number { kind, fits }).map(T::from)
+}
+
+/// Visits a whole number within bounds, for a key that also takes other forms.
+#[derive(Clone, Copy)]
+pub struct Whole {
+    pub least: usize,
+    pub most: usize,
+}
+
+impl Visitor<'_> for Whole {
+    type Value = usize;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.most {
+            usize::MAX => write!(f, "a whole number of {} or more", self.least),
+            most => write!(f, "a whole number from {} to {most}", self.least),
+        }
+    }
+
+    fn visit_i64<E: Error>(self, value: i64) -> Result<usize, E> {
+        let fitting = usize::try_from(value).ok().filter(|value| (self.least..=self.most).contains(value));
+        fitting.ok_or_else(|| E::invalid_value(Unexpected::Signed(value), &self))
+    }
+}
+
+struct Number {
+    kind: &'static str,
+    fits: fn(f64) -> bool,
+}
+
+impl Visitor<'_> for Number {
+    type Value = f64;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.kind)
+    }
+
+    fn visit_i64<E: Error>(self, value: i64) -> Result<f64, E> {
+        self.visit_f64(value as f64)
+    }
+
+    fn visit_f64<E: Error>(self, value: f64) -> Result<f64, E> {
+        let fits = value.is_finite() && (self.fits)(value);
+        if fits { Ok(value) } else { Err(E::invalid_value(Unexpected::Float(value), &self)) }
+    }
+}
