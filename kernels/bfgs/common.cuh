@@ -1,4 +1,5 @@
-// What the BFGS kernels share. src/workloads/bfgs/solver/engine.rs and src/workloads/bfgs/solver/cuda/mod.rs mirror these numbers and structs.
+// What the BFGS kernels share. src/workloads/bfgs/solver/engine.rs and src/workloads/bfgs/solver/cuda/mod.rs mirror
+// these numbers and structs.
 #pragma once
 
 #include "common/warp.cuh"

@@ -113,10 +113,10 @@ __device__ __forceinline__ void backward(double* values, const double* weights, 
 
 // `partials` has a gradient for each block, and `spilled` has its values if shared memory does not.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    evaluate(Team team, Vectors v, const double* __restrict__ inputs, const double* __restrict__ targets, int rows,
-             double* partials, double* spilled, double* reading) {
+    evaluate(Grid whole_grid, Vectors v, const double* __restrict__ inputs, const double* __restrict__ targets,
+             int rows, double* partials, double* spilled, double* reading) {
     extern __shared__ double room[];
-    team.stamp(-1);
+    whole_grid.stamp(-1);
     double* const values = SHARES_VALUES ? room : spilled + Index(blockIdx.x) * VALUES;
     double* const copy = room + (SHARES_VALUES ? VALUES : 0);
     const double* const weights = SHARES_WEIGHTS ? copy : v.trial;
@@ -135,10 +135,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         forward(values, weights, rows - first, sums);
         backward(values, weights, partials + Index(blockIdx.x) * PADDED_WEIGHTS, first >= gridDim.x * ROWS);
     }
-    team.barrier();
+    whole_grid.barrier();
 
     const double each = 1.0 / rows;
-    for (int first = Team::warp() * SECTOR; first < WEIGHTS; first += Team::warps() * SECTOR) {
+    for (int first = Grid::warp() * SECTOR; first < WEIGHTS; first += Grid::warps() * SECTOR) {
         const int i = first + lane_index() % SECTOR;
         const double direction = v.direction[i], old = v.gradient[i], moved = v.trial[i] - v.point[i];
         const double gradient = each * lane_sum<SECTOR>(column_share(partials + i, gridDim.x, PADDED_WEIGHTS));
@@ -150,10 +150,10 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             sums[SQUARED_NORM] += gradient * gradient;
         }
     }
-    team.sum(sums);
+    whole_grid.sum(sums);
 #pragma unroll
     for (int i = 0; i < READINGS; i++) {
         if (blockIdx.x == 0 && threadIdx.x == i) __stwt(reading + i, i <= ERROR ? each * sums[i] : sums[i]);
     }
-    team.stamp(1);
+    whole_grid.stamp(1);
 }

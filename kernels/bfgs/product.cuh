@@ -1,7 +1,7 @@
 // A float64 matrix product of any shape by one block, on tensor cores where the card has them for float64.
 #pragma once
 
-#include "bfgs/team.cuh"
+#include "bfgs/grid.cuh"
 
 // sums += A (8 × 4) × B (4 × 8). Lane l gives A[l / 4][l % 4] and B[l % 4][l / 4], and has sums[l / 4][2 * (l % 4) +
 // i].

@@ -1,8 +1,9 @@
 // The update and the next direction. Each kernel also leaves the trial point at step 1, where a search begins.
 //
 // H is the tiles of its lower triangle plus up to BATCH waiting updates u sᵀ + s uᵀ, as on the CPU
-// (src/workloads/bfgs/solver/cpu/tuned/triangle.rs). Vectors are padded with zeros to `length`, a whole number of tiles' sides.
-#include "bfgs/team.cuh"
+// (src/workloads/bfgs/solver/cpu/tuned/triangle.rs). Vectors are padded with zeros to `length`, a whole number of
+// tiles' sides.
+#include "bfgs/grid.cuh"
 #include "constants.h"
 
 constexpr int SIDE = 2 * WARP, TERMS = 2 * BATCH;
@@ -22,9 +23,10 @@ __device__ __forceinline__ void set_direction(const Vectors& v, Index i, double 
 }
 
 // A block to a tile: adds the terms to it or, with none, makes it the identity's. Its time ends with the next kernel's.
-extern "C" __global__ void __launch_bounds__(256) fold(Team team, double2* matrix, const double* terms, int length) {
+extern "C" __global__ void __launch_bounds__(256)
+    fold(Grid whole_grid, double2* matrix, const double* terms, int length) {
     __shared__ double2 of_rows[TERMS][SIDE / 2], of_columns[TERMS][SIDE / 2];
-    team.stamp(-1);
+    whole_grid.stamp(-1);
     const Tile tile(blockIdx.x);
     const int top = threadIdx.x / WARP * 8, lane = lane_index();
     double2* const entries = matrix + (Index(blockIdx.x) * SIDE + top) * WARP + lane;
@@ -105,16 +107,16 @@ struct Triangle {
 
 // Turns go through the tiles `backwards` and forwards in turn, so that each starts on what the cache still holds.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    turn_triangle(Team team, Vectors v, int length, int turn, Triangle h, int waiting, int follows_fold,
+    turn_triangle(Grid whole_grid, Vectors v, int length, int turn, Triangle h, int waiting, int follows_fold,
                   int backwards) {
-    if (!follows_fold) team.stamp(-1);
+    if (!follows_fold) whole_grid.stamp(-1);
     if (turn == RESTART) {
         for_each_element(length, [&](Index i) { set_direction(v, i, -v.gradient[i]); });
-        return team.stamp(1);
+        return whole_grid.stamp(1);
     }
     const int bands = length / SIDE, tiles = int(Index(bands) * (bands + 1) / 2), lane = lane_index();
     const int live = 2 * waiting, stretches = ceil_div(length, STRETCH);
-    for (int task = Team::warp(); task < tiles + live * stretches; task += Team::warps()) {
+    for (int task = Grid::warp(); task < tiles + live * stretches; task += Grid::warps()) {
         if (task < tiles) {
             multiply(h.matrix, backwards ? tiles - 1 - task : task, v.gradient, h.partials, length);
             continue;
@@ -129,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         dot = lane_sum(dot);
         if (lane == 0) h.dots[stretch * TERMS + term] = dot;
     }
-    team.barrier();
+    whole_grid.barrier();
 
     __shared__ double dots[TERMS];
     if (warp_index() < ceil_div(live, SECTOR)) {
@@ -143,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
     enum { S_Y, Y_HY, S_G, HY_G };
     double sums[4] = {};
     double *const u = h.terms + Index(live) * length, *const s = u + length;
-    for (int first = Team::warp() * SECTOR; first < length; first += Team::warps() * SECTOR) {
+    for (int first = Grid::warp() * SECTOR; first < length; first += Grid::warps() * SECTOR) {
         const int i = first + lane % SECTOR;
         const double g = v.gradient[i], y = g - v.trial_gradient[i], moved = v.point[i] - v.trial[i],
                      old = v.direction[i];
@@ -159,7 +161,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         }
     }
     if (turn == LEARN) {
-        team.sum(sums);
+        whole_grid.sum(sums);
         const double rho = 1 / sums[S_Y], stretch = rho * (1 + rho * sums[Y_HY]) / 2;
         const double u_g = stretch * sums[S_G] - rho * sums[HY_G];
         for_each_element(length, [&](Index i) {
@@ -168,7 +170,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             set_direction(v, i, -(__ldcg(v.direction + i) + sums[S_G] * term + u_g * moved));
         });
     }
-    team.stamp(1);
+    whole_grid.stamp(1);
 }
 
 struct History {
@@ -178,8 +180,8 @@ struct History {
 
 // L-BFGS's two loops over the `count` pairs up to slot `newest`. A thread keeps to its own elements throughout.
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
-    turn_history(Team team, Vectors v, int length, int turn, History h, int count, int newest, int limit) {
-    team.stamp(-1);
+    turn_history(Grid whole_grid, Vectors v, int length, int turn, History h, int count, int newest, int limit) {
+    whole_grid.stamp(-1);
     double *const scale = h.scalars + blockIdx.x * (1 + 2 * limit), *const curvatures = scale + 1;
     double* const shares = curvatures + limit;
     const auto slot = [&](int age) { return (newest - age + limit) % limit; };
@@ -193,7 +195,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             moved(0)[i] = s, change(0)[i] = y;
             sums[0] += s * y, sums[1] += y * y;
         });
-        team.sum(sums, side ^= 1);
+        whole_grid.sum(sums, side ^= 1);
         if (threadIdx.x == 0) curvatures[newest] = sums[0], *scale = sums[0] / sums[1];
     }
 
@@ -208,7 +210,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
             v.direction[i] = value;
         });
         base = v.direction;
-        team.sum(dot, side ^= 1);
+        whole_grid.sum(dot, side ^= 1);
         return dot[0];
     };
     for (int age = 0; age < count; age++) {
@@ -221,5 +223,5 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1)
         factor = shares[age] - dot / curvatures[slot(age)], added = moved(age);
     }
     for_each_element(length, [&](Index i) { set_direction(v, i, fma(factor, added[i], base[i])); });
-    team.stamp(1);
+    whole_grid.stamp(1);
 }

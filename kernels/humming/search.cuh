@@ -36,6 +36,6 @@ __device__ __forceinline__ void keep_least(float* distance, float candidate) {
     atomicMin(reinterpret_cast<unsigned*>(distance), __float_as_uint(candidate));
 }
 
-extern "C" __global__ void forget(Index count, float* distances) {
+extern "C" __global__ void fill_infinity(Index count, float* distances) {
     for_each_element(count, [&](Index i) { distances[i] = UNREACHED; });
 }

@@ -81,7 +81,7 @@ extern "C" __global__ void apply_slope(Index count, int activation, const float*
 }
 
 // The slope of a dense stage's activation and its bias gradient, in one pass. A block takes
-// `columns` neighbouring units, a power of two, and its threads share out the rows.
+// `columns` neighbouring units, a power of two, and its threads divide the rows.
 extern "C" __global__ void dense_slope_and_bias(Stage s, int rows, int columns, const float* outputs, float* deltas,
                                                 float* gradient) {
     await_previous_kernel();
@@ -105,7 +105,7 @@ extern "C" __global__ void dense_slope_and_bias(Stage s, int rows, int columns, 
     if (threadIdx.x < columns && unit < units) gradient[s.biases + unit] = sums[threadIdx.x];
 }
 
-// Adds up a convolution's partial gradients. A lane takes a parameter, and the warps share out the parts.
+// Adds up a convolution's partial gradients. A lane takes a parameter, and the warps divide the parts.
 extern "C" __global__ void sum_gradients(int count, int parts, const float* partials, float* gradient) {
     __shared__ float sums[WARP][WARP];
     const int parameter = blockIdx.x * WARP + lane_index(), warps = blockDim.x / WARP;

@@ -1,4 +1,4 @@
-// The general path's pool, compiled for one stage. On the way back it also passes the deltas through
+// The general path's pool, compiled for one stage. In the backward pass it also passes the deltas through
 // its own activation, if that is PENDING, and through the EARLIER stage's.
 #include "common/floats.cuh"
 #include "common/overlap.cuh"

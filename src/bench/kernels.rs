@@ -1,7 +1,7 @@
 //! The CPU's main kernels.
 
 use super::Case;
-use crate::cpu::products::{Skip, Turned, multiply, multiply_transposed};
+use crate::cpu::products::{Skip, TransposeScratch, multiply, multiply_transposed};
 use crate::cpu::{Buffer, Correlation, Level, Matrix, Selection, Simd, maths, with_simd};
 use crate::data::{Split, mnist};
 use crate::random::Stream;
@@ -23,8 +23,8 @@ fn products(level: Level, (rows, depth, columns): (usize, usize, usize)) -> [Cas
     let (a, b, mut result) = (filled(rows, depth), filled(depth, columns), filled(rows, columns));
     let plain = move || multiply(level, a.view(), b.view(), None, Skip::Nothing, result.view_mut());
     let (a, b, mut result) = (filled(rows, depth), filled(columns, depth), filled(rows, columns));
-    let mut turned = Turned::new(depth);
-    let transposed = move || multiply_transposed(level, a.view(), b.view(), &mut turned, result.view_mut());
+    let mut transposes = TransposeScratch::new(depth);
+    let transposed = move || multiply_transposed(level, a.view(), b.view(), &mut transposes, result.view_mut());
     let (mut a, b, mut result) = (Matrix::zeros(rows, depth), filled(depth, columns), filled(rows, columns));
     let mut stream = Stream::new(1, 0);
     for at in (0..rows * depth).filter(|_| stream.below(5) == 0) {

@@ -63,7 +63,7 @@ impl DerefMut for Buffer {
     }
 }
 
-/// Asks for `values` to be brought into this core's second-level cache.
+/// Asks for `values` to be brought into this core's L2.
 #[inline(always)]
 pub fn prefetch<T>(values: &[T]) {
     let (first, bytes) = (values.as_ptr().cast::<u8>(), size_of_val(values));

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use super::{Buffer, Level, Simd, Team, with_simd};
+use super::{Buffer, Level, Simd, SpinPool, with_simd};
 use crate::error::Result;
 
 /// Larger than most last-level caches.
@@ -18,15 +18,15 @@ const ROUNDS: usize = 1 << 20;
 
 /// The fp32 GFLOP/s and the GB/s read from memory that `threads` threads reach together.
 pub fn ceiling(threads: usize) -> Result<(f64, f64)> {
-    let (level, mut team) = (Level::chosen()?, Team::new(threads)?);
-    let threads = team.threads();
+    let (level, pool) = (Level::chosen()?, SpinPool::new(threads)?);
+    let threads = pool.threads();
     let length = STREAMED_BYTES / size_of::<f32>() / threads;
     let mut buffers: Vec<Buffer> = (0..threads).map(|_| Buffer::zeros(length)).collect();
     // Until a page is written to, it is the system's one page of zeros.
-    team.run(&mut buffers, |_, buffer| buffer.iter_mut().step_by(1024).for_each(|value| *value = 1.0));
+    pool.broadcast(&mut buffers, |_, buffer| buffer.iter_mut().step_by(1024).for_each(|value| *value = 1.0));
 
-    let computing = best_seconds(|| team.run(&mut buffers, |_, _| with_simd!(level, |s| multiply_add(s))));
-    let reading = best_seconds(|| team.run(&mut buffers, |_, buffer| with_simd!(level, |s| stream(s, buffer))));
+    let computing = best_seconds(|| pool.broadcast(&mut buffers, |_, _| with_simd!(level, |s| multiply_add(s))));
+    let reading = best_seconds(|| pool.broadcast(&mut buffers, |_, buffer| with_simd!(level, |s| stream(s, buffer))));
     let operations = 2.0 * (CHAINS * ROUNDS * level.lanes()) as f64 * threads as f64;
     Ok((operations / computing / 1e9, STREAMED_BYTES as f64 / reading / 1e9))
 }

@@ -12,8 +12,8 @@ use super::{Level, Simd, odd_lines, with_simd};
 /// The floats of each filter's output that the weight gradient takes at a time, to keep them in L1.
 const GRADIENT_RUN: usize = 1024;
 
-/// The fewest channels whose taps take turns in the input gradient. With fewer, a write overlaps the last
-/// and waits for it. With many more, the lines of weights leave L1 before their other taps' turns come.
+/// The fewest channels whose taps are interleaved in the input gradient. With fewer, a write overlaps the last
+/// and waits for it. With many more, the lines of weights leave L1 before their other taps are reached.
 const BAND: usize = 4;
 
 #[derive(Debug)]

@@ -14,8 +14,22 @@ const ROUNDER: f32 = (3 << 22) as f32 + 127.0;
 /// Below this the logistic function stays at 4e-18, so that its products with gradients stay normal.
 const SIGMOID_FLOOR: f32 = -40.0;
 
-/// `p`, highest power first, for which `r + r² p(r)` has the least relative error as `(exp(2r) - 1) / 2` within ±ln 2 / 4.
+/// `p`, highest power first, for which `r + r² p(r)` has the least relative error as `(exp(2r) - 1) / 2` within ±ln 2 /
+/// 4.
 const TANH_SERIES: [f32; 5] = [0.044_424_03, 0.133_865_3, 0.333_337_6, 0.666_661_74, 0.999_999_94];
+
+/// The same for `exp(r) - 1`. Taylor's coefficients suffice, since |r| is at most ln 2 / 2.
+const EXP_SERIES: [f32; 6] = [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5];
+
+/// Evaluates a polynomial, given its coefficients from the highest power down.
+#[inline(always)]
+fn horner<S: Simd, const N: usize>(s: S, coefficients: [f32; N], x: S::Vector) -> S::Vector {
+    let mut sum = s.splat(coefficients[0]);
+    for &coefficient in &coefficients[1..] {
+        sum = s.mul_add(sum, x, s.splat(coefficient));
+    }
+    sum
+}
 
 /// Returns `scale` and `excess` such that `exp(x) = scale * (1 + excess)`, for `x` in -88..=89.
 #[inline(always)]
@@ -23,13 +37,7 @@ fn split<S: Simd>(s: S, x: S::Vector) -> (S::Vector, S::Vector) {
     let biased = s.mul_add(x, s.splat(LOG2_E), s.splat(ROUNDER));
     let exponent = s.sub(biased, s.splat(ROUNDER));
     let rest = s.mul_add(exponent, s.splat(-LN_2.1), s.mul_add(exponent, s.splat(-LN_2.0), x));
-    // Taylor's series, since |rest| is at most ln 2 / 2.
-    let mut series = s.splat(1.0 / 5040.0);
-    series = s.mul_add(series, rest, s.splat(1.0 / 720.0));
-    series = s.mul_add(series, rest, s.splat(1.0 / 120.0));
-    series = s.mul_add(series, rest, s.splat(1.0 / 24.0));
-    series = s.mul_add(series, rest, s.splat(1.0 / 6.0));
-    series = s.mul_add(series, rest, s.splat(0.5));
+    let series = horner(s, EXP_SERIES, rest);
     (s.shift_to_exponent(biased), s.mul_add(s.mul(series, rest), rest, rest))
 }
 
@@ -52,10 +60,7 @@ pub fn tanh<S: Simd>(s: S, x: S::Vector) -> S::Vector {
     let biased = s.mul_add(x, s.splat(2.0 * LOG2_E), s.splat(ROUNDER));
     // One part of ln 2 is enough, since `tanh` flattens faster than that error grows.
     let rest = s.mul_add(s.sub(biased, s.splat(ROUNDER)), s.splat(-0.5 * std::f32::consts::LN_2), x);
-    let mut series = s.splat(TANH_SERIES[0]);
-    for &coefficient in &TANH_SERIES[1..] {
-        series = s.mul_add(series, rest, s.splat(coefficient));
-    }
+    let series = horner(s, TANH_SERIES, rest);
     let (scale, excess) = (s.shift_to_exponent(biased), s.mul_add(s.mul(series, rest), rest, rest));
     let grown = s.mul_add(scale, excess, s.mul_add(scale, s.splat(0.5), s.splat(-0.5)));
     s.div(grown, s.add(grown, s.splat(1.0)))

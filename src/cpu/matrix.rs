@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{Buffer, LINE};
+use super::{Buffer, LINE, odd_lines};
 
 #[derive(Debug)]
 pub struct Matrix {
@@ -36,9 +36,8 @@ impl Matrix {
         Self { values: Buffer::zeros(columns.div_ceil(LINE) * Self::stride(rows)), rows, columns }
     }
 
-    /// An odd number of lines, so that strips fall in different cache sets.
     fn stride(rows: usize) -> usize {
-        (rows | 1) * LINE
+        odd_lines(rows * LINE)
     }
 
     fn block(&self, first: *mut f32) -> Block {

@@ -9,7 +9,7 @@ use super::matrix::Block;
 use super::tile::Fold;
 use super::{LINE, Level, Simd, View, ViewMut, with_simd};
 
-/// The entries of `a` that a mask covers. The lines of `b` that they stand for stay in the nearest cache.
+/// The entries of `a` that a mask covers. The lines of `b` that they stand for stay in L1.
 pub const WORD: usize = u64::BITS as usize;
 
 /// The most vectors that are summed at a time.

@@ -1,5 +1,7 @@
 //! The parallel loop that every textbook CPU engine uses: rayon's counterpart of `omp parallel for`.
 
+use std::ops::Range;
+
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
@@ -15,6 +17,10 @@ impl ThreadPool {
     pub fn new(threads: usize) -> Result<Self> {
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
         pool.map(Self).map_err(|error| Error::no_threads(threads, error))
+    }
+
+    pub fn threads(&self) -> usize {
+        self.0.as_ref().map_or(1, rayon::ThreadPool::current_num_threads)
     }
 
     /// Runs `job` inside the pool, so that a series of loops pays only once for entering it.
@@ -50,6 +56,12 @@ impl ThreadPool {
             _ => values.chunks_mut(length).enumerate().for_each(body),
         }
     }
+}
+
+/// One of `parts` nearly equal parts of `0..length`, each starting at a multiple of `grain`.
+pub fn share(length: usize, grain: usize, parts: usize, part: usize) -> Range<usize> {
+    let edge = |part: usize| ((length.div_ceil(grain) * part).div_ceil(parts) * grain).min(length);
+    edge(part)..edge(part + 1)
 }
 
 #[cfg(test)]

@@ -9,10 +9,10 @@ use super::matrix::Block;
 use super::tile::{Dotted, Fold, Tiled, add_outer, cover, cover_dots};
 use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, nonzero, with_simd};
 
-/// From this many rows on, turning an operand round costs `a·bᵀ` less than summing across lanes does.
+/// From this many rows on, transposing an operand costs `a·bᵀ` less than summing across lanes does.
 const TURNING_ROWS: usize = 12;
 
-/// The columns of the widest register tile, and so the rows of `b` that are turned at a time.
+/// The columns of the widest register tile, and so the rows of `b` that are transposed at a time.
 pub const PANEL: usize = 4 * LINE;
 
 /// The floats of `a` that are taken at a time, in blocks no shallower than `LEAST_DEPTH`.
@@ -128,7 +128,8 @@ impl Tiled for Product<'_> {
                 }
             } else {
                 for strip in 0..a.columns.div_ceil(LINE) {
-                    // No hardware prefetcher follows this many strips to the next tile's rows. A whole square's are near.
+                    // No hardware prefetcher follows this many strips to the next tile's rows. A whole square's are
+                    // near.
                     for r in 0..if R > 2 && R < LINE { R } else { 0 } {
                         prefetch_line(a.at(row + R + r, strip * LINE));
                     }
@@ -213,13 +214,13 @@ impl<F: Fold> Tiled for Folding<'_, F> {
     }
 }
 
-/// Room for [`multiply_transposed`] to turn part of an operand, or of the result, round.
-pub struct Turned {
+/// Scratch space in which [`multiply_transposed`] transposes part of an operand, or of the result.
+pub struct TransposeScratch {
     panel: Matrix,
     square: Matrix,
 }
 
-impl Turned {
+impl TransposeScratch {
     /// For operands of up to `columns` columns.
     pub fn new(columns: usize) -> Self {
         Self { panel: Matrix::zeros(columns.next_multiple_of(LINE), PANEL), square: Matrix::zeros(LINE, LINE) }
@@ -227,10 +228,10 @@ impl Turned {
 }
 
 /// `result = a·bᵀ`. The last strip of `a` must hold zeros beyond its columns.
-pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, result: ViewMut) {
+pub fn multiply_transposed(level: Level, a: View, b: View, transposes: &mut TransposeScratch, result: ViewMut) {
     assert!(a.columns() == b.columns() && (result.0.rows, result.0.columns) == (a.rows(), b.rows()));
     if (TURNING_ROWS..=LINE).contains(&a.rows()) {
-        return multiply_turning_a(level, a, b, turned, result);
+        return multiply_transposing_a(level, a, b, transposes, result);
     }
     if a.rows() < TURNING_ROWS {
         let mut dots = Dots { a: a.0, b: b.0, result };
@@ -241,21 +242,21 @@ pub fn multiply_transposed(level: Level, a: View, b: View, turned: &mut Turned, 
         let start = if depth.start == 0 { Start::Zero } else { Start::Result };
         for first in (0..b.rows()).step_by(PANEL) {
             let rows = first..b.rows().min(first + PANEL);
-            with_simd!(level, |s| turn(s, b.part(rows.clone(), depth.clone()), turned.panel.view_mut()));
+            with_simd!(level, |s| transpose_into(s, b.part(rows.clone(), depth.clone()), transposes.panel.view_mut()));
             let (a, b) =
-                (a.part(0..a.rows(), depth.clone()).0, turned.panel.view().part(0..depth.len(), 0..rows.len()).0);
+                (a.part(0..a.rows(), depth.clone()).0, transposes.panel.view().part(0..depth.len(), 0..rows.len()).0);
             Product { a, b, start, places: None, result: result.0.part(0..a.rows, rows) }.run(level);
         }
     }
 }
 
-/// `result = (b·aᵀ)ᵀ`, for an `a` of at most [`LINE`] rows. It and the result are then cheaper to turn than `b`.
-fn multiply_turning_a(level: Level, a: View, b: View, turned: &mut Turned, mut result: ViewMut) {
-    with_simd!(level, |s| turn(s, a, turned.panel.view_mut()));
-    let a = turned.panel.view().part(0..a.columns(), 0..LINE).0;
+/// `result = (b·aᵀ)ᵀ`, for an `a` of at most [`LINE`] rows. It and the result are then cheaper to transpose than `b`.
+fn multiply_transposing_a(level: Level, a: View, b: View, transposes: &mut TransposeScratch, mut result: ViewMut) {
+    with_simd!(level, |s| transpose_into(s, a, transposes.panel.view_mut()));
+    let a = transposes.panel.view().part(0..a.columns(), 0..LINE).0;
     for first in (0..b.rows()).step_by(LINE) {
         let b = b.part(first..b.rows().min(first + LINE), 0..b.columns());
-        let square = turned.square.view_mut().top(b.rows());
+        let square = transposes.square.view_mut().top(b.rows());
         let product = Product { a: b.0, b: a, start: Start::Zero, places: None, result: square.0 };
         if b.rows() == LINE && level.lanes() == LINE {
             // SAFETY: the shapes were made to fit, and this one tile is the whole square.
@@ -273,7 +274,7 @@ fn multiply_turning_a(level: Level, a: View, b: View, turned: &mut Turned, mut r
 
 /// Writes the transpose of `from`, padded with zeros to whole squares.
 #[inline(always)]
-fn turn<S: Simd>(s: S, from: View, mut to: ViewMut) {
+fn transpose_into<S: Simd>(s: S, from: View, mut to: ViewMut) {
     for strip in 0..from.strips() {
         for (index, lines) in from.strip(strip).chunks(LINE * LINE).enumerate() {
             turn_square(s, lines, &mut to.strip(index).as_chunks_mut().0[strip]);

@@ -20,15 +20,15 @@ pub struct Sparse {
     terms: Vec<Term>,
     lengths: Vec<u32>,
     /// The terms that a row has room for.
-    room: usize,
+    capacity: usize,
     /// No term's offset is greater.
     furthest: u32,
 }
 
 impl Sparse {
     /// Empty rows, for offsets up to `furthest`.
-    pub fn new(rows: usize, room: usize, furthest: u32) -> Self {
-        Self { terms: vec![Term::default(); rows * room], lengths: vec![0; rows], room, furthest }
+    pub fn new(rows: usize, capacity: usize, furthest: u32) -> Self {
+        Self { terms: vec![Term::default(); rows * capacity], lengths: vec![0; rows], capacity, furthest }
     }
 
     /// How many times a product of so many vectors goes through the terms.
@@ -45,12 +45,12 @@ impl Sparse {
     pub fn push(&mut self, row: usize, offset: u32, scale: f32) {
         let length = self.lengths[row];
         assert!(offset <= self.furthest);
-        self.terms[row * self.room + length as usize] = Term { offset, scale };
+        self.terms[row * self.capacity + length as usize] = Term { offset, scale };
         self.lengths[row] = length + u32::from(scale != 0.0);
     }
 
-    /// For each row and each vector `v`, adds `Σ scale * source[offset + from[v]..]` to `target[starts[row] + to[v]..]`.
-    /// The terms are summed in the order in which they came. Targets may overlap.
+    /// For each row and each vector `v`, adds `Σ scale * source[offset + from[v]..]` to `target[starts[row] +
+    /// to[v]..]`. The terms are summed in the order in which they came. Targets may overlap.
     pub fn add_product(
         &self,
         level: Level,
@@ -85,7 +85,7 @@ impl Sparse {
         let sources: [_; V] = from_fn(|v| source[from[v]..][..self.furthest as usize + S::LANES].as_ptr());
         let to: [usize; V] = from_fn(|v| to[v]);
         let reach = to.into_iter().max().unwrap_or(0).saturating_add(S::LANES);
-        for ((terms, &length), &start) in self.terms.chunks_exact(self.room).zip(&self.lengths).zip(starts) {
+        for ((terms, &length), &start) in self.terms.chunks_exact(self.capacity).zip(&self.lengths).zip(starts) {
             if length == 0 {
                 continue;
             }
@@ -93,7 +93,8 @@ impl Sparse {
             for term in &terms[..length as usize] {
                 let scale = s.splat(term.scale);
                 for v in 0..V {
-                    // SAFETY: each source was cut to hold a vector at the furthest offset, and `push` let in none beyond.
+                    // SAFETY: each source was cut to hold a vector at the furthest offset, and `push` let in none
+                    // beyond.
                     sums[v] = s.mul_add(scale, unsafe { s.read(sources[v].add(term.offset as usize)) }, sums[v]);
                 }
             }

@@ -8,7 +8,7 @@ use super::{Loss, Network};
 use crate::data::Images;
 use crate::error::Result;
 
-/// Every engine sets a smaller velocity to zero. Left to decay it would turn denormal, which slows
+/// Every engine sets a smaller velocity to zero. Left to decay it would become denormal, which slows
 /// a CPU but not a GPU and so would inflate the speed-up.
 pub const VELOCITY_FLOOR: f32 = 1e-30;
 
@@ -98,7 +98,7 @@ pub trait Trainer {
     }
 }
 
-/// A recognition job: `images` pass through `network`, at most `batch` of them in a call.
+/// An inference job: `images` pass through `network`, at most `batch` of them in a call.
 #[derive(Debug, Clone)]
 pub struct Inference {
     pub network: Network,

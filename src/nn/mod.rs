@@ -31,7 +31,7 @@ pub fn trainer(target: Target, training: &Training) -> Result<Box<dyn Trainer>> 
     }
 }
 
-/// Sets up an engine for recognition.
+/// Sets up an engine for inference.
 pub fn predictor(target: Target, inference: &Inference) -> Result<Box<dyn Predictor>> {
     match target {
         Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::predictor(inference, threads),

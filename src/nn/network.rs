@@ -174,7 +174,7 @@ impl Network {
         tensors
     }
 
-    /// Floating-point operations to recognise one sample: two for each multiply-add of a weight.
+    /// Floating-point operations to infer one sample: two for each multiply-add of a weight.
     pub fn forward_operations(&self) -> f64 {
         self.stages.iter().map(|stage| 2.0 * stage.multiply_adds() as f64).sum()
     }

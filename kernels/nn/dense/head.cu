@@ -1,5 +1,5 @@
 // The general path's last stage, where that is dense and has few units. It has too little arithmetic
-// to repay a kernel each for its outputs, the loss and the way back, so one does all three.
+// to repay a kernel each for its outputs, the loss and the backward pass, so one does all three.
 #include "common/overlap.cuh"
 #include "constants.h"
 #include "nn/loss.cuh"
@@ -7,9 +7,9 @@
 constexpr int WARPS = THREADS / WARP, EACH = ceil_div(INPUTS, THREADS);
 
 // A block to a row. A thread holds the weights of a few inputs, fetched beside the previous kernel.
-extern "C" __global__ __launch_bounds__(THREADS) void turn(Run run, int loss, const float* inputs,
-                                                           const float* parameters, float* deltas, float* back,
-                                                           int ahead) {
+extern "C" __global__ __launch_bounds__(THREADS) void forward_backward(Run run, int loss, const float* inputs,
+                                                                       const float* parameters, float* deltas,
+                                                                       float* back, int ahead) {
     __shared__ float parts[UNITS][WARPS], outputs[UNITS], own_deltas[UNITS];
     const auto input_of = [](int i) { return i * THREADS + int(threadIdx.x); };
     const Batch batch(run, BATCH, ahead);
@@ -59,8 +59,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void turn(Run run, int loss, co
     }
 }
 
-// Nothing needs the gradient until the update, so it is found beside the last kernel of the way back.
-// A block takes COLUMNS inputs, the bias being one more, and SHARERS threads share out each one's rows.
+// Nothing needs the gradient until the update, so it is found beside the last kernel of the backward pass.
+// A block takes COLUMNS inputs, the bias being one more, and SHARERS threads divide each one's rows.
 extern "C" __global__ __launch_bounds__(COLUMNS* SHARERS) void find_gradient(const float* inputs, const float* deltas,
                                                                              float* gradient) {
     __shared__ float parts[SHARERS][UNITS][COLUMNS];

@@ -1,7 +1,7 @@
 // One block's tile of a matrix product on tensor cores (sm_80).
 //
 // Slices of both operands stream through a ring in shared memory. A warp takes up to 64 × 32 of the
-// tile. Warps left over share out each slice's depth, so that even a small tile keeps all eight busy.
+// tile. Warps left over divide each slice's depth, so that even a small tile keeps all eight busy.
 #pragma once
 
 #include "common/copy.cuh"

@@ -125,7 +125,7 @@ struct Conv {
         constexpr Share SHARE = quickest_share(
             CLUSTER, {FILTERS, CHANNELS * K, SAMPLES * Out::HEIGHT, K, K * Out::WIDTH, IN_QUADS, OUT_QUADS, 0, 8});
         constexpr int GROUP = SHARE.group, SPLIT = SHARE.split, GROUPS = ceil_div(FILTERS, GROUP);
-        Team<CLUSTER>::for_each_task<GROUPS * CHANNELS * K, SPLIT>([&](unsigned task, int part, bool real) {
+        BlockGroup<CLUSTER>::for_each_task<GROUPS * CHANNELS * K, SPLIT>([&](unsigned task, int part, bool real) {
             const unsigned line = task % (CHANNELS * K), first = task / (CHANNELS * K) * GROUP;
             float sums[GROUP * K] = {};
 #pragma unroll 1
@@ -149,8 +149,8 @@ struct Conv {
         });
 
         // The last warps take the biases, since the first have the most tasks.
-        constexpr int ALL_WARPS = Team<CLUSTER>::ALL_WARPS;
-        for (int filter = ALL_WARPS - 1 - Team<CLUSTER>::warp(); filter < FILTERS; filter += ALL_WARPS) {
+        constexpr int ALL_WARPS = BlockGroup<CLUSTER>::ALL_WARPS;
+        for (int filter = ALL_WARPS - 1 - BlockGroup<CLUSTER>::warp(); filter < FILTERS; filter += ALL_WARPS) {
             float sum = 0;
             for (unsigned row = lane_index(); row < SAMPLES * Out::HEIGHT; row += WARP) {
                 float deltas[Out::PADDED_WIDTH];

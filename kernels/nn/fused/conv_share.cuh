@@ -16,7 +16,7 @@ struct Work {
     int finish_per_sum;
 };
 
-// The share that is quickest under two limits: four instruction issuers, and shared-memory bandwidth.
+// The share that is quickest under two limits: four warp schedulers, and shared-memory bandwidth.
 __device__ constexpr Share quickest_share(int blocks, Work w, int most_split = WARP) {
     constexpr int REGISTERS = 88, LOAD_LATENCY = 40;
     Share best = {1, 1};

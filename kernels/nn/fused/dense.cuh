@@ -52,7 +52,7 @@ struct Dense {
         }
     }
 
-    // A task is a run of inputs, and a few lanes share out the units.
+    // A task is a run of inputs, and a few lanes divide the units.
     __device__ static void backward(const float* parameters) {
         constexpr int SPLIT = lanes_per_run(), ROUNDS = ceil_div(UNITS, SPLIT), UNROLLED = SAMPLES > 2 ? 8 : 64 / RUN;
         Blocks::template for_each_task<RUNS, SPLIT>([&](int run, int part, bool real) {

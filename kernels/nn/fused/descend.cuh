@@ -47,7 +47,7 @@ struct Descent {
 
 using WarpSums = float[WARPS][UNIT_TILE][WARP];
 
-// A tile is UNIT_TILE units by 32 inputs, and a few warps share out its batch.
+// A tile is UNIT_TILE units by 32 inputs, and a few warps divide its batch.
 template <int I>
 __device__ __forceinline__ void descend_dense(const Run& run, float rate, float* scratch, int block, WarpSums& parts) {
     constexpr Stage S = stage(I);
@@ -99,7 +99,7 @@ __device__ __forceinline__ void descend_dense(const Run& run, float rate, float*
         descents[u].template finish<SHARERS>(run, rate, &parts[warp - part][part * OWN_UNITS + u][lane_index()]);
 }
 
-// A block takes a quad of parameters to a lane, and its warps share out the teams of `propagate`.
+// A block takes a quad of parameters to a lane, and its warps divide the block groups of `propagate`.
 template <int I>
 __device__ __forceinline__ void descend_conv(const Run& run, float rate, float* scratch, int block, WarpSums& parts) {
     constexpr int PARAMETERS = stage(I).out.channels * (stage(I).fan_in() + 1), FIRST = stage(I).weights;

@@ -32,7 +32,7 @@ __device__ __forceinline__ void load_images(ImageOf image_of) {
 template <class Before>
 __device__ __forceinline__ void forward(const float* parameters, Before before) {
     await_copies<1>();
-    Team<CLUSTER>::finish_reading();
+    BlockGroup<CLUSTER>::finish_reading();
     for_each_constant<0, STAGES>([&](auto i) {
         constexpr int I = decltype(i)::value, OP = stage(I).op;
         if constexpr (I > 0 && stage_place(larger(I - 1, 0)).pools) return;

@@ -4,14 +4,14 @@
 // In the backward pass a tensor is overwritten by the deltas of the stage that made it.
 #pragma once
 
-#include "nn/fused/team.cuh"
+#include "nn/fused/block_group.cuh"
 
 struct TensorPlace {
     int offset, row_pitch, sample_pitch;
 };
 
 struct StagePlace {
-    // The blocks that share out the stage.
+    // The blocks that divide the stage.
     int team;
     // In shared memory: its biases, after its weights if it keeps those too, or a max pool's choices.
     int kept, keeps_weights;
@@ -20,7 +20,7 @@ struct StagePlace {
     // For training, in global memory: a convolution's place in a block's gradient, or a dense
     // stage's inputs and deltas for the whole batch.
     int gradient, inputs, deltas;
-    // In `descend`: its blocks, and the warps that share out the batch for a tile of a dense stage.
+    // In `descend`: its blocks, and the warps that divide the batch for a tile of a dense stage.
     int descent_blocks, sharers;
 };
 
@@ -77,7 +77,7 @@ struct Tensor {
 };
 
 template <int I>
-using StageTeam = Team<stage_place(I).team>;
+using StageTeam = BlockGroup<stage_place(I).team>;
 
 template <int I>
 struct Parameters {

@@ -17,14 +17,14 @@ __device__ __forceinline__ void find_losses(const Run& run, const Batch& batch, 
         LOSS, CLASSES, label, present ? __frcp_rn(batch.rows) : 0.0f, [&](int i) { return Out::at(sample, i); },
         [&](int i, float gradient) { Out::turn_back(Out::at(sample, i), gradient); });
     // Each row has one writer, so the order is fixed; unlike +=, this does not wait for a load.
-    if (present && lane_index() == 0 && Team<CLUSTER>::rank() == 0)
+    if (present && lane_index() == 0 && BlockGroup<CLUSTER>::rank() == 0)
         atomicAdd(run.losses + first + sample, double(loss));
 }
 
 // Copies tensor I to the scratch space, at row(sample). A cluster's last block has the least to do.
 template <int I, class Row>
 __device__ __forceinline__ void save(Row row) {
-    if (Team<CLUSTER>::rank() != CLUSTER - 1) return;
+    if (BlockGroup<CLUSTER>::rank() != CLUSTER - 1) return;
     Tensor<I>::for_each([&](int sample, int i) { row(sample)[i] = Tensor<I>::at(sample, i); });
 }
 

@@ -1,5 +1,5 @@
 // A convolution's outputs, as places × taps times taps × filters. With BACKWARD, S is its mirror
-// image: the deltas are the input, the filters are turned round, and the activation is the earlier stage's.
+// image: the deltas are the input, the filters are flipped, and the activation is the earlier stage's.
 #include "nn/staged/pooled.cuh"
 #include "nn/staged/tile.cuh"
 
@@ -35,7 +35,7 @@ __device__ __forceinline__ void stage_quads(const float* image, int top) {
     });
 }
 
-// `beside` is the biases, or on the way back the earlier stage's outputs. There the previous kernel
+// `beside` is the biases, or in the backward pass the earlier stage's outputs. There the previous kernel
 // finds the gradient, which changes nothing that this one reads, so the two run side by side.
 extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void correlate(const float2* packed, const float* inputs,
                                                                           const float* __restrict__ beside,

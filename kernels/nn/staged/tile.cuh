@@ -2,7 +2,7 @@
 //
 // Part of an image is staged in shared memory with its padding. There, the pixel under a tap at an
 // output place lies at the sum of two offsets, so it serves as a matrix with no unrolled copy.
-// A block makes a ROWS × COLUMNS tile: PLACES warps lie down it, and PARTS share out the depth.
+// A block makes a ROWS × COLUMNS tile: PLACES warps lie down it, and PARTS divide the depth.
 // src/nn/cuda/layered/staging.rs chooses the constants, and counts the shared memory.
 #pragma once
 

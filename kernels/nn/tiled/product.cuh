@@ -8,7 +8,7 @@ struct WarpShare {
     int down, across;
 };
 
-// The share that is quickest under the two limits: shared-memory loads, and four instruction issuers.
+// The share that is quickest under the two limits: shared-memory loads, and four warp schedulers.
 __device__ constexpr WarpShare quickest_share(int tiles_down, int tiles_across) {
     WarpShare best = {1, 1};
     int least = 1 << 30;

@@ -1,12 +1,12 @@
-//! A fixed list of tasks on shared matrices, run step after step by a team.
+//! A fixed list of tasks on shared matrices, run step after step by a pool of threads.
 //!
-//! Each task names its thread and the regions that it reads and writes. From those the schedule works
-//! out, once, which task must wait for which. The outcome is that of running the list in order, and
-//! no thread waits for one whose data it does not touch. Tasks in an errand may move to a thread that is free.
+//! Each task names its thread and the regions that it reads and writes. From those the schedule derives, once,
+//! the dependencies between tasks. The outcome is that of running the list in order, and no thread waits for
+//! one whose data it does not touch. An idle thread may steal a stealable group of tasks.
 
-mod errands;
-mod pace;
+mod contention;
 mod progress;
+mod stealing;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -15,9 +15,9 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::matrix::Block;
-use super::{LINE, Matrix, Team, View, ViewMut};
+use super::{LINE, Matrix, SpinPool, View, ViewMut};
 use crate::error::Result;
-use pace::Pace;
+use contention::ContentionMonitor;
 use progress::Progress;
 
 #[derive(Debug, Clone)]
@@ -32,9 +32,9 @@ pub struct Region {
 #[derive(Debug, Clone)]
 pub struct Task<J> {
     pub thread: usize,
-    /// Neighbouring tasks with the same number form an errand, which another thread may run if it gets there first.
-    /// An errand leaves nothing in the thread's member.
-    pub errand: Option<usize>,
+    /// Neighbouring tasks with the same number form a group, which another thread may steal.
+    /// Such a group must leave nothing in its thread's state.
+    pub stealable: Option<usize>,
     pub job: J,
     pub reads: Vec<Region>,
     pub writes: Vec<Region>,
@@ -42,36 +42,37 @@ pub struct Task<J> {
 
 pub struct Schedule<J> {
     list: List<J>,
-    team: Team,
-    pace: Pace,
+    pool: SpinPool,
+    monitor: ContentionMonitor,
 }
 
 struct List<J> {
     entries: Vec<Entry<J>>,
     rounds: Vec<Range<usize>>,
-    /// For each thread and round, the numbers of its tasks and of all errands, in the order that it tries them.
+    /// For each thread and round, the numbers of its tasks and of all stealable groups, in the order that it tries
+    /// them.
     own: Vec<Vec<Vec<Range<usize>>>>,
-    tracks: usize,
+    counters: usize,
 }
 
-/// A thread's part in a run.
-struct Seat<'a, M> {
-    member: &'a mut M,
-    /// The first thread judges the team's pace.
-    judge: Option<&'a mut Pace>,
+/// One thread's state during a run.
+struct WorkerState<'a, M> {
+    state: &'a mut M,
+    /// Only the first thread watches for contention.
+    monitor: Option<&'a mut ContentionMonitor>,
     /// The step and number of the first task that it left undone.
     next: (usize, usize),
 }
 
 struct Entry<J> {
     task: Task<J>,
-    /// Where its progress is counted. Each thread has a track, and so has each errand.
-    track: usize,
-    /// A track to wait for, and how many entries before this one its task is.
+    /// Where its progress is counted. Each thread has a counter, and so has each stealable group.
+    counter: usize,
+    /// A counter to wait for, and how many entries before this one its task is.
     waits: Vec<(usize, u64)>,
     awaited: bool,
-    /// Whether it begins an errand that needs one of those just before it.
-    opens_stretch: bool,
+    /// Whether it begins a group that depends on one of those just before it.
+    opens_wave: bool,
 }
 
 /// Hands a task its regions, in the order in which it named them.
@@ -140,74 +141,78 @@ impl Blocks {
 }
 
 impl<J: Sync> Schedule<J> {
-    /// Steps take the rounds in turn, so that two rounds can alternate between buffers.
-    /// `alone` is a generous estimate of the time that a step would take one thread.
-    pub fn new(threads: usize, rounds: Vec<Vec<Task<J>>>, alone: Duration) -> Result<Self> {
-        let mut list = List { entries: Vec::new(), rounds: Vec::new(), own: Vec::new(), tracks: threads };
+    /// Steps cycle through the rounds, so that two rounds can alternate between buffers.
+    /// `serial_step` is a generous estimate of the time that a step would take one thread.
+    pub fn new(threads: usize, rounds: Vec<Vec<Task<J>>>, serial_step: Duration) -> Result<Self> {
+        let mut list = List { entries: Vec::new(), rounds: Vec::new(), own: Vec::new(), counters: threads };
         for tasks in rounds {
             list.rounds.push(list.entries.len()..list.entries.len() + tasks.len());
-            let mut last_errand = None;
+            let mut last_group = None;
             for task in tasks {
                 for (index, written) in task.writes.iter().enumerate() {
                     let mut others = task.writes[..index].iter().chain(&task.reads);
                     assert!(!others.any(|other| other.overlaps(written)), "a task's regions overlap");
                 }
-                list.tracks += usize::from(task.errand.is_some() && task.errand != last_errand);
-                last_errand = task.errand;
-                let track = task.errand.map_or(task.thread, |_| list.tracks - 1);
-                list.entries.push(Entry { task, track, waits: Vec::new(), awaited: false, opens_stretch: false });
+                list.counters += usize::from(task.stealable.is_some() && task.stealable != last_group);
+                last_group = task.stealable;
+                let counter = task.stealable.map_or(task.thread, |_| list.counters - 1);
+                list.entries.push(Entry { task, counter, waits: Vec::new(), awaited: false, opens_wave: false });
             }
         }
         if threads > 1 {
-            waits::add_waits(&mut list.entries, list.tracks);
-            errands::wait_at_start(&mut list.entries);
+            waits::add_waits(&mut list.entries, list.counters);
+            stealing::wait_at_start(&mut list.entries);
         }
         for thread in 0..threads {
-            let turns = list.rounds.iter().map(|round| errands::turns(&list.entries, round.clone(), thread, threads));
-            list.own.push(turns.collect());
+            let order = list.rounds.iter().map(|round| stealing::order(&list.entries, round.clone(), thread, threads));
+            list.own.push(order.collect());
         }
-        Ok(Self { list, team: Team::new(threads)?, pace: Pace::new(alone) })
+        Ok(Self { list, pool: SpinPool::new(threads)?, monitor: ContentionMonitor::new(serial_step) })
     }
 
     pub fn threads(&self) -> usize {
-        self.team.threads()
+        self.pool.threads()
     }
 
-    /// Calls `perform` with the thread's member, the step and the job, for each task of each step.
+    /// Calls `perform` with the thread's state, the step and the job, for each task of each step.
     pub fn run<M: Send>(
         &mut self,
-        members: &mut [M],
+        states: &mut [M],
         matrices: &mut [Matrix],
         steps: usize,
         perform: impl Fn(&mut M, usize, &J, Operands) + Sync,
     ) {
-        let Self { list, team, pace } = self;
-        assert_eq!(members.len(), team.threads(), "a member to a thread");
+        let Self { list, pool, monitor } = self;
+        assert_eq!(states.len(), pool.threads(), "a state to a thread");
         let blocks = Blocks(matrices.iter_mut().map(|matrix| matrix.view_mut().0).collect());
-        let perform = |member: &mut M, step, task: &Task<J>| {
+        let perform = |state: &mut M, step, task: &Task<J>| {
             let operands = Operands { blocks: &blocks, reads: task.reads.iter(), writes: task.writes.iter() };
-            perform(member, step, &task.job, operands);
+            perform(state, step, &task.job, operands);
         };
         let mut step = 0;
         while step < steps {
-            pace.resume(step);
-            if pace.in_spell() {
-                while step < steps && pace.in_spell() {
-                    list.perform_alone(members, step, |_, _| true, &perform);
+            monitor.resume(step);
+            if monitor.is_serial() {
+                while step < steps && monitor.is_serial() {
+                    list.perform_serially(states, step, |_, _| true, &perform);
                     step += 1;
-                    pace.went_alone(step);
+                    monitor.ran_serially(step);
                 }
                 continue;
             }
-            let progress = Progress::new(list.tracks, list.count(step, list.round(step).start) - 1);
-            let mut judge = Some(&mut *pace);
-            let mut seats: Vec<_> =
-                members.iter_mut().map(|member| Seat { member, judge: judge.take(), next: (steps, 0) }).collect();
-            team.run(&mut seats, |thread, seat| list.take_part(thread, seat, step..steps, &progress, &perform));
-            let next: Vec<_> = seats.into_iter().map(|seat| seat.next).collect();
-            step = list.catch_up(members, &next, &progress, steps, &perform);
-            if members.len() > 1 && !pace.in_spell() {
-                pace.judge(step);
+            let progress = Progress::new(list.counters, list.count(step, list.round(step).start) - 1);
+            let mut only_first = Some(&mut *monitor);
+            let mut workers: Vec<_> = states
+                .iter_mut()
+                .map(|state| WorkerState { state, monitor: only_first.take(), next: (steps, 0) })
+                .collect();
+            pool.broadcast(&mut workers, |thread, worker| {
+                list.run_worker(thread, worker, step..steps, &progress, &perform)
+            });
+            let next: Vec<_> = workers.into_iter().map(|worker| worker.next).collect();
+            step = list.catch_up(states, &next, &progress, steps, &perform);
+            if states.len() > 1 && !monitor.is_serial() {
+                monitor.check(step);
             }
         }
     }
@@ -223,49 +228,51 @@ impl<J> List<J> {
         (step / self.rounds.len()) as u64 * self.entries.len() as u64 + number as u64 + 1
     }
 
-    /// Performs one thread's tasks, until the steps are done or the team is called off.
-    fn take_part<M>(
+    /// Performs one thread's tasks, until the steps are done or the parallel run is cancelled.
+    fn run_worker<M>(
         &self,
         thread: usize,
-        seat: &mut Seat<M>,
+        worker: &mut WorkerState<M>,
         steps: Range<usize>,
         progress: &Progress,
         perform: &impl Fn(&mut M, usize, &Task<J>),
     ) {
-        let _lifeline = progress.lifeline();
+        let _panic_guard = progress.panic_guard();
         for step in steps {
-            if seat.judge.as_mut().is_some_and(|pace| pace.is_crowded(step, progress.stalls())) {
-                progress.call_off();
-                seat.next = (step, 0);
+            if worker.monitor.as_mut().is_some_and(|monitor| monitor.is_contended(step, progress.stalls())) {
+                progress.cancel();
+                worker.next = (step, 0);
                 return;
             }
             let first = self.count(step, 0);
             for numbers in &self.own[thread][step % self.rounds.len()] {
-                let (Entry { track, waits, .. }, count) = (&self.entries[numbers.start], first + numbers.start as u64);
-                if *track != thread && progress.is_taken(*track, step) {
+                let (Entry { counter, waits, .. }, count) =
+                    (&self.entries[numbers.start], first + numbers.start as u64);
+                if *counter != thread && progress.is_taken(*counter, step) {
                     continue;
                 }
                 if !progress.wait(waits.iter().map(|&(other, back)| (other, count.saturating_sub(back)))) {
-                    seat.next = (step, numbers.start);
+                    worker.next = (step, numbers.start);
                     return;
                 }
-                if *track != thread && !progress.take(*track, step) {
+                if *counter != thread && !progress.take(*counter, step) {
                     continue;
                 }
                 for (Entry { task, awaited, .. }, count) in self.entries[numbers.clone()].iter().zip(count..) {
-                    perform(seat.member, step, task);
+                    perform(worker.state, step, task);
                     if *awaited {
-                        progress.report(*track, count);
+                        progress.report(*counter, count);
                     }
                 }
             }
         }
     }
 
-    /// Finishes the steps that a team left part done, from each thread's `next` task on. Returns the step after.
+    /// Finishes the steps that a cancelled run left part done, from each thread's `next` task on. Returns the step
+    /// after.
     fn catch_up<M>(
         &self,
-        members: &mut [M],
+        states: &mut [M],
         next: &[(usize, usize)],
         progress: &Progress,
         steps: usize,
@@ -274,27 +281,27 @@ impl<J> List<J> {
         let first = next.iter().map(|&(step, _)| step).min().unwrap_or(steps);
         let end = next.iter().map(|&(step, _)| step + 1).max().unwrap_or(steps).min(steps);
         for step in first..end {
-            let is_due = |track, number| match next.get(track) {
+            let is_due = |counter, number| match next.get(counter) {
                 Some(&next) => (step, number) >= next,
-                None => !progress.is_taken(track, step),
+                None => !progress.is_taken(counter, step),
             };
-            self.perform_alone(members, step, is_due, perform);
+            self.perform_serially(states, step, is_due, perform);
         }
         end
     }
 
-    /// Performs, in order, those of a step's tasks that are due, by their track and number.
-    fn perform_alone<M>(
+    /// Performs, in order, those of a step's tasks that are due, by their counter and number.
+    fn perform_serially<M>(
         &self,
-        members: &mut [M],
+        states: &mut [M],
         step: usize,
         is_due: impl Fn(usize, usize) -> bool,
         perform: &impl Fn(&mut M, usize, &Task<J>),
     ) {
         for number in self.round(step) {
-            let Entry { task, track, .. } = &self.entries[number];
-            if is_due(*track, number) {
-                perform(&mut members[task.thread], step, task);
+            let Entry { task, counter, .. } = &self.entries[number];
+            if is_due(*counter, number) {
+                perform(&mut states[task.thread], step, task);
             }
         }
     }

@@ -105,7 +105,7 @@ impl Simd for Avx2 {
         }
     }
 
-    /// Turns blocks of eight rows and four columns, with a row and the fourth after it in one vector.
+    /// Transposes blocks of eight rows and four columns, with a row and the fourth after it in one vector.
     #[inline(always)]
     fn transpose(self, from: &Square, to: &mut Square) {
         for row in [0, 8] {
@@ -118,7 +118,7 @@ impl Simd for Avx2 {
                 }
                 let [a, b, c, d] = pairs;
                 // SAFETY: `self` proves the features, and only registers are touched.
-                let turned = unsafe {
+                let transposed = unsafe {
                     let (ab_low, ab_high) = (_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));
                     let (cd_low, cd_high) = (_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));
                     [
@@ -128,7 +128,7 @@ impl Simd for Avx2 {
                         _mm256_shuffle_ps::<0xee>(ab_high, cd_high),
                     ]
                 };
-                for (across, &vector) in turned.iter().enumerate() {
+                for (across, &vector) in transposed.iter().enumerate() {
                     self.store(&mut to[(column + across) * LINE + row..], vector);
                 }
             }

@@ -34,7 +34,7 @@ impl InferenceCheck {
             let stride = (images.len() / COMPARED_ROWS) | 1;
             let rows = (0..images.len() - 1).step_by(stride).chain([images.len() - 1]).map(|row| {
                 let mut outputs = vec![0.0; network.outputs()];
-                model.recognise(first + row..first + row + 1, &mut outputs);
+                model.infer(first + row..first + row + 1, &mut outputs);
                 (row, outputs)
             });
             ExpectedBatch { rows: rows.collect(), images }

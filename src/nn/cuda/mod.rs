@@ -15,9 +15,9 @@ mod tests;
 
 pub use layout::activation_code;
 
-use self::layered::{GeneralSteps, LayeredRecogniser, Replicas, StreamSteps, TextbookSteps};
-use self::predictor::{CudaPredictor, Recogniser};
-use self::trainer::{CudaTrainer, Resident, RunBuffers, Schedule};
+use self::layered::{GeneralSteps, LayeredInference, Replicas, StreamSteps, TextbookSteps};
+use self::predictor::{CudaPredictor, InferencePath};
+use self::trainer::{CudaTrainer, DeviceMemory, RunBuffers, Schedule};
 use self::widened::Widening;
 use super::{Inference, Predictor, Trainer, Training};
 use crate::cuda::{Card, Gpu};
@@ -29,14 +29,14 @@ pub fn trainer(training: &Training, engine: Engine, precision: Precision, gpu: u
     let takes_general = engine == Engine::Tuned && Path::choose(training, precision, gpu.card()).next().is_none();
     let widening = takes_general.then(|| Widening::new(training)).flatten();
     let training = widening.as_ref().map_or(training, |widening| &widening.wide);
-    let resident = Resident::new(gpu, training, engine)?;
-    let Resident { gpu, buffers, .. } = &resident;
+    let memory = DeviceMemory::new(gpu, training, engine)?;
+    let DeviceMemory { gpu, buffers, .. } = &memory;
     let schedule: Box<dyn Schedule> = match engine {
         Engine::Textbook => Box::new(TextbookSteps::new(gpu, training, buffers)?),
         Engine::Tuned if takes_general => Box::new(GeneralSteps::new(gpu, training, precision, buffers)?),
         Engine::Tuned => tuned_schedule(gpu, training, precision, buffers)?,
     };
-    let trainer = Box::new(CudaTrainer { schedule, resident });
+    let trainer = Box::new(CudaTrainer { schedule, memory });
     Ok(match widening {
         Some(widening) => widening.around(trainer),
         None => trainer,
@@ -49,9 +49,9 @@ pub fn stream_trainer(
     gpu: usize,
     pipeline: Pipeline,
 ) -> Result<Box<dyn Trainer>> {
-    let resident = Resident::new(Gpu::open(gpu)?, training, Engine::Tuned)?;
-    let schedule = Box::new(StreamSteps::new(&resident.gpu, training, precision, &resident.buffers, pipeline)?);
-    Ok(Box::new(CudaTrainer { schedule, resident }))
+    let memory = DeviceMemory::new(Gpu::open(gpu)?, training, Engine::Tuned)?;
+    let schedule = Box::new(StreamSteps::new(&memory.gpu, training, precision, &memory.buffers, pipeline)?);
+    Ok(Box::new(CudaTrainer { schedule, memory }))
 }
 
 pub fn replica_trainer(training: &Training, precision: Precision, cards: Cards) -> Result<Box<dyn Trainer>> {
@@ -105,10 +105,10 @@ pub fn predictor(
 ) -> Result<Box<dyn Predictor>> {
     let gpu = Gpu::open(gpu)?;
     let buffers = predictor::InferenceBuffers::new(&gpu, inference)?;
-    let recogniser: Box<dyn Recogniser> = match (engine, fused::Plan::for_inference(inference, gpu.card())) {
-        (Engine::Textbook, _) => Box::new(LayeredRecogniser::textbook(&gpu, inference, &buffers)?),
-        (Engine::Tuned, Some(plan)) => Box::new(fused::FusedRecogniser::new(&gpu, &plan, &buffers)?),
-        (Engine::Tuned, None) => Box::new(LayeredRecogniser::general(&gpu, inference, precision, &buffers)?),
+    let inference_path: Box<dyn InferencePath> = match (engine, fused::Plan::for_inference(inference, gpu.card())) {
+        (Engine::Textbook, _) => Box::new(LayeredInference::textbook(&gpu, inference, &buffers)?),
+        (Engine::Tuned, Some(plan)) => Box::new(fused::FusedInference::new(&gpu, &plan, &buffers)?),
+        (Engine::Tuned, None) => Box::new(LayeredInference::general(&gpu, inference, precision, &buffers)?),
     };
-    Ok(Box::new(CudaPredictor::new(&gpu, inference, engine, buffers, recogniser)?))
+    Ok(Box::new(CudaPredictor::new(&gpu, inference, engine, buffers, inference_path)?))
 }

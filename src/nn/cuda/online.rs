@@ -9,7 +9,7 @@ use crate::nn::{Op, Training};
 const LARGEST_CLUSTER: usize = 16;
 
 /// With more units than this in a block, the weight warps fall behind the head.
-const EASY_UNITS: usize = 12;
+const PREFERRED_UNITS: usize = 12;
 
 /// Registers that a weight warp needs beside its weights.
 const WORKING_REGISTERS: usize = 40;
@@ -27,7 +27,7 @@ impl Plan {
     pub fn new(training: &Training, card: Card) -> Option<Self> {
         let [hidden, output] = training.network.stages() else { return None };
         let (inputs, all_units) = (hidden.input.size(), hidden.output.size());
-        let blocks = all_units.div_ceil(EASY_UNITS).next_power_of_two().clamp(2, LARGEST_CLUSTER);
+        let blocks = all_units.div_ceil(PREFERRED_UNITS).next_power_of_two().clamp(2, LARGEST_CLUSTER);
         let units = all_units.div_ceil(blocks);
         let admitted = card.architecture >= 90
             && training.sgd.batch == 1
@@ -39,7 +39,7 @@ impl Plan {
         }
 
         // Each weight warp reads every input from shared memory, so fewer and fuller warps are
-        // better, down to one for each of the four issuers.
+        // better, down to one for each of the four warp schedulers.
         let held = 4 * (inputs + 1).div_ceil(4 * WARP) * if training.sgd.momentum == 0.0 { 1 } else { 2 };
         let warps = |per_warp: usize| units.div_ceil(per_warp) + 2;
         let fits = |&per_warp: &usize| {

@@ -1,4 +1,4 @@
-//! What all CUDA recognition paths share: the batch's device memory, its transfers and its clock.
+//! What all CUDA inference paths share: the batch's device memory, its transfers and its clock.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::nn::{Inference, Predictor};
 use crate::target::Engine;
 
 /// A path's way from the pixels in `InferenceBuffers` to the outputs there.
-pub trait Recogniser {
+pub trait InferencePath {
     fn path(&self) -> String;
     fn enqueue(&self, images: usize) -> Result<()>;
 }
@@ -32,7 +32,7 @@ impl InferenceBuffers {
 }
 
 pub struct CudaPredictor {
-    recogniser: Box<dyn Recogniser>,
+    inference_path: Box<dyn InferencePath>,
     buffers: InferenceBuffers,
     pixels: HostPixels,
     image_size: usize,
@@ -46,10 +46,10 @@ impl CudaPredictor {
         inference: &Inference,
         engine: Engine,
         buffers: InferenceBuffers,
-        recogniser: Box<dyn Recogniser>,
+        inference_path: Box<dyn InferencePath>,
     ) -> Result<Self> {
         Ok(Self {
-            recogniser,
+            inference_path,
             buffers,
             pixels: HostPixels::new(gpu, &inference.images, engine)?,
             image_size: inference.network.input().size(),
@@ -61,7 +61,7 @@ impl CudaPredictor {
 
 impl Predictor for CudaPredictor {
     fn path(&self) -> String {
-        self.recogniser.path()
+        self.inference_path.path()
     }
 
     fn load(&mut self, parameters: &[f32]) -> Result<()> {
@@ -72,7 +72,7 @@ impl Predictor for CudaPredictor {
         let pixels = &self.pixels.bytes()[images.start * self.image_size..images.end * self.image_size];
         let landing = &mut self.landing[..outputs.len()];
         self.buffers.pixels.upload_then(pixels, || {
-            self.stopwatch.around(|| self.recogniser.enqueue(images.len()))?;
+            self.stopwatch.around(|| self.inference_path.enqueue(images.len()))?;
             self.buffers.outputs.download(landing)
         })?;
         outputs.copy_from_slice(landing);

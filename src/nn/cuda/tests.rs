@@ -57,12 +57,12 @@ fn nvrtc_compiles_every_kernel() {
             let wide = Widening::new(&training).map(|widening| widening.wide);
             let general = GeneralSteps::programs(wide.as_ref().unwrap_or(&training), precision, card);
             let Training { network, images, sgd } = training;
-            let recognition = fused::Plan::for_inference(&Inference { network, images, batch: sgd.batch }, card);
+            let inference_plan = fused::Plan::for_inference(&Inference { network, images, batch: sgd.batch }, card);
             for program in general
                 .into_iter()
                 .filter(|_| takes_general)
                 .chain(specialised)
-                .chain(recognition.map(|plan| plan.program))
+                .chain(inference_plan.map(|plan| plan.program))
             {
                 add(program);
             }

@@ -76,14 +76,14 @@ impl HostPixels {
 }
 
 /// A run's memory on one card, and the transfers to and from it.
-pub struct Resident {
+pub struct DeviceMemory {
     pub buffers: RunBuffers,
     pixels: HostPixels,
     images: Arc<Images>,
     pub gpu: Gpu,
 }
 
-impl Resident {
+impl DeviceMemory {
     pub fn new(gpu: Gpu, training: &Training, engine: Engine) -> Result<Self> {
         let (buffers, pixels) = (RunBuffers::new(&gpu, training)?, HostPixels::new(&gpu, &training.images, engine)?);
         Ok(Self { buffers, pixels, images: training.images.clone(), gpu })
@@ -110,7 +110,7 @@ impl Resident {
 
 pub struct CudaTrainer {
     pub schedule: Box<dyn Schedule>,
-    pub resident: Resident,
+    pub memory: DeviceMemory,
 }
 
 impl Trainer for CudaTrainer {
@@ -119,24 +119,24 @@ impl Trainer for CudaTrainer {
     }
 
     fn start(&mut self, parameters: &[f32]) -> Result<()> {
-        self.resident.start(parameters)
+        self.memory.start(parameters)
     }
 
     fn train(&mut self, steps: Steps) -> Result<Trained> {
-        self.resident.load(steps)?;
+        self.memory.load(steps)?;
         let clock = Instant::now();
         self.schedule.enqueue(steps.rates.len())?;
-        self.resident.gpu.wait()?;
+        self.memory.gpu.wait()?;
         let compute = clock.elapsed();
-        Ok(Trained { loss: self.resident.loss()?, compute })
+        Ok(Trained { loss: self.memory.loss()?, compute })
     }
 
     fn parameters(&mut self) -> Result<Vec<f32>> {
-        self.resident.buffers.parameters.to_vec()
+        self.memory.buffers.parameters.to_vec()
     }
 
     fn trace(&mut self, step: Steps) -> Result<Vec<Span>> {
-        self.resident.load(step)?;
+        self.memory.load(step)?;
         self.schedule.trace()
     }
 }

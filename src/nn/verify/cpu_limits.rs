@@ -13,23 +13,23 @@ fn dense_limits() -> Vec<Probe> {
     let (whole, over) = (Shape::flat(48), Shape::flat(49));
     let (at_panel, past_panel) = ([dense(64), TANH, dense(16)], [dense(65), TANH, dense(17)]);
     vec![
-        // Lines of 16 floats and panels of 64. From 12 rows the backward product turns its deltas round,
+        // Lines of 16 floats and panels of 64. From 12 rows the backward product transposes its deltas,
         // and from 17 its weights.
         Probe::new("whole panels, batch 11", whole, &at_panel, 11),
-        Probe::new("past a panel, batch 12", over, &past_panel, 12).ink(3),
+        Probe::new("past a panel, batch 12", over, &past_panel, 12).density(3),
         Probe::new("past a panel, batch 16", over, &past_panel, 16),
         Probe::new("past a panel, batch 17", over, &past_panel, 17),
-        // The loss takes 16 rows at a time, and recognition 48.
-        Probe::new("whole panels, batch 48", whole, &at_panel, 48).momentum().ink(1),
+        // The loss takes 16 rows at a time, and inference 48.
+        Probe::new("whole panels, batch 48", whole, &at_panel, 48).momentum().density(1),
         Probe::new("past a panel, batch 49", over, &past_panel, 49).mse(),
-        // A single row takes eight vectors at a time. Columns of zeros are skipped up to 85% of ink.
-        Probe::new("7 and 8 lines, ink 80%", over, &[dense(112), TANH, dense(128), TANH, dense(33)], 1).ink(80),
-        Probe::new("9 and 5 lines, ink 90%", over, &[dense(129), TANH, dense(80), TANH, dense(2)], 1).ink(90),
+        // A single row takes eight vectors at a time. Columns of zeros are skipped up to a density of 85%.
+        Probe::new("7 and 8 lines, ink 80%", over, &[dense(112), TANH, dense(128), TANH, dense(33)], 1).density(80),
+        Probe::new("9 and 5 lines, ink 90%", over, &[dense(129), TANH, dense(80), TANH, dense(2)], 1).density(90),
         // A product takes about 65,536 inputs at a time, and at least 256 of each row.
         Probe::new("one block of inputs", over, &[dense(65), TANH, dense(256), TANH, dense(65)], 256),
         Probe::new("past a block of inputs", over, &[dense(65), TANH, dense(257), TANH, dense(65)], 256),
         Probe::new("few weights, batch 1,009", Shape::flat(301), &[dense(13), TANH, dense(3)], 1009).momentum(),
-        Probe::new("blank images", over, &past_panel, 2).ink(0),
+        Probe::new("blank images", over, &past_panel, 2).density(0),
     ]
 }
 
@@ -53,14 +53,14 @@ fn convolutional_limits() -> Vec<Probe> {
         Probe::new("a group of 16", small, &padded, 16),
         Probe::new("past a group of 16", small, &pooled, 17).decay(),
         // A group that fills a vector takes a convolution and a 2×2 pool as one step.
-        Probe::new("joined pools, batch 32", odd, &joined, 32).ink(5),
+        Probe::new("joined pools, batch 32", odd, &joined, 32).density(5),
         Probe::new("joined pools, batch 523", odd, &strided, 523).momentum().normalised(),
         // With many channels, that step goes by Winograd's tiles of four outputs, or half of one at a row's end.
         Probe::new("whole tiles, kernel of 3", Shape::new(1, 6, 9), &many(3, TANH), 32).momentum(),
-        Probe::new("half a tile, kernel of 5", Shape::new(1, 9, 8), &many(5, TANH), 31).ink(100),
+        Probe::new("half a tile, kernel of 5", Shape::new(1, 9, 8), &many(5, TANH), 31).density(100),
         // With no biases, a blank patch must give exactly zero, or a ReLU lets its delta through.
-        Probe::new("blank patches, then a ReLU", Shape::new(1, 9, 18), &many(5, RELU), 32).ink(4).zero_biases(),
-        Probe::new("blank patches, a later ReLU", Shape::new(1, 9, 18), &late_relu, 32).ink(4).zero_biases(),
+        Probe::new("blank patches, then a ReLU", Shape::new(1, 9, 18), &many(5, RELU), 32).density(4).zero_biases(),
+        Probe::new("blank patches, a later ReLU", Shape::new(1, 9, 18), &late_relu, 32).density(4).zero_biases(),
         // The weight gradient takes 1,024 floats of a filter's output at a time.
         Probe::new("one run of outputs", Shape::new(3, 32, 32), &pointwise, 1),
         Probe::new("past a run of outputs", Shape::new(3, 25, 41), &pointwise, 1),

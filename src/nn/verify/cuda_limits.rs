@@ -72,7 +72,7 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("LeNet-5, too many for clusters", DIGIT, &LENET5, 65), "fused"),
         (Probe::new("quicker layer by layer", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(512)], 65), "general"),
         (Probe::new("2×2 pools, and pieces in turn", Shape::new(3, 12, 44), &squares, 201).momentum(), "general"),
-        (Probe::new("2×2 pools within tiles", Shape::new(2, 28, 48), &joined, 5).ink(100), "general"),
+        (Probe::new("2×2 pools within tiles", Shape::new(2, 28, 48), &joined, 5).density(100), "general"),
         (Probe::new("2×2 pools, and a short last tile", Shape::new(1, 43, 15), &[conv(5, 10, 1, 0), TANH, avg_pool(2, 2, false), dense(3)], 7).decay(), "general"),
         (Probe::new("an image too large to stage", Shape::new(67, 3, 301), &[conv(2, 3, 1, 1), TANH, dense(3)], 2), "general"),
         (Probe::new("several rounds a block", Shape::new(1, 6, 7), &tiny, 2647), "fused"),

@@ -28,7 +28,7 @@ pub struct Probe {
     sgd: Sgd,
     normalised: bool,
     /// The percentage of pixels that are not zero.
-    ink: usize,
+    density: usize,
     init: Init,
 }
 
@@ -37,7 +37,7 @@ pub struct Prepared {
     pub training: Training,
     pub inference: Inference,
     start: Vec<f32>,
-    /// Shortens the checks, for tools that are slow at each launch: this many steps, once, and one batch recognised.
+    /// Shortens the checks, for tools that are slow at each launch: this many steps, once, and one batch inferred.
     only_steps: Option<usize>,
     training_check: OnceCell<TrainingCheck>,
     inference_check: OnceCell<Result<InferenceCheck>>,
@@ -48,7 +48,7 @@ impl Probe {
     pub fn new(name: impl Into<String>, input: Shape, layers: &[Layer], batch: usize) -> Self {
         let sgd = Sgd { loss: Loss::CrossEntropy, batch, momentum: 0.0, weight_decay: 0.0 };
         let (name, layers) = (name.into(), layers.to_vec());
-        Self { name, is_split: false, input, layers, sgd, normalised: false, ink: 20, init: Init::Uniform }
+        Self { name, is_split: false, input, layers, sgd, normalised: false, density: 20, init: Init::Uniform }
     }
 
     pub fn mse(self) -> Self {
@@ -75,8 +75,8 @@ impl Probe {
         Self { normalised: true, ..self }
     }
 
-    pub fn ink(self, percent: usize) -> Self {
-        Self { ink: percent, ..self }
+    pub fn density(self, percent: usize) -> Self {
+        Self { density: percent, ..self }
     }
 
     pub fn zero_biases(self) -> Self {
@@ -93,7 +93,7 @@ impl Probe {
         let count = (3 * self.sgd.batch + self.sgd.batch / 2).max(301);
         let mut stream = Stream::new(1, 0);
         let pixels = (0..count * self.input.size())
-            .map(|_| if stream.below(100) < self.ink { stream.below(256) as u8 } else { 0 })
+            .map(|_| if stream.below(100) < self.density { stream.below(256) as u8 } else { 0 })
             .collect();
         let labels = (0..count).map(|_| stream.below(network.outputs()) as u32).collect();
         Ok(Training { network, images: Arc::new(Images::new(self.input, pixels, labels)), sgd: self.sgd })

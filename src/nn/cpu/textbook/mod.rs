@@ -60,7 +60,7 @@ impl Predictor for Model<f32> {
 
     fn predict(&mut self, images: Range<usize>, outputs: &mut [f32]) -> Result<Duration> {
         let clock = Instant::now();
-        self.recognise(images, outputs);
+        self.infer(images, outputs);
         Ok(clock.elapsed())
     }
 }

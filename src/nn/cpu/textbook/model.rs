@@ -66,7 +66,7 @@ impl<T: Real> Model<T> {
         })
     }
 
-    pub fn recognise(&mut self, images: Range<usize>, outputs: &mut [T]) {
+    pub fn infer(&mut self, images: Range<usize>, outputs: &mut [T]) {
         let Self { threads, state } = self;
         threads.install(|| state.forward(threads, images.len(), |row| images.start + row));
         outputs.copy_from_slice(&state.values[state.deltas.len()][..outputs.len()]);

@@ -11,23 +11,23 @@ use crate::nn::Activation;
 /// Waiting for other threads, with the usual difference between their arrivals.
 pub const WAIT: f64 = 2500.0;
 
-/// Hearing from one more thread, however little it has to say.
-pub const PARTNER: f64 = 170.0;
+/// Synchronising with one more thread, however little data it sends.
+pub const SYNC_PER_THREAD: f64 = 170.0;
 
-/// What each thread adds to a long task that all wait for, as a share of it, since one of them is always late.
-pub const LATENESS: f64 = 0.015;
+/// The share that each thread adds to a long task, since all wait for the slowest.
+pub const STRAGGLER_SHARE: f64 = 0.015;
 
 /// Waking one more thread from sleep. It must have this much work to be worth it.
 pub const WAKE: f64 = 200_000.0;
 
-/// A cache line, among many, that another core wrote or that is in no core's own cache.
-pub const FAR_LINE: f64 = 24.0;
+/// A streamed cache line that another core wrote, or that is in no core's L2.
+pub const REMOTE_LINE: f64 = 24.0;
 
-/// A line from the core's own second-level cache.
-pub const NEAR_LINE: f64 = 2.5;
+/// A line from the core's own L2.
+pub const L2_LINE: f64 = 2.5;
 
-/// The floats that a core keeps near.
-const NEAR_FLOATS: usize = 350_000;
+/// The floats that stay in a core's L2.
+const L2_FLOATS: usize = 350_000;
 
 /// An activation, or a loss, on a vector.
 pub const ACTIVATION: f64 = 12.0;
@@ -38,17 +38,17 @@ pub const MULTIPLY_ADD: f64 = 0.6;
 /// One that loads a vector of its own, which may lie across two lines.
 pub const LOADED_MULTIPLY_ADD: f64 = 1.1;
 
-/// The cycles before a multiply-add's sum can be added to again.
+/// Of a multiply-add.
 pub const LATENCY: usize = 4;
 
 /// Putting a term on its row's list.
 pub const TERM: f64 = 8.0;
 
-/// The end of a loop whose length the core could not foresee.
-pub const WRONG_GUESS: f64 = 20.0;
+/// A mispredicted loop exit.
+pub const BRANCH_MISS: f64 = 20.0;
 
 /// Gathering a square of lines, transposing it and scattering it.
-pub const SQUARE: f64 = 130.0;
+pub const TRANSPOSE: f64 = 130.0;
 
 /// A wait in the tiled design, where each of so many threads needs lines from most of the others.
 pub fn exchange(threads: usize) -> f64 {
@@ -57,7 +57,7 @@ pub fn exchange(threads: usize) -> f64 {
 
 /// The cost of a line to a core that goes through `floats` of them again and again.
 pub fn line(floats: usize) -> f64 {
-    if floats <= NEAR_FLOATS { NEAR_LINE } else { FAR_LINE / 2.0 }
+    if floats <= L2_FLOATS { L2_LINE } else { REMOTE_LINE / 2.0 }
 }
 
 /// An activation on a vector, beyond the cost of reaching it.

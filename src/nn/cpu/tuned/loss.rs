@@ -6,7 +6,7 @@ use super::elementwise::replace;
 use crate::cpu::{LINE, Level, Simd, View, ViewMut, maths, with_simd};
 use crate::nn::Loss;
 
-/// A class this far below the peak gets no share, lest its gradient turn denormal further back.
+/// A class this far below the peak gets no share, or its gradient would become denormal further back.
 const NEGLIGIBLE: f32 = -40.0;
 
 /// Writes the gradient at `outputs` of the mean loss of `batch` samples, with zeros beyond the last class.

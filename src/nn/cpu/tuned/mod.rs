@@ -1,17 +1,17 @@
 //! The tuned CPU engine. `docs/cpu-engine.md` gives its paths and the rules that choose among them.
 //!
-//! A network is a front, which is every stage before the first dense one, and a tail, which is the rest.
+//! A network is a conv stack (every stage before the first dense one) and a dense head (the rest).
 
+mod autotune;
+mod conv_stack;
 mod cost;
 mod descent;
 mod elementwise;
-mod front;
-mod ink;
 mod loss;
 mod pixels;
 mod plan;
 mod predictor;
-mod race;
+mod sparsity;
 #[cfg(test)]
 mod tests;
 mod trainer;
@@ -36,14 +36,14 @@ pub fn predictor(inference: &Inference, threads: usize) -> Result<Box<dyn Predic
     Ok(Box::new(TunedPredictor::new(Level::chosen()?, inference, threads)?))
 }
 
-fn front_and_tail(network: &Network) -> (&[Stage], &[Stage]) {
+fn conv_stack_and_head(network: &Network) -> (&[Stage], &[Stage]) {
     let stages = network.stages();
     stages.split_at(stages.iter().position(|stage| stage.op == Op::Dense).unwrap_or(stages.len()))
 }
 
-/// The values that enter each stage of the tail, and that leave the last.
-fn tail_widths(network: &Network) -> impl Iterator<Item = usize> {
-    front_and_tail(network).1.iter().map(|stage| stage.input.size()).chain([network.outputs()])
+/// The values that enter each stage of the dense head, and that leave the last.
+fn head_widths(network: &Network) -> impl Iterator<Item = usize> {
+    conv_stack_and_head(network).1.iter().map(|stage| stage.input.size()).chain([network.outputs()])
 }
 
 /// What the name of some kernels ends with.

@@ -14,7 +14,7 @@ use crate::nn::verify::{Prepared, Probe};
 use crate::nn::{Layer, Steps};
 use crate::target::Precision;
 use crate::testing::seeded;
-use front::ByWinners;
+use conv_stack::ByArgmax;
 use plan::{Design, Work};
 
 const THREADS: [usize; 4] = [1, 2, 3, 5];
@@ -30,22 +30,22 @@ fn check_predictor(prepared: &Prepared, level: Level, threads: usize, name: &str
     assert!(outcome.is_ok(), "{name}, {}: {outcome:?}", predictor.path());
 }
 
-/// Runs every level and every thread count. Their pairing and the design vary with `turn`.
-fn check_in_turn(probe: &Probe, turn: usize) {
+/// Runs every level and every thread count. Their pairing and the design vary with `rotation`.
+fn check_rotated(probe: &Probe, rotation: usize) {
     let (prepared, levels) = (probe.prepare(None).unwrap(), Level::testable());
     for run in 0..levels.len().max(THREADS.len()) {
-        let (level, threads) = (levels[(run + turn) % levels.len()], THREADS[run % THREADS.len()]);
+        let (level, threads) = (levels[(run + rotation) % levels.len()], THREADS[run % THREADS.len()]);
         let problem = Problem::new(level, &prepared.training).unwrap();
         let designs = problem.designs(threads);
-        check_trainer(&prepared, &problem, designs[(3 * run + turn) % designs.len()], &probe.name);
+        check_trainer(&prepared, &problem, designs[(3 * run + rotation) % designs.len()], &probe.name);
         check_predictor(&prepared, level, threads, &probe.name);
     }
 }
 
 #[test]
 fn every_probe_passes_at_every_level_and_thread_count() {
-    for (turn, probe) in probes().iter().enumerate() {
-        check_in_turn(probe, turn);
+    for (rotation, probe) in probes().iter().enumerate() {
+        check_rotated(probe, rotation);
     }
 }
 
@@ -57,9 +57,9 @@ fn every_design_passes_at_every_level() {
     let probes = [
         Probe::new("cnn", Shape::new(2, 6, 7), &cnn, 37),
         Probe::new("cnn, one group", Shape::new(2, 6, 7), &cnn, 3).momentum(),
-        Probe::new("cnn, whole windows", Shape::new(2, 9, 11), &joined, 37).ink(30),
-        Probe::new("mlp", Shape::flat(70), &mlp, 13).ink(5),
-        Probe::new("mlp, several errands", Shape::flat(70), &mlp, 101).momentum(),
+        Probe::new("cnn, whole windows", Shape::new(2, 9, 11), &joined, 37).density(30),
+        Probe::new("mlp", Shape::flat(70), &mlp, 13).density(5),
+        Probe::new("mlp, several chunks", Shape::flat(70), &mlp, 101).momentum(),
     ];
     for probe in probes {
         let prepared = probe.prepare(None).unwrap();
@@ -78,7 +78,7 @@ fn every_dense_design_passes_when_skipping_entries() {
     for probe in
         [Probe::new("plain", Shape::flat(131), &mlp, 131), Probe::new("moving", Shape::flat(64), &mlp, 64).momentum()]
     {
-        let prepared = probe.clone().ink(10).prepare(None).unwrap();
+        let prepared = probe.clone().density(10).prepare(None).unwrap();
         for level in Level::testable() {
             let problem = Problem::new(level, &prepared.training).unwrap();
             for design in problem.designs(2) {
@@ -94,28 +94,29 @@ fn every_dense_design_passes_when_skipping_entries() {
 #[test]
 fn long_tiles_pass_when_cut_in_halves() {
     let mlp = [dense(263), TANH, dense(277), dense(3)];
-    let prepared = Probe::new("wide", Shape::flat(293), &mlp, 181).ink(100).momentum().prepare(Some(2)).unwrap();
+    let prepared = Probe::new("wide", Shape::flat(293), &mlp, 181).density(100).momentum().prepare(Some(2)).unwrap();
     for level in Level::testable() {
         let (problem, design) = (Problem::new(level, &prepared.training).unwrap(), Design::Tiled { threads: 2 });
         let plan = problem.plan(design);
-        let errands = |is_wanted: fn(&Work) -> bool| {
-            plan.rounds[0].iter().filter(|task| task.errand.is_some() && is_wanted(&task.job.work)).count()
+        let stealable = |is_wanted: fn(&Work) -> bool| {
+            plan.rounds[0].iter().filter(|task| task.stealable.is_some() && is_wanted(&task.job.work)).count()
         };
-        assert_eq!(errands(|work| matches!(work, Work::Forward { .. })), 8, "{level:?}");
-        assert_eq!(errands(|work| matches!(work, Work::Backward { .. })), 4, "{level:?}");
-        assert!(errands(|work| matches!(work, Work::Update { .. })) > 8, "{level:?}");
+        assert_eq!(stealable(|work| matches!(work, Work::Forward { .. })), 8, "{level:?}");
+        assert_eq!(stealable(|work| matches!(work, Work::Backward { .. })), 4, "{level:?}");
+        assert!(stealable(|work| matches!(work, Work::Update { .. })) > 8, "{level:?}");
         check_trainer(&prepared, &problem, design, "wide");
     }
 }
 
 #[test]
-fn every_design_passes_when_going_back_by_winners() {
-    // Channels on each side of a line, windows that overlap, are cut short or leave pixels out, and blank patches for ties.
+fn every_design_passes_when_going_back_by_argmax() {
+    // Channels on each side of a line, windows that overlap, are cut short or leave pixels out, and blank patches for
+    // ties.
     let joined = [conv(17, 3, 1, 1), RELU, max_pool(2, 2, false), conv(5, 3, 1, 1), max_pool(2, 2, false), dense(3)];
     let uneven = [conv(16, 2, 2, 3), max_pool(3, 2, true), TANH, conv(3, 1, 1, 0), max_pool(2, 3, true), dense(3)];
     let whole = [avg_pool(1, 1, false), conv(2, 2, 1, 0), max_pool(17, 1, false), dense(3)];
     let probes = [
-        Probe::new("joined", Shape::new(2, 9, 11), &joined, 19).ink(5),
+        Probe::new("joined", Shape::new(2, 9, 11), &joined, 19).density(5),
         Probe::new("joined, one group", Shape::new(1, 9, 11), &joined, 3).momentum(),
         Probe::new("uneven", Shape::new(3, 11, 8), &uneven, 5).normalised().decay(),
         Probe::new("a window larger than a part", Shape::new(1, 18, 19), &whole, 2),
@@ -123,7 +124,7 @@ fn every_design_passes_when_going_back_by_winners() {
     for probe in probes {
         let prepared = probe.prepare(None).unwrap();
         for level in Level::testable() {
-            let problem = Problem::going_back(level, &prepared.training, ByWinners::All).unwrap();
+            let problem = Problem::with_backward(level, &prepared.training, ByArgmax::All).unwrap();
             for design in [1, 3].into_iter().flat_map(|threads| problem.designs(threads)) {
                 assert!(problem.plan(design).kernels[0].ends_with("skipping zeros"), "{}, {design:?}", probe.name);
                 check_trainer(&prepared, &problem, design, &probe.name);
@@ -180,11 +181,12 @@ fn random_probe() -> impl Strategy<Value = Probe> {
     let batch = prop_oneof![Just(1), 2..40usize];
     (input, stages, batch, any::<[bool; 5]>()).prop_filter_map(
         "shapes fit",
-        |(input, (front, tail), batch, options)| {
+        |(input, (conv_stack, head), batch, options)| {
             let layers: Vec<Layer> =
-                front.into_iter().chain(tail).flat_map(|(op, after)| [vec![op], after].concat()).collect();
+                conv_stack.into_iter().chain(head).flat_map(|(op, after)| [vec![op], after].concat()).collect();
             Network::new(input, &layers).ok()?;
-            let changes = [Probe::mse, Probe::momentum, Probe::decay, Probe::normalised, |probe: Probe| probe.ink(100)];
+            let changes =
+                [Probe::mse, Probe::momentum, Probe::decay, Probe::normalised, |probe: Probe| probe.density(100)];
             let chosen = changes.into_iter().zip(options).filter(|&(_, chosen)| chosen);
             Some(chosen.fold(Probe::new("random", input, &layers, batch), |probe, (change, _)| change(probe)))
         },
@@ -195,33 +197,33 @@ proptest! {
     #![proptest_config(seeded(60))]
 
     #[test]
-    fn random_networks_pass_when_sliced_by_filter(probe in random_probe(), threads in 2..6usize, turn in 0..12usize) {
+    fn random_networks_pass_when_sliced_by_filter(probe in random_probe(), threads in 2..6usize, rotation in 0..12usize) {
         let (prepared, levels) = (probe.prepare(None).unwrap(), Level::testable());
-        let problem = Problem::new(levels[turn % levels.len()], &prepared.training).unwrap();
-        let design = Design::Filters { threads, tail_threads: 1 };
+        let problem = Problem::new(levels[rotation % levels.len()], &prepared.training).unwrap();
+        let design = Design::Filters { threads, head_threads: 1 };
         prop_assume!(problem.designs(threads).contains(&design));
         check_trainer(&prepared, &problem, design, &probe.name);
     }
 
     #[test]
-    fn random_convolutions_pass_when_going_back_by_winners(
+    fn random_convolutions_pass_when_going_back_by_argmax(
         (channels, height, width) in (1..20usize, 4..11usize, 4..11usize),
         (filters, kernel, stride, padding) in (1..20usize, 1..5usize, 1..3usize, 0..4usize),
         (window, step, ceil) in (1..4usize, 1..4usize, any::<bool>()),
-        (batch, turn) in (1..20usize, 0..60usize),
+        (batch, rotation) in (1..20usize, 0..60usize),
     ) {
         let (input, pool) = (Shape::new(2, height, width), max_pool(window, step, ceil));
         let layers = [conv(channels, 1, 1, 0), TANH, conv(filters, kernel, stride, padding), pool, RELU, dense(3)];
         prop_assume!(Network::new(input, &layers).is_ok());
         let (prepared, levels) = (Probe::new("random", input, &layers, batch).prepare(None).unwrap(), Level::testable());
-        let problem = Problem::going_back(levels[turn % levels.len()], &prepared.training, ByWinners::All).unwrap();
+        let problem = Problem::with_backward(levels[rotation % levels.len()], &prepared.training, ByArgmax::All).unwrap();
         let designs = problem.designs(2);
-        check_trainer(&prepared, &problem, designs[turn % designs.len()], "random");
+        check_trainer(&prepared, &problem, designs[rotation % designs.len()], "random");
     }
 
     #[test]
-    fn random_networks_pass(probe in random_probe(), turn in 0..60usize) {
-        check_in_turn(&probe, turn);
+    fn random_networks_pass(probe in random_probe(), rotation in 0..60usize) {
+        check_rotated(&probe, rotation);
     }
 }
 
@@ -231,8 +233,8 @@ fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
     let prepared = Probe::new("poisoned", Shape::new(1, 5, 5), &layers, 3).momentum().prepare(None).unwrap();
     let mut poisoned = start_parameters(&prepared.training.network, 1, |_| Init::Uniform);
     poisoned[0] = f32::NAN;
-    for by_winners in [ByWinners::None, ByWinners::All] {
-        let problem = Problem::going_back(Level::chosen().unwrap(), &prepared.training, by_winners).unwrap();
+    for by_argmax in [ByArgmax::None, ByArgmax::All] {
+        let problem = Problem::with_backward(Level::chosen().unwrap(), &prepared.training, by_argmax).unwrap();
         let mut trainer = TunedTrainer::new(&problem, problem.best_design(2)).unwrap();
         trainer.start(&poisoned).unwrap();
         assert!(trainer.train(Steps { order: &[0, 1, 2], rates: &[0.1] }).unwrap().loss.is_nan());
@@ -269,13 +271,13 @@ fn the_rules_follow_the_work_and_the_data() {
     assert!(path(Probe::new("narrow", DIGIT, &[dense(10)], 1000)).contains("shared by sample"));
     assert!(path(Probe::new("sparse", DIGIT, &MLP, 1)).contains("skipping zeros"));
     assert!(path(Probe::new("sparse, but no column", DIGIT, &MLP, 256)).contains("skipping zeros"));
-    assert!(!path(Probe::new("half inked", DIGIT, &MLP, 256).ink(50)).contains("skipping zeros"));
+    assert!(!path(Probe::new("half inked", DIGIT, &MLP, 256).density(50)).contains("skipping zeros"));
     assert!(path(Probe::new("many channels", DIGIT, &CAFFE_LENET, 64)).contains("skipping zeros"));
     assert!(!path(Probe::new("one channel", DIGIT, &CAFFE_LENET[..2], 64)).contains("skipping zeros"));
     assert!(path(Probe::new("average pools", DIGIT, &LENET5, 256)).starts_with("Winograd"));
     assert!(path(Probe::new("one channel, averaged", DIGIT, &LENET5[..3], 256)).starts_with("direct"));
     assert!(path(Probe::new("max pools", DIGIT, &CAFFE_LENET, 256)).starts_with("direct"));
-    assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).ink(100)).contains("skipping zeros"));
+    assert!(!path(Probe::new("inky", DIGIT, &MLP, 1).density(100)).contains("skipping zeros"));
     assert!(!path(Probe::new("shifted", DIGIT, &MLP, 1).normalised()).contains("skipping zeros"));
 }
 
@@ -290,7 +292,7 @@ fn padding_too_large_to_hold_is_refused() {
 #[test]
 fn a_batch_of_one_stops_adding_threads_before_each_has_a_single_strip() {
     let level = Level::testable().into_iter().max_by_key(|level| level.lanes()).unwrap();
-    let training = Probe::new("narrow", DIGIT, &[dense(208), SIGMOID, dense(10)], 1).ink(15).training().unwrap();
+    let training = Probe::new("narrow", DIGIT, &[dense(208), SIGMOID, dense(10)], 1).density(15).training().unwrap();
     let design = Problem::new(level, &training).unwrap().best_design(16);
     assert!(matches!(design, Design::Sliced { threads: 2..=8, .. }), "{design:?}");
 }

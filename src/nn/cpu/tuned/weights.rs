@@ -6,7 +6,7 @@ use crate::cpu::{LINE, Matrix};
 
 /// Which of the network's parameters a matrix holds.
 pub enum Tensor {
-    /// Weights or biases, turned from PyTorch's `[unit][input]` to `[input][unit]`.
+    /// Weights or biases, transposed from PyTorch's `[unit][input]` to `[input][unit]`.
     Dense { matrix: usize, range: Range<usize> },
     /// Those at these places, in one strip.
     Flat { matrix: usize, places: Vec<usize> },

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::conv_stack::{ConvStack, Planes, Source};
 use super::descent::{self, Descent};
 use super::elementwise::{activate_view, apply_slope_view, place_columns, sum_parts, sum_runs};
-use super::front::{Front, Planes, Source};
 use super::loss;
 use super::pixels::Pixels;
 use super::plan::{Job, Work};
-use crate::cpu::products::{Skip, Turned, multiply, multiply_transposed};
+use crate::cpu::products::{Skip, TransposeScratch, multiply, multiply_transposed};
 use crate::cpu::{LINE, Level, Matrix, Operands, Selection, prefetch};
 use crate::nn::{Sgd, Steps, Training};
 
@@ -24,15 +24,15 @@ pub struct Context<'a> {
     pub sgd: Sgd,
     pub steps: Steps<'a>,
     pub pixels: &'a Pixels,
-    pub accounts: &'a [Account],
+    pub loss_sums: &'a [LossSum],
 }
 
 /// A sum of losses, on cache lines of its own. The schedule orders the tasks that add to it.
 #[derive(Default)]
 #[repr(align(128))]
-pub struct Account(AtomicU64);
+pub struct LossSum(AtomicU64);
 
-impl Account {
+impl LossSum {
     fn add(&self, loss: f64) {
         self.0.store((f64::from_bits(self.0.load(Relaxed)) + loss).to_bits(), Relaxed);
     }
@@ -46,8 +46,8 @@ impl Account {
 #[repr(align(128))]
 pub struct Worker {
     selection: Selection,
-    turned: Turned,
-    fronts: Vec<(Arc<Front>, Planes)>,
+    transposes: TransposeScratch,
+    conv_stacks: Vec<(Arc<ConvStack>, Planes)>,
     /// The input that a bias multiplies.
     ones: Matrix,
     labels: Vec<u32>,
@@ -71,22 +71,25 @@ impl Context<'_> {
 }
 
 impl Worker {
-    pub fn new(training: &Training, fronts: &[Arc<Front>]) -> Self {
+    pub fn new(training: &Training, conv_stacks: &[Arc<ConvStack>]) -> Self {
         let (network, batch) = (&training.network, training.sgd.batch);
-        let widest = super::front_and_tail(network).1.iter().map(|stage| stage.output.size()).max();
+        let widest = super::conv_stack_and_head(network).1.iter().map(|stage| stage.output.size()).max();
         let mut ones = Matrix::zeros(batch, 1);
         ones.view_mut().strip(0).fill(1.0);
         Self {
             selection: Selection::new(network.input().size()),
-            turned: Turned::new(widest.unwrap_or(0)),
-            fronts: fronts.iter().map(|front| (front.clone(), Planes::new(front, true))).collect(),
+            transposes: TransposeScratch::new(widest.unwrap_or(0)),
+            conv_stacks: conv_stacks
+                .iter()
+                .map(|conv_stack| (conv_stack.clone(), Planes::new(conv_stack, true)))
+                .collect(),
             ones,
             labels: Vec::with_capacity(batch + 2 * LINE),
         }
     }
 
     pub fn clear(&mut self) {
-        self.fronts.iter_mut().for_each(|(_, planes)| planes.clear());
+        self.conv_stacks.iter_mut().for_each(|(_, planes)| planes.clear());
     }
 
     pub fn perform(&mut self, context: &Context, step: usize, job: &Job, mut operands: Operands) {
@@ -96,7 +99,7 @@ impl Worker {
         let descent = Descent { sgd, rate: context.steps.rates[step] };
         match job.work {
             // A short batch may leave a thread no samples, and its gradient must then be zero.
-            Work::FrontBackward { afresh: true, .. } if rows == 0 => operands.write().strip(0).fill(0.0),
+            Work::ConvStackBackward { overwrite: true, .. } if rows == 0 => operands.write().strip(0).fill(0.0),
             Work::Gradient { skip } => {
                 let (deltas, inputs) = (operands.read().top(rows), operands.try_read().unwrap_or(self.ones.view()));
                 descent::gradient(level, (inputs.top(rows), deltas), skip.with(&self.selection), operands.write());
@@ -129,13 +132,13 @@ impl Worker {
                 self.labels.extend(samples.iter().map(|&sample| pixels.images.labels()[sample as usize]));
                 let loss =
                     loss::gradient(level, sgd.loss, outputs, &self.labels, batch, counted.clone(), deltas.reborrow());
-                context.accounts[job.account].add(loss);
+                context.loss_sums[job.loss_slot].add(loss);
                 apply_slope_view(level, activation, outputs, deltas);
             }
             Work::Backward { activation } => {
                 let (deltas, weights, mut back) =
                     (operands.read().top(rows), operands.read(), operands.write().top(rows));
-                multiply_transposed(level, deltas, weights, &mut self.turned, back.reborrow());
+                multiply_transposed(level, deltas, weights, &mut self.transposes, back.reborrow());
                 if let Some(inputs) = operands.try_read() {
                     apply_slope_view(level, activation, inputs.top(rows), back);
                 }
@@ -162,14 +165,14 @@ impl Worker {
                     descent.update_flat(level, parts, weights.strip(strip), velocity);
                 }
             }
-            Work::FrontForward { slot } => {
-                let ((front, planes), parameters) = (&mut self.fronts[slot], operands.read().strip(0));
+            Work::ConvStackForward { slot } => {
+                let ((conv_stack, planes), parameters) = (&mut self.conv_stacks[slot], operands.read().strip(0));
                 let source = operands.try_read().map(|inputs| Source::Planes(inputs.strip(0))).unwrap_or_else(|| {
                     context.prefetch(step + 1, &job.rows);
                     Source::Images(pixels, samples)
                 });
-                let result = if front.gives_planes() { operands.write() } else { operands.write().top(rows) };
-                front.forward(planes, parameters, source, result);
+                let result = if conv_stack.gives_planes() { operands.write() } else { operands.write().top(rows) };
+                conv_stack.forward(planes, parameters, source, result);
             }
             Work::Join => {
                 let (mut features, mut first) = (operands.write().top(rows), 0);
@@ -178,15 +181,20 @@ impl Worker {
                     first += part.columns();
                 }
             }
-            Work::FrontBackward { slot, afresh, first_feature } => {
-                let ((front, planes), parameters) = (&mut self.fronts[slot], operands.read().strip(0));
-                let deltas = if front.gives_planes() { operands.read() } else { operands.read().top(rows) };
+            Work::ConvStackBackward { slot, overwrite, first_feature } => {
+                let ((conv_stack, planes), parameters) = (&mut self.conv_stacks[slot], operands.read().strip(0));
+                let deltas = if conv_stack.gives_planes() { operands.read() } else { operands.read().top(rows) };
                 let (mut gradient, mut at_inputs) = (operands.write(), operands.try_write());
-                if afresh {
+                if overwrite {
                     gradient.strip(0).fill(0.0);
                 }
-                front.take_deltas(planes, deltas, first_feature);
-                front.backward(planes, parameters, gradient.strip(0), at_inputs.as_mut().map(|view| view.strip(0)));
+                conv_stack.take_deltas(planes, deltas, first_feature);
+                conv_stack.backward(
+                    planes,
+                    parameters,
+                    gradient.strip(0),
+                    at_inputs.as_mut().map(|view| view.strip(0)),
+                );
             }
             Work::FrontUpdate => {
                 let (mut parameters, mut velocity) = (operands.write(), operands.try_write());

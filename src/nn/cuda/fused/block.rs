@@ -1,7 +1,7 @@
 //! The fused path's rule, and how many samples and blocks work together.
 
 use super::THREADS;
-use super::memory::{Duty, Memory};
+use super::memory::{Memory, StagePlan};
 use crate::cuda::{Card, Program};
 use crate::nn::{Network, Op, Stage};
 
@@ -29,7 +29,7 @@ const LARGEST_KEPT: usize = 20_000;
 /// two of the card's groups.
 const CLUSTERS: [(usize, usize); 3] = [(8, 20), (4, 12), (2, 4)];
 
-/// A stage repays the barriers of being shared out from this many multiply-adds. A dense stage
+/// A stage repays the barriers of being divided from this many multiply-adds. A dense stage
 /// does so sooner, since it waits for each weight.
 const SHARED_CONV: usize = 50_000;
 const SHARED_DENSE: usize = 20_000;
@@ -62,8 +62,8 @@ fn cluster_size(network: &Network, batch: usize, card: Card) -> usize {
     if card.architecture < 90 || !network.stages().iter().any(is_large) {
         return 1;
     }
-    let roomy = CLUSTERS.iter().find(|(size, unused)| batch * size + unused <= card.multiprocessors);
-    roomy.map_or(1, |&(size, _)| size)
+    let fitting = CLUSTERS.iter().find(|(size, unused)| batch * size + unused <= card.multiprocessors);
+    fitting.map_or(1, |&(size, _)| size)
 }
 
 /// Whether the second stage pools the first's outputs in whole squares of two.
@@ -75,7 +75,7 @@ fn pools_in_pairs(stage: &Stage, next: &Stage) -> bool {
 /// A block's samples and shared memory.
 pub struct Block {
     pub samples: usize,
-    /// The blocks that hold the same samples and share out their large stages.
+    /// The blocks that hold the same samples and divide their large stages.
     pub cluster: usize,
     pub memory: Memory,
     training: bool,
@@ -89,7 +89,7 @@ impl Block {
         }
         let (stages, cluster) = (network.stages(), cluster_size(network, batch, card));
         let share = batch.div_ceil(card.multiprocessors);
-        let duties = stages.iter().enumerate().map(|(index, stage)| Duty {
+        let plans = stages.iter().enumerate().map(|(index, stage)| StagePlan {
             stage,
             team: if is_large(stage) { cluster } else { 1 },
             keeps_weights: is_conv(stage),
@@ -97,27 +97,27 @@ impl Block {
                 && share >= POOLING_SHARE
                 && stages.get(index + 1).is_some_and(|next| pools_in_pairs(stage, next)),
         });
-        let mut duties: Vec<_> = duties.collect();
+        let mut plans: Vec<_> = plans.collect();
         // In a cluster a block may write a stage ahead of one that still reads, so no memory is reused.
-        let fit = |duties: &[Duty], samples| {
-            let memory = Memory::new(duties, samples, training, !training && cluster == 1);
+        let fit = |plans: &[StagePlan], samples| {
+            let memory = Memory::new(plans, samples, training, !training && cluster == 1);
             (memory.bytes <= card.shared_memory).then_some(memory)
         };
-        if fit(&duties, 1).is_none() {
-            duties.iter_mut().for_each(|duty| duty.keeps_weights = false);
+        if fit(&plans, 1).is_none() {
+            plans.iter_mut().for_each(|plan| plan.keeps_weights = false);
         }
         let limit = if training { MOST_TRAINING_SAMPLES } else { MOST_SAMPLES };
-        let most = (1..=limit).rev().find(|&samples| fit(&duties, samples).is_some())?;
+        let most = (1..=limit).rev().find(|&samples| fit(&plans, samples).is_some())?;
         let samples = share.div_ceil(share.div_ceil(most));
 
         // Memory left over goes to the dense stages that the block runs alone. The last are the smallest.
         for index in (0..stages.len()).rev() {
-            if stages[index].op == Op::Dense && duties[index].team == 1 && stages[index].weights.len() <= LARGEST_KEPT {
-                duties[index].keeps_weights = true;
-                duties[index].keeps_weights = fit(&duties, samples).is_some();
+            if stages[index].op == Op::Dense && plans[index].team == 1 && stages[index].weights.len() <= LARGEST_KEPT {
+                plans[index].keeps_weights = true;
+                plans[index].keeps_weights = fit(&plans, samples).is_some();
             }
         }
-        Some(Self { samples, cluster, memory: fit(&duties, samples)?, training })
+        Some(Self { samples, cluster, memory: fit(&plans, samples)?, training })
     }
 
     /// `for_training` holds the last fields of each `StagePlace`.

@@ -8,7 +8,7 @@ use crate::nn::{Op, Pooling, Stage};
 const BANKS: usize = 32;
 
 /// A stage, and how a block runs it.
-pub struct Duty<'a> {
+pub struct StagePlan<'a> {
     pub stage: &'a Stage,
     /// The blocks that share it out.
     pub team: usize,
@@ -27,29 +27,30 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// With `reuse`, two regions take turns to hold a stage's input and its output.
-    pub fn new(duties: &[Duty], samples: usize, training: bool, reuse: bool) -> Self {
-        let stage = |index: usize| duties.get(index).map(|duty| duty.stage);
-        let shapes = std::iter::once(duties[0].stage.input).chain(duties.iter().map(|duty| duty.stage.output));
+    /// With `reuse`, two regions alternate to hold a stage's input and its output.
+    pub fn new(plans: &[StagePlan], samples: usize, training: bool, reuse: bool) -> Self {
+        let stage = |index: usize| plans.get(index).map(|plan| plan.stage);
+        let shapes = std::iter::once(plans[0].stage.input).chain(plans.iter().map(|plan| plan.stage.output));
         let pitches = shapes.enumerate().map(|(index, shape)| match index.checked_sub(1) {
-            Some(maker) if duties[maker].pools => (0, 0),
-            maker => pitches(shape, maker.and_then(stage), stage(index)),
+            Some(producer) if plans[producer].pools => (0, 0),
+            producer => pitches(shape, producer.and_then(stage), stage(index)),
         });
         let pitches: Vec<_> = pitches.collect();
 
         let mut shared = Arena::of_quads();
         let offsets: Vec<_> = if reuse {
-            let turns = pitches.iter().scan(0, |stored, &(_, sample)| {
+            let placed = pitches.iter().scan(0, |stored, &(_, sample)| {
                 *stored += usize::from(sample > 0);
                 Some((*stored % 2, sample))
             });
-            let largest = |region| turns.clone().filter(|turn| turn.0 == region).map(|turn| turn.1).fold(0, usize::max);
+            let largest =
+                |region| placed.clone().filter(|place| place.0 == region).map(|place| place.1).fold(0, usize::max);
             let regions = [0, 1].map(|region| shared.take(samples * largest(region)));
-            turns.map(|(region, _)| regions[region]).collect()
+            placed.map(|(region, _)| regions[region]).collect()
         } else {
             pitches.iter().map(|(_, sample)| shared.take(samples * sample)).collect()
         };
-        let stages = duties.iter().map(|&Duty { stage, team, keeps_weights, pools }| {
+        let stages = plans.iter().map(|&StagePlan { stage, team, keeps_weights, pools }| {
             let kept = shared.take(match stage.op {
                 Op::Pool(Pooling::Max, _) if training => (samples * stage.output.size()).div_ceil(size_of::<f32>()),
                 _ if keeps_weights => stage.weights.len() + stage.biases.len(),
@@ -64,11 +65,11 @@ impl Memory {
 }
 
 /// The floats from row to row and from sample to sample, in a tensor between two stages.
-fn pitches(shape: Shape, maker: Option<&Stage>, reader: Option<&Stage>) -> (usize, usize) {
+fn pitches(shape: Shape, producer: Option<&Stage>, consumer: Option<&Stage>) -> (usize, usize) {
     // Neighbouring lanes of a convolution take neighbouring rows: this many, and then the next sample's.
-    let lane_rows = match (maker.filter(|stage| is_conv(stage)), reader.filter(|stage| is_conv(stage))) {
-        (_, Some(reader)) => reader.output.height,
-        (Some(maker), None) => maker.input.height,
+    let lane_rows = match (producer.filter(|stage| is_conv(stage)), consumer.filter(|stage| is_conv(stage))) {
+        (_, Some(consumer)) => consumer.output.height,
+        (Some(producer), None) => producer.input.height,
         (None, None) => return (shape.width, shape.size().next_multiple_of(4)),
     };
     // An odd number of quads puts eight neighbouring rows in different banks, and the next sample carries that on.

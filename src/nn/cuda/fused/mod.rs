@@ -1,13 +1,13 @@
 //! The launches for `kernels/nn/fused/*.cu`: networks whose samples fit in shared memory whole.
 
 mod block;
+mod cost_model;
 mod memory;
 mod plan;
-mod rival;
 
 pub use plan::Plan;
 
-use super::predictor::{InferenceBuffers, Recogniser};
+use super::predictor::{InferenceBuffers, InferencePath};
 use super::replay::Replay;
 use super::trainer::{RunBuffers, Schedule};
 use crate::cuda::{Buffer, Gpu, Launch, Module};
@@ -45,15 +45,15 @@ impl Schedule for FusedSteps {
     }
 }
 
-pub struct FusedRecogniser {
+pub struct FusedInference {
     launch: Launch,
     path: String,
 }
 
-impl FusedRecogniser {
+impl FusedInference {
     pub fn new(gpu: &Gpu, plan: &Plan, buffers: &InferenceBuffers) -> Result<Self> {
         let launch = plan
-            .launch(Module::load(gpu, &plan.program)?.kernel("recognise")?)?
+            .launch(Module::load(gpu, &plan.program)?.kernel("infer")?)?
             .arg(&buffers.parameters)
             .arg(&buffers.pixels)
             .arg(&buffers.outputs);
@@ -61,7 +61,7 @@ impl FusedRecogniser {
     }
 }
 
-impl Recogniser for FusedRecogniser {
+impl InferencePath for FusedInference {
     fn path(&self) -> String {
         self.path.clone()
     }

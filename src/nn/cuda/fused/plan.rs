@@ -2,7 +2,7 @@
 
 use super::THREADS;
 use super::block::{Block, is_conv};
-use super::rival::general_is_quicker;
+use super::cost_model::general_is_quicker;
 use crate::cuda::{Card, Kernel, Launch, Program};
 use crate::error::Result;
 use crate::nn::cuda::layout::{Arena, WARP, network_program, training_program};

@@ -1,4 +1,5 @@
-//! The launches for a convolution: `kernels/nn/staged/*.cu` for each pass that they admit, or else `kernels/nn/conv.cu`.
+//! The launches for a convolution: `kernels/nn/staged/*.cu` for each pass that they admit, or else
+//! `kernels/nn/conv.cu`.
 
 use super::elementwise::Elementwise;
 use super::staging::{Correlation, Staging};
@@ -41,7 +42,7 @@ impl Staged {
         Self::unpooled(of, false)
     }
 
-    /// The way forward through the next stage too, if that is a pool which is better done so.
+    /// The forward pass through the next stage too, if that is a pool which is better done so.
     fn pooled(of: &Correlation, next: &Stage, training: bool) -> Option<Self> {
         let staging = pool::takes_pairs(next).then(|| of.for_pooled_outputs())??;
         // The outputs before the pool serve only for the activation's slope.

@@ -44,9 +44,9 @@ pub fn programs(network: &Network, rows: usize, training: bool, precision: Preci
     programs
 }
 
-/// `manner` says how the steps are queued.
-pub fn path(uses_library: bool, manner: &str) -> String {
-    format!("general ({}{manner})", if uses_library { "cuBLASLt, " } else { "" })
+/// `queuing` says how the steps are queued.
+pub fn path(uses_library: bool, queuing: &str) -> String {
+    format!("general ({}{queuing})", if uses_library { "cuBLASLt, " } else { "" })
 }
 
 pub struct General {

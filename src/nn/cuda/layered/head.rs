@@ -21,8 +21,8 @@ const SHARERS: usize = 32;
 
 pub struct Head {
     /// It lacks its last argument, as a slice's launches do.
-    pub turn: Launch,
-    /// Must come after the way back, and straight before the update.
+    pub forward_backward: Launch,
+    /// Must come after the backward pass, and straight before the update.
     pub gradient: Launch,
 }
 
@@ -61,12 +61,19 @@ impl Head {
         let (module, last) = (Module::load(gpu, program)?.overlapping(), network.stages().len() - 1);
         let (stage, inputs) = (&network.stages()[last], batch.forward.inputs[last].address());
         let [back, deltas] = [last - 1, last].map(|index| batch.backward.deltas[index].address());
-        let turn =
-            module.kernel("turn")?.grid(sgd.batch, threads(stage)).arg(buffers.argument()).int(loss_code(sgd.loss));
+        let forward_backward = module
+            .kernel("forward_backward")?
+            .grid(sgd.batch, threads(stage))
+            .arg(buffers.argument())
+            .int(loss_code(sgd.loss));
         let gradient =
             module.kernel("find_gradient")?.grid((stage.input.size() + 1).div_ceil(COLUMNS), COLUMNS * SHARERS);
         Ok(Self {
-            turn: turn.arg(inputs).arg(buffers.parameters.at(stage.weights.start)).arg(deltas).arg(back),
+            forward_backward: forward_backward
+                .arg(inputs)
+                .arg(buffers.parameters.at(stage.weights.start))
+                .arg(deltas)
+                .arg(back),
             gradient: gradient.arg(inputs).arg(deltas).arg(batch.backward.gradient.at(stage.weights.start)),
         })
     }

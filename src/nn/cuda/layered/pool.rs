@@ -22,7 +22,7 @@ pub fn takes_pairs(Stage { op, input, output, .. }: &Stage) -> bool {
         && input.width == 2 * output.width
 }
 
-/// The way forward needs neither activation.
+/// The forward pass needs neither activation.
 pub fn program(stage: &Stage, rows: usize, pending: Activation, earlier: Activation) -> Program {
     let program = Program::new("nn/pool.cu").table("STAGE_TABLE", [stage_row(stage)]);
     let program = program.int("THREADS", THREADS).int("EACH", each(stage, rows)).flag("PAIRS", takes_pairs(stage));

@@ -9,22 +9,22 @@ use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::slice::{self, Slice, Update, cut};
 use super::tracer::{self, TRACED_STEPS, Tracer};
-use crate::cuda::{Buffer, Communicator, Gpu, Graph, Hosts};
+use crate::cuda::{Buffer, Communicator, DeviceThreads, Gpu, Graph};
 use crate::error::{Error, Result};
 use crate::nn::cuda::replay::Replay;
-use crate::nn::cuda::trainer::Resident;
+use crate::nn::cuda::trainer::DeviceMemory;
 use crate::nn::{Phase, Span, Steps, Trained, Trainer, Training};
 use crate::target::{Cards, Engine, Precision};
 
 pub struct Replicas {
-    hosts: Hosts<Host>,
+    device_threads: DeviceThreads<Rank>,
     /// Where replicas share a card, which NCCL refuses, they copy each other's gradients from these.
     gradients: Option<Vec<Buffer<f32>>>,
     path: String,
 }
 
 /// The fields drop in order, and graphs must go before the communicator.
-struct Host {
+struct Rank {
     replay: Option<Replay>,
     communicator: Option<Communicator>,
     tracer: Tracer,
@@ -38,7 +38,7 @@ struct Replica {
     received: Vec<Buffer<f32>>,
     parameter_count: usize,
     update: Update,
-    resident: Resident,
+    memory: DeviceMemory,
 }
 
 impl Replicas {
@@ -47,38 +47,39 @@ impl Replicas {
         let slices = cut(training.sgd.batch, indices.len());
         slice::compile(training, precision, Gpu::open(indices[0])?.card(), &slices);
         let receives = if by_copies { indices.len() } else { 1 };
-        let hosts = Hosts::new(indices.len(), |rank| {
+        let device_threads = DeviceThreads::new(indices.len(), |rank| {
             let replica = Replica::new(training, precision, (rank, indices[rank]), slices[rank].clone(), receives)?;
-            Ok(Host { replay: None, communicator: None, tracer: Tracer::OFF, replica })
+            Ok(Rank { replay: None, communicator: None, tracer: Tracer::OFF, replica })
         })?;
-        let uses_library = hosts.each(|_, host| Ok(host.replica.slice.products.uses_library()))?.contains(&true);
-        let (gradients, manner) = if by_copies {
+        let uses_library =
+            device_threads.each(|_, state| Ok(state.replica.slice.products.uses_library()))?.contains(&true);
+        let (gradients, queuing) = if by_copies {
             (
-                Some(hosts.each(|_, host| Ok(host.replica.slice.backward.gradient.clone()))?),
+                Some(device_threads.each(|_, state| Ok(state.replica.slice.backward.gradient.clone()))?),
                 format!("{cards}, device copies"),
             )
         } else {
             let group = Communicator::group(&indices)?;
-            let manner = format!("graph; {cards}, NCCL {}", group[0].version());
+            let queuing = format!("graph; {cards}, NCCL {}", group[0].version());
             let group = Mutex::new(Vec::from_iter(group.into_iter().map(Some)));
-            hosts.each(|rank, host| {
-                host.communicator = group.lock().unwrap_or_else(PoisonError::into_inner)[rank].take();
+            device_threads.each(|rank, state| {
+                state.communicator = group.lock().unwrap_or_else(PoisonError::into_inner)[rank].take();
                 // NCCL connects the cards at its first sum, which is best not done in a graph.
-                host.together(|replica, communicator, _, _| replica.enqueue_sum(communicator))
+                state.together(|replica, communicator, _, _| replica.enqueue_sum(communicator))
             })?;
-            hosts.each(|_, host| host.record())?;
-            (None, manner)
+            device_threads.each(|_, state| state.record())?;
+            (None, queuing)
         };
-        Ok(Self { hosts, gradients, path: general::path(uses_library, &manner) })
+        Ok(Self { device_threads, gradients, path: general::path(uses_library, &queuing) })
     }
 
     /// Each half of a step ends on every replica before the next begins, since they read each other's memory.
     fn step_by_copies(&self, gradients: &[Buffer<f32>], ahead: usize) -> Result<()> {
-        self.hosts.each(|_, Host { replica, tracer, .. }| {
+        self.device_threads.each(|_, Rank { replica, tracer, .. }| {
             replica.enqueue_gradient(ahead, tracer)?;
             replica.gpu().wait()
         })?;
-        self.hosts.each(|_, Host { replica, tracer, .. }| {
+        self.device_threads.each(|_, Rank { replica, tracer, .. }| {
             let copy = || replica.received.iter().zip(gradients).try_for_each(|(to, from)| to.copy_from(from));
             replica.enqueue_update(ahead, tracer, copy)?;
             replica.gpu().wait()
@@ -87,7 +88,7 @@ impl Replicas {
     }
 }
 
-impl Host {
+impl Rank {
     /// Runs work that holds NCCL's sums, on every card at once.
     fn together<T>(
         &mut self,
@@ -100,7 +101,7 @@ impl Host {
 
     fn record(&mut self) -> Result<()> {
         self.replay = Some(self.together(|replica, communicator, tracer, _| {
-            let run = replica.resident.buffers.argument();
+            let run = replica.memory.buffers.argument();
             Replay::record(replica.gpu(), &run, |ahead| replica.enqueue_step(ahead, communicator, tracer))
         })?);
         Ok(())
@@ -115,18 +116,18 @@ impl Replica {
         rows: Range<usize>,
         receives: usize,
     ) -> Result<Self> {
-        let resident = Resident::new(Gpu::open(card)?, training, Engine::Tuned)?;
-        let (Resident { gpu, buffers, .. }, parameter_count) = (&resident, training.network.parameter_count());
+        let memory = DeviceMemory::new(Gpu::open(card)?, training, Engine::Tuned)?;
+        let (DeviceMemory { gpu, buffers, .. }, parameter_count) = (&memory, training.network.parameter_count());
         let slice = Slice::general(gpu, training, precision, buffers, &[rows])?.remove(0);
         let received: Vec<_> = (0..receives).map(|_| Buffer::zeroed(gpu, parameter_count)).collect::<Result<_>>()?;
         let gradients = Vec::from_iter(received.iter().map(Buffer::address));
         let update = Update::new(gpu, &Elementwise::load::<General>(gpu)?, training, buffers, &gradients, None)?;
         let lane = format!("replica {} on GPU {card}", rank + 1);
-        Ok(Self { lane, slice, received, parameter_count, update, resident })
+        Ok(Self { lane, slice, received, parameter_count, update, memory })
     }
 
     fn gpu(&self) -> &Gpu {
-        &self.resident.gpu
+        &self.memory.gpu
     }
 
     fn traced(&self, tracer: &Tracer, work: &str, phase: Phase, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -158,24 +159,24 @@ impl Trainer for Replicas {
     }
 
     fn start(&mut self, parameters: &[f32]) -> Result<()> {
-        self.hosts.each(|_, host| host.replica.resident.start(parameters)).map(drop)
+        self.device_threads.each(|_, state| state.replica.memory.start(parameters)).map(drop)
     }
 
     fn train(&mut self, steps: Steps) -> Result<Trained> {
-        self.hosts.each(|_, host| host.replica.resident.load(steps))?;
+        self.device_threads.each(|_, state| state.replica.memory.load(steps))?;
         let (count, clock) = (steps.rates.len(), Instant::now());
         if let Some(gradients) = &self.gradients {
             (0..count).try_for_each(|ahead| self.step_by_copies(gradients, ahead))?;
         } else {
-            self.hosts
-                .each(|_, host| host.together(|_, _, _, replay| replay.expect("`new` recorded it").enqueue(count)))?;
+            self.device_threads
+                .each(|_, state| state.together(|_, _, _, replay| replay.expect("`new` recorded it").enqueue(count)))?;
         }
         let compute = clock.elapsed();
-        Ok(Trained { loss: self.hosts.each(|_, host| host.replica.resident.loss())?.iter().sum(), compute })
+        Ok(Trained { loss: self.device_threads.each(|_, state| state.replica.memory.loss())?.iter().sum(), compute })
     }
 
     fn parameters(&mut self) -> Result<Vec<f32>> {
-        let mut all = self.hosts.each(|_, host| host.replica.resident.buffers.parameters.to_vec())?;
+        let mut all = self.device_threads.each(|_, state| state.replica.memory.buffers.parameters.to_vec())?;
         if all.iter().any(|own| bytemuck::cast_slice::<_, u32>(own) != bytemuck::cast_slice::<_, u32>(&all[0])) {
             return Err(Error::Failed("the replicas' weights have drifted apart".into()));
         }
@@ -183,15 +184,15 @@ impl Trainer for Replicas {
     }
 
     fn trace(&mut self, step: Steps) -> Result<Vec<Span>> {
-        self.hosts.each(|_, host| {
-            host.tracer = Tracer::new(host.replica.gpu(), 3)?;
-            host.replica.resident.load(step)
+        self.device_threads.each(|_, state| {
+            state.tracer = Tracer::new(state.replica.gpu(), 3)?;
+            state.replica.memory.load(step)
         })?;
         if let Some(gradients) = &self.gradients {
             (0..TRACED_STEPS).try_for_each(|_| self.step_by_copies(gradients, 0))?;
         } else {
-            self.hosts.each(|_, host| {
-                let graph = host.together(|replica, communicator, tracer, _| {
+            self.device_threads.each(|_, state| {
+                let graph = state.together(|replica, communicator, tracer, _| {
                     let steps = || (0..TRACED_STEPS).try_for_each(|_| replica.enqueue_step(0, communicator, tracer));
                     let graph = Graph::record(replica.gpu(), steps)?;
                     graph.enqueue().map(|()| graph)
@@ -200,7 +201,9 @@ impl Trainer for Replicas {
             })?;
         }
         let mut steps = vec![Vec::new(); TRACED_STEPS];
-        for of_replica in self.hosts.each(|_, host| std::mem::replace(&mut host.tracer, Tracer::OFF).finish())? {
+        for of_replica in
+            self.device_threads.each(|_, state| std::mem::replace(&mut state.tracer, Tracer::OFF).finish())?
+        {
             steps.iter_mut().zip(of_replica).for_each(|(step, spans)| step.extend(spans));
         }
         Ok(tracer::typical(steps))

@@ -17,7 +17,7 @@ const PIXELS_A_THREAD: usize = 4;
 const UPDATE_THREADS: usize = 256;
 const LOSS_WARPS: usize = 8;
 
-/// Shares out a batch's rows as evenly as can be. A part with no row of its own gets one beyond
+/// Divides a batch's rows as evenly as can be. A part with no row of its own gets one beyond
 /// the batch, which like those beyond a short batch has no gradient.
 pub fn cut(batch: usize, parts: usize) -> Vec<Range<usize>> {
     let start = |part: usize| part * (batch / parts) + part.min(batch % parts);

@@ -155,7 +155,7 @@ impl Correlation {
         (resident > 0).then_some((resident, bytes))
     }
 
-    /// `each` is one warp's own cycles, and `shared` those that a block's warps share out.
+    /// `each` is one warp's own cycles, and `shared` those that a block's warps divide.
     fn cycles(&self, tile: Tile, blocks: usize, resident: usize, each: f64, shared: f64) -> usize {
         let (in_turn, own) = (blocks.div_ceil(self.card.multiprocessors), each + shared / tile.warps() as f64);
         let at_once = in_turn.min(resident);

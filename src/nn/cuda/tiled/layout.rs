@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::tile::{Demand, Role, Tile};
+use super::tile::{Role, StageShape, Tile};
 use crate::nn::cuda::layout::Arena;
 
 /// A copied stage gets at most one block in this many.
@@ -21,13 +21,13 @@ enum Sharing {
 }
 
 pub struct Placed {
-    demand: Demand,
+    demand: StageShape,
     pub tile: Tile,
     pub first_block: usize,
 }
 
 /// The placements that are worth running, the quickest first.
-pub fn placements(demands: &[Demand], blocks: usize) -> impl Iterator<Item = Vec<Placed>> {
+pub fn placements(demands: &[StageShape], blocks: usize) -> impl Iterator<Item = Vec<Placed>> {
     let cycles = |placed: &[Placed]| placed.iter().map(|stage| stage.demand.cycles(stage.tile)).sum::<usize>();
     let together = place(demands, Sharing::Together, blocks);
     let allowed = together.as_deref().map_or(0, |together| cycles(together) * APART_PERCENT / 100);
@@ -37,8 +37,8 @@ pub fn placements(demands: &[Demand], blocks: usize) -> impl Iterator<Item = Vec
 }
 
 /// Copied stages get a few blocks of their own, so that their updates run beside the first stage's.
-fn place(demands: &[Demand], sharing: Sharing, blocks: usize) -> Option<Vec<Placed>> {
-    let weights = |demand: &Demand| if demand.role == Role::Copied { 0 } else { demand.inputs * demand.units };
+fn place(demands: &[StageShape], sharing: Sharing, blocks: usize) -> Option<Vec<Placed>> {
+    let weights = |demand: &StageShape| if demand.role == Role::Copied { 0 } else { demand.inputs * demand.units };
     let mut order: Vec<_> = demands.iter().copied().enumerate().collect();
     // The largest stage comes last, and takes all that the others leave.
     order.sort_by_key(|(_, demand)| weights(demand));
@@ -86,7 +86,7 @@ impl Layout {
 impl Placed {
     /// The offsets of an owner's copy of the weights, and of its samples' outputs.
     fn owner_memory(&self, shared: &mut Arena) -> [usize; 2] {
-        let Demand { inputs, units, owned, role, .. } = self.demand;
+        let StageShape { inputs, units, owned, role, .. } = self.demand;
         let copy = if role == Role::Copied { units * inputs.next_multiple_of(4) } else { 0 };
         [shared.take(copy), shared.take(owned * (units + 1).next_multiple_of(4))]
     }
@@ -99,7 +99,7 @@ impl Placed {
         shared: &mut Arena,
         [copy, outputs]: [usize; 2],
     ) -> [usize; 17] {
-        let (Demand { batch, role, .. }, tile) = (self.demand, self.tile);
+        let (StageShape { batch, role, .. }, tile) = (self.demand, self.tile);
         let (all_inputs, all_units) = (tile.inputs * tile.input_tiles, tile.units * tile.unit_tiles);
         let (copied, rows) = (role == Role::Copied, batch.next_multiple_of(16));
         let only_if = |needed: bool, floats: usize| if needed { floats } else { 0 };

@@ -1,7 +1,7 @@
 //! The tiled path's rule.
 
 use super::layout::{Layout, placements};
-use super::tile::{Demand, Role};
+use super::tile::{Role, StageShape};
 use super::{MOST_IN_FLIGHT, THREADS};
 use crate::cuda::{Card, Program};
 use crate::nn::cuda::layout::{WARP, training_program};
@@ -43,7 +43,7 @@ impl Plan {
                 _ if stage.weights.len() + stage.biases.len() <= LARGEST_COPY => Role::Copied,
                 _ => Role::Inner,
             };
-            Demand { inputs: stage.input.size() + 1, units: stage.output.size(), batch, owned, role }
+            StageShape { inputs: stage.input.size() + 1, units: stage.output.size(), batch, owned, role }
         });
         let demands: Vec<_> = demands.collect();
         let has_momentum = training.sgd.momentum != 0.0;

@@ -13,7 +13,7 @@ const ROUND_TRIP: usize = 600;
 
 /// A dense stage as the planner sees it.
 #[derive(Clone, Copy)]
-pub struct Demand {
+pub struct StageShape {
     /// With the bias's input.
     pub inputs: usize,
     pub units: usize,
@@ -44,7 +44,7 @@ impl Tile {
     }
 }
 
-impl Demand {
+impl StageShape {
     /// The quickest tiling into at most `blocks` tiles, with sides that suit the tensor cores.
     pub fn quickest_tile(self, blocks: usize) -> Option<Tile> {
         let sides = |total: usize, step: usize| (1..=total.div_ceil(step).min(128)).map(move |count| count * step);
@@ -56,9 +56,9 @@ impl Demand {
                 input_tiles: self.inputs.div_ceil(inputs),
             })
         });
-        let feedable =
+        let fits_registers =
             |tile: &Tile| self.role != Role::First || self.batch * tile.inputs / 4 <= MOST_PIXEL_WORDS * THREADS;
-        tiles.filter(|tile| tile.count() <= blocks).filter(feedable).min_by_key(|&tile| self.cycles(tile))
+        tiles.filter(|tile| tile.count() <= blocks).filter(fits_registers).min_by_key(|&tile| self.cycles(tile))
     }
 
     pub fn cycles(self, tile: Tile) -> usize {

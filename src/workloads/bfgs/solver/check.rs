@@ -6,12 +6,12 @@
 
 use std::rc::Rc;
 
-use super::cpu::textbook::{ByRow, History};
-use super::cpu::{Inverse, Objective, Pair, dot, subtract};
+use super::cpu::textbook::{ByRow, History, dot};
+use super::cpu::{Inverse, Objective, Pair, subtract};
 use super::engine::{Engine, Problem, Reading, Samples, Spent, Turn, Vector};
 use super::memory::BATCH;
 use super::minimise::{Goals, minimise};
-use crate::cpu::Crew;
+use crate::cpu::ThreadPool;
 use crate::error::{Error, Result};
 use crate::nn::check::{distance, norm};
 use crate::target::usable_cores;
@@ -36,7 +36,7 @@ pub struct Reference {
 
 impl Reference {
     pub fn new(problem: &Problem, samples: &Samples) -> Result<Self> {
-        let mut objective = ByRow::new(problem, Rc::new(Crew::new(usable_cores())?));
+        let mut objective = ByRow::new(problem, Rc::new(ThreadPool::new(usable_cores())?));
         objective.load(samples);
         Ok(Self { objective, floors: None, worst: 0.0 })
     }

@@ -31,7 +31,8 @@ pub trait Engine {
     /// Takes the data and the point to start from. A probe at step 0 and a restart follow.
     fn start(&mut self, samples: &Samples, parameters: &[f64]) -> Result<()>;
 
-    /// Evaluates the trial point, `point + step * direction`. At step 0 that is the point, whatever the direction holds.
+    /// Evaluates the trial point, `point + step * direction`. At step 0 that is the point, whatever the direction
+    /// holds.
     fn probe(&mut self, step: f64) -> Result<Reading>;
 
     /// Moves to the latest trial point, and sets the direction to `-H * gradient`.

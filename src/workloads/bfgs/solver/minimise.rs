@@ -57,7 +57,8 @@ pub fn minimise(engine: &mut dyn Engine, goals: Goals, mut observe: impl FnMut(&
             return Ok(Minimised { stop, iterations, evaluations, restarts });
         }
 
-        // The gradient knows no scale. A step along it starts at a length of at most 1, and promises at most the whole loss.
+        // The gradient knows no scale. A step along it starts at a length of at most 1, and promises at most the whole
+        // loss.
         let (first, fall) = match turn {
             Turn::Restart => (norm.recip().min(reading.loss / reading.squared_norm).min(1.0), f64::INFINITY),
             _ => (1.0, last_fall),

@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use num_complex::Complex64 as C;
 
-use super::cpu::textbook::Whole;
+use super::cpu::textbook::{Whole, dot};
 use super::cpu::tuned::triangle::Triangle;
 use super::cpu::{Host, Inverse, Objective};
 use super::{Engine, Goals, Samples, minimise};
-use crate::cpu::{Crew, Level};
+use crate::cpu::{Level, SpinPool, ThreadPool};
 use crate::testing::shared_data;
 
 /// From both starts, SciPy 1.17's BFGS reaches this many certified residuals, given the same exact gradients and no
@@ -104,7 +104,8 @@ fn solves(name: &str, text: &str, inverse: impl Fn(usize) -> Box<dyn Inverse>) -
     }
     let regression = Regression { formula: formula(name), rows };
     [0, 1].into_iter().all(|start| {
-        let mut engine = Host::new(String::new(), starts.len(), Box::new(regression.clone()), inverse(starts.len()));
+        let mut engine =
+            Host::new(String::new(), starts.len(), Box::new(regression.clone()), inverse(starts.len()), dot);
         engine.start(&Samples::default(), &starts.iter().map(|row| row[start]).collect::<Vec<_>>()).unwrap();
         let mut residual = f64::NAN;
         minimise(&mut engine, Goals { iterations: 10_000, gradient: 0.0, error: 0.0 }, |reading| {
@@ -119,7 +120,6 @@ fn solves(name: &str, text: &str, inverse: impl Fn(usize) -> Box<dyn Inverse>) -
 #[test]
 #[ignore = "needs the shared data"]
 fn shared_data_nist_residuals_are_reached() {
-    let crew = Rc::new(Crew::new(1).unwrap());
     let files = fs::read_dir(shared_data().join("nist-strd")).unwrap().map(|entry| entry.unwrap().path());
     let problems: Vec<_> = files
         .map(|path| (path.file_stem().unwrap().to_str().unwrap().to_owned(), fs::read_to_string(path).unwrap()))
@@ -128,9 +128,9 @@ fn shared_data_nist_residuals_are_reached() {
     for is_tuned in [false, true] {
         let inverse = |side| -> Box<dyn Inverse> {
             if is_tuned {
-                Box::new(Triangle::new(side, Level::chosen().unwrap(), crew.clone()))
+                Box::new(Triangle::new(side, Level::chosen().unwrap(), Rc::new(SpinPool::new(1).unwrap())))
             } else {
-                Box::new(Whole::new(side, crew.clone()))
+                Box::new(Whole::new(side, Rc::new(ThreadPool::new(1).unwrap())))
             }
         };
         let missed: Vec<_> = problems.iter().filter(|(name, text)| !solves(name, text, inverse)).collect();

@@ -2,17 +2,17 @@ use std::rc::Rc;
 
 use proptest::prelude::*;
 
-use super::cpu::textbook::{ByRow, History, Whole};
+use super::cpu::textbook::{ByRow, History, Whole, dot};
 use super::cpu::{Host, Inverse, Objective, Pair};
 use super::probes::{Prepared, problem};
 use super::*;
-use crate::cpu::{Crew, Level};
+use crate::cpu::{Level, ThreadPool};
 use crate::nn::Layer;
 use crate::nn::verify::probes::{RELU, SIGMOID, TANH, dense};
 use crate::testing::seeded;
 
-fn one_thread() -> Rc<Crew> {
-    Rc::new(Crew::new(1).unwrap())
+fn one_thread() -> Rc<ThreadPool> {
+    Rc::new(ThreadPool::new(1).unwrap())
 }
 
 fn layers() -> impl Strategy<Value = Vec<Layer>> {
@@ -99,7 +99,7 @@ fn the_check_catches_a_dropped_row_a_nan_and_a_lost_update() {
     let finding = |spoil: fn(&mut Samples), turns| {
         let objective = Box::new(Spoiled(ByRow::new(&problem, one_thread()), spoil));
         let inverse = Box::new(Forgetful(Whole::new(start.len(), one_thread()), turns));
-        let mut engine = Host::new(String::new(), start.len(), objective, inverse);
+        let mut engine = Host::new(String::new(), start.len(), objective, inverse, dot);
         check::run(&mut engine, &problem, &samples, &start, check::PAST_A_FOLD).map_err(|fault| fault.to_string())
     };
     assert!(finding(|_| {}, 100).is_ok());
@@ -120,7 +120,7 @@ impl Objective for Formula {
 }
 
 fn run(formula: Formula, (iterations, gradient, error): (usize, f64, f64)) -> (Minimised, Vec<f64>) {
-    let mut engine = Host::new(String::new(), 2, Box::new(formula), Box::new(History::new(None)));
+    let mut engine = Host::new(String::new(), 2, Box::new(formula), Box::new(History::new(None)), dot);
     engine.start(&Samples::default(), &[-1.2, 1.0]).unwrap();
     (minimise(&mut engine, Goals { iterations, gradient, error }, |_| {}).unwrap(), engine.read(Vector::Point).unwrap())
 }

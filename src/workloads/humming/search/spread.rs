@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Contours, Found, Hit, Matcher, Query, Ranking, Search, Wanted};
-use crate::cuda::Hosts;
+use crate::cuda::DeviceThreads;
 use crate::error::Result;
 use crate::target::Spread;
 
 pub struct Spreader {
     /// A card that the database is too small for has no matcher.
-    hosts: Hosts<Option<Box<dyn Matcher>>>,
+    device_threads: DeviceThreads<Option<Box<dyn Matcher>>>,
     /// Each card's melodies.
     parts: Vec<Range<usize>>,
     spread: Spread,
@@ -31,16 +31,16 @@ impl Spreader {
             Spread::Database => (cut(&search.melodies, count), "the database"),
             Spread::Queries => (vec![0..search.melodies.count(); count], "the queries"),
         };
-        let hosts = Hosts::new(count, |rank| {
+        let device_threads = DeviceThreads::new(count, |rank| {
             let melodies = match spread {
                 Spread::Database => Arc::new(parts[rank].clone().map(|melody| &search.melodies[melody]).collect()),
                 Spread::Queries => search.melodies.clone(),
             };
             (!parts[rank].is_empty()).then(|| open(rank, Search { melodies, ..search.clone() })).transpose()
         })?;
-        let paths = hosts.each(|_, matcher| Ok(matcher.as_ref().map(|matcher| matcher.path())))?;
+        let paths = device_threads.each(|_, matcher| Ok(matcher.as_ref().map(|matcher| matcher.path())))?;
         let path = format!("{}; {shared} over {cards}", paths.into_iter().flatten().next().unwrap_or_default());
-        Ok(Self { hosts, parts, spread, path })
+        Ok(Self { device_threads, parts, spread, path })
     }
 
     /// The indices of each card's queries. They are dealt by length, so that the cards have like work.
@@ -60,7 +60,7 @@ impl Spreader {
         hands: &[Vec<usize>],
         work: impl Fn(&mut dyn Matcher, &[Query]) -> Result<R> + Sync,
     ) -> Result<Vec<Option<R>>> {
-        self.hosts.each(|rank, matcher| {
+        self.device_threads.each(|rank, matcher| {
             let own = Vec::from_iter(hands[rank].iter().map(|&index| queries[index].clone()));
             matcher.as_mut().filter(|_| !own.is_empty()).map(|matcher| work(matcher.as_mut(), &own)).transpose()
         })
@@ -105,7 +105,7 @@ impl Matcher for Spreader {
 
     /// The most on any one card.
     fn gpu_bytes(&self) -> Option<usize> {
-        let each = self.hosts.each(|_, matcher| Ok(matcher.as_ref().and_then(|matcher| matcher.gpu_bytes())));
+        let each = self.device_threads.each(|_, matcher| Ok(matcher.as_ref().and_then(|matcher| matcher.gpu_bytes())));
         each.ok()?.into_iter().flatten().max()
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::super::front::Front;
+use super::super::conv_stack::ConvStack;
 use super::super::weights::Tensor;
 use super::{Job, Problem, Work};
 use crate::cpu::products::Skip;
@@ -13,17 +13,17 @@ use crate::cpu::{LINE, Matrix, Region, Task};
 pub struct Plan {
     /// The names of its kernels.
     pub kernels: Vec<String>,
-    /// For each thread, the fronts that its tasks name by slot.
-    pub fronts: Vec<Vec<Arc<Front>>>,
+    /// For each thread, the conv stacks that its tasks name by slot.
+    pub conv_stacks: Vec<Vec<Arc<ConvStack>>>,
     pub matrices: Vec<Matrix>,
     /// The tasks of a step. Steps take the rounds in turn.
     pub rounds: Vec<Vec<Task<Job>>>,
     /// The same arithmetic on fewer threads, or none. It is quicker where two threads share each core.
     pub folded_rounds: Vec<Vec<Task<Job>>>,
     pub tensors: Vec<Tensor>,
-    /// The errand that new tasks join, and how many have been begun.
-    errand: Option<usize>,
-    errands: usize,
+    /// The stealable group that new tasks join, and how many have been begun.
+    stealable: Option<usize>,
+    stealable_count: usize,
 }
 
 /// Weights or biases, with their velocity if they have one.
@@ -64,11 +64,11 @@ impl Plan {
         })
     }
 
-    /// Returns the slot by which the thread's tasks name the front.
-    pub(super) fn give_front(&mut self, thread: usize, front: Arc<Front>) -> usize {
-        self.fronts.resize(self.fronts.len().max(thread + 1), Vec::new());
-        self.fronts[thread].push(front);
-        self.fronts[thread].len() - 1
+    /// Returns the slot by which the thread's tasks name the conv stack.
+    pub(super) fn give_conv_stack(&mut self, thread: usize, conv_stack: Arc<ConvStack>) -> usize {
+        self.conv_stacks.resize(self.conv_stacks.len().max(thread + 1), Vec::new());
+        self.conv_stacks[thread].push(conv_stack);
+        self.conv_stacks[thread].len() - 1
     }
 
     /// Adds a matrix of zeros, and returns the whole of it.
@@ -91,14 +91,14 @@ impl Plan {
         flat
     }
 
-    /// Adds the parameters of the tail, and returns those of each stage that has any.
-    pub(super) fn tail(&mut self, problem: &Problem) -> Vec<Option<Dense>> {
+    /// Adds the parameters of the dense head, and returns those of each stage that has any.
+    pub(super) fn head(&mut self, problem: &Problem) -> Vec<Option<Dense>> {
         let mut tensor = |range: &Range<usize>, units: usize| {
             let tensor = self.trainable(problem, range.len() / units, units);
             self.tensors.push(Tensor::Dense { matrix: tensor.values.matrix, range: range.clone() });
             tensor
         };
-        let layers = problem.tail.iter().map(|stage| {
+        let layers = problem.head.iter().map(|stage| {
             let units = stage.output.size();
             let dense = || Dense { weights: tensor(&stage.weights, units), biases: tensor(&stage.biases, units) };
             stage.has_parameters().then(dense)
@@ -106,14 +106,14 @@ impl Plan {
         layers.collect()
     }
 
-    /// Makes one errand of the tasks that `add` adds, if they `may_move` to another thread.
-    pub(super) fn errand(&mut self, may_move: bool, add: impl FnOnce(&mut Self)) {
+    /// Makes one stealable group of the tasks that `add` adds, if they `may_move` to another thread.
+    pub(super) fn stealable(&mut self, may_move: bool, add: impl FnOnce(&mut Self)) {
         if !may_move {
             return add(self);
         }
-        (self.errand, self.errands) = (Some(self.errands), self.errands + 1);
+        (self.stealable, self.stealable_count) = (Some(self.stealable_count), self.stealable_count + 1);
         add(self);
-        self.errand = None;
+        self.stealable = None;
     }
 
     /// Adds a task to the last round, unless what it should write is empty.
@@ -126,8 +126,8 @@ impl Plan {
         writes: Vec<Region>,
     ) {
         if writes.first().is_none_or(|first| !first.rows.is_empty() && !first.columns.is_empty()) {
-            let job = Job { rows: rows.clone(), work, account: self.errand.unwrap_or(thread) };
-            let task = Task { thread, errand: self.errand, job, reads, writes };
+            let job = Job { rows: rows.clone(), work, loss_slot: self.stealable.unwrap_or(thread) };
+            let task = Task { thread, stealable: self.stealable, job, reads, writes };
             self.rounds.last_mut().expect("a round has begun").push(task);
         }
     }

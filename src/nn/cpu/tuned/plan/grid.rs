@@ -7,7 +7,7 @@ use super::Plan;
 use crate::cpu::products::PANEL;
 use crate::cpu::{LINE, share};
 
-/// From this many cycles on, a tile is two errands, so that a free thread can take half of it.
+/// From this many cycles on, a tile is two stealable tasks, so that an idle thread can take half of it.
 const LEAST_HALVED: f64 = 200_000.0;
 
 /// Its thread, rows and columns.
@@ -54,8 +54,8 @@ impl Grid {
         self.down * self.across > 1 && self.cycles >= LEAST_HALVED
     }
 
-    /// Calls `add` for each tile or, as an errand, for each half of one. A product that may skip zeros is best not
-    /// `cut_across`, since each half would look for the same zeros.
+    /// Calls `add` for each tile or, as a stealable task, for each half of one. A product that may skip zeros is best
+    /// not `cut_across`, since each half would look for the same zeros.
     pub fn cover(
         self,
         plan: &mut Plan,
@@ -69,10 +69,10 @@ impl Grid {
                 add(plan, (thread, rows, columns));
             } else if cut_across && columns.len() >= 2 * PANEL {
                 halves(columns, PANEL)
-                    .for_each(|half| plan.errand(true, |plan| add(plan, (thread, rows.clone(), half))));
+                    .for_each(|half| plan.stealable(true, |plan| add(plan, (thread, rows.clone(), half))));
             } else {
                 halves(rows, grain)
-                    .for_each(|half| plan.errand(true, |plan| add(plan, (thread, half, columns.clone()))));
+                    .for_each(|half| plan.stealable(true, |plan| add(plan, (thread, half, columns.clone()))));
             }
         }
     }

@@ -4,18 +4,18 @@ mod builder;
 mod filters;
 mod grid;
 mod groups;
+mod head;
 mod shares;
 mod sliced;
-mod tail;
 mod tiled;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::front::{ByWinners, Front, arranged};
-use super::ink::Ink;
+use super::conv_stack::{ByArgmax, ConvStack, arranged};
 use super::pixels::Pixels;
-use super::{cost, front_and_tail, skipping_zeros};
+use super::sparsity::InputSparsity;
+use super::{conv_stack_and_head, cost, skipping_zeros};
 use crate::cpu::Level;
 use crate::cpu::products::Skip;
 use crate::error::Result;
@@ -34,8 +34,8 @@ const LEAST_GAIN: f64 = 0.03;
 pub struct Job {
     pub rows: Range<usize>,
     pub work: Work,
-    /// The sum that its loss is added to. An errand has its own, since its thread varies.
-    pub account: usize,
+    /// The sum that its loss is added to. A stealable task has its own, since its thread varies.
+    pub loss_slot: usize,
 }
 
 /// Each comment gives the task's reads, then its writes, with optional ones in brackets.
@@ -65,24 +65,25 @@ pub enum Work {
     Gradient { skip: Skip },
     /// blocks of gradients, `spacing` rows apart → weights or biases, (velocity)
     SumUpdate { spacing: usize },
-    /// a front's parameters, (planes) → features or planes
-    FrontForward { slot: usize },
+    /// a conv stack's parameters, (planes) → features or planes
+    ConvStackForward { slot: usize },
     /// blocks of features → all of them, side by side
     Join,
-    /// a front's parameters, deltas at its outputs → its gradient, added to unless `afresh`, (deltas at its planes)
-    FrontBackward { slot: usize, afresh: bool, first_feature: usize },
-    /// a strip for each gradient → a front's parameters, (velocity)
+    /// a conv stack's parameters, deltas at its outputs → its gradient, added to unless `overwrite`, (deltas at its
+    /// planes)
+    ConvStackBackward { slot: usize, overwrite: bool, first_feature: usize },
+    /// a strip for each gradient → a conv stack's parameters, (velocity)
     FrontUpdate,
 }
 
-/// Each has a module of its name. `tail_threads` are those that the tail is tiled over.
+/// Each has a module of its name. `head_threads` are those that the dense head is tiled over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Design {
     Sliced { threads: usize, folded: usize },
     Tiled { threads: usize },
-    Groups { threads: usize, tail_threads: usize, front: usize },
-    Filters { threads: usize, tail_threads: usize },
-    Shares { threads: usize, front: Option<usize>, update: Update },
+    Groups { threads: usize, head_threads: usize, conv_stack: usize },
+    Filters { threads: usize, head_threads: usize },
+    Shares { threads: usize, conv_stack: Option<usize>, update: Update },
 }
 
 /// A training job, with all that the choice of a design rests on.
@@ -90,56 +91,60 @@ pub struct Problem<'a> {
     pub level: Level,
     pub training: &'a Training,
     pub pixels: Arc<Pixels>,
-    front: Vec<Stage>,
-    /// The whole front for each size of group.
-    fronts: Vec<Arc<Front>>,
-    tail: &'a [Stage],
+    conv_stack: Vec<Stage>,
+    /// The whole conv stack for each size of group.
+    conv_stacks: Vec<Arc<ConvStack>>,
+    head: &'a [Stage],
     batch: usize,
-    /// Of the images, if the tail takes them.
-    ink: Option<Ink>,
+    /// Of the images, if the dense head takes them.
+    sparsity: Option<InputSparsity>,
     has_velocity: bool,
-    by_winners: ByWinners,
+    by_argmax: ByArgmax,
 }
 
 impl<'a> Problem<'a> {
     pub fn new(level: Level, training: &'a Training) -> Result<Self> {
-        Self::going_back(level, training, ByWinners::WhereCheaper)
+        Self::with_backward(level, training, ByArgmax::WhereCheaper)
     }
 
-    pub fn going_back(level: Level, training: &'a Training, by_winners: ByWinners) -> Result<Self> {
-        let (front, tail) = front_and_tail(&training.network);
-        let front = arranged(front)?;
-        let fronts = Front::choices(level, &front, by_winners).into_iter().map(Arc::new).collect();
+    pub fn with_backward(level: Level, training: &'a Training, by_argmax: ByArgmax) -> Result<Self> {
+        let (conv_stack, head) = conv_stack_and_head(&training.network);
+        let conv_stack = arranged(conv_stack)?;
+        let conv_stacks = ConvStack::choices(level, &conv_stack, by_argmax).into_iter().map(Arc::new).collect();
         let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
         let batch = training.sgd.batch;
-        let ink = front.is_empty().then(|| Ink::of(level, &pixels, batch));
+        let sparsity = conv_stack.is_empty().then(|| InputSparsity::of(level, &pixels, batch));
         let has_velocity = !training.sgd.is_plain();
-        Ok(Self { level, training, pixels, front, fronts, tail, batch, ink, has_velocity, by_winners })
+        Ok(Self { level, training, pixels, conv_stack, conv_stacks, head, batch, sparsity, has_velocity, by_argmax })
     }
 
     /// Every design that fits the network, on just this many threads.
     pub fn designs(&self, threads: usize) -> Vec<Design> {
-        let shares = |front| {
+        let shares = |conv_stack| {
             let updates = [Update::FromSums, Update::InTiles].into_iter().filter(|_| threads > 1);
-            updates.map(move |update| Design::Shares { threads, front, update })
+            updates.map(move |update| Design::Shares { threads, conv_stack, update })
         };
-        if self.front.is_empty() {
+        if self.conv_stack.is_empty() {
             let sliced = sliced::fits(self).then_some(Design::Sliced { threads, folded: threads.div_ceil(2) });
             return sliced.into_iter().chain([Design::Tiled { threads }]).chain(shares(None)).collect();
         }
         let mut designs = Vec::new();
-        for tail_threads in std::iter::once(1).chain((threads > 1).then_some(threads)) {
-            designs.extend((0..self.fronts.len()).map(|front| Design::Groups { threads, tail_threads, front }));
-            designs.extend(filters::fits(self).then_some(Design::Filters { threads, tail_threads }));
+        for head_threads in std::iter::once(1).chain((threads > 1).then_some(threads)) {
+            designs.extend((0..self.conv_stacks.len()).map(|conv_stack| Design::Groups {
+                threads,
+                head_threads,
+                conv_stack,
+            }));
+            designs.extend(filters::fits(self).then_some(Design::Filters { threads, head_threads }));
         }
-        designs.extend((0..self.fronts.len()).map(Some).flat_map(shares));
+        designs.extend((0..self.conv_stacks.len()).map(Some).flat_map(shares));
         designs
     }
 
     pub fn best_design(&self, most_threads: usize) -> Design {
         let costs = (1..=most_threads.max(1)).flat_map(|threads| {
-            let handicap = 1.0 + LEAST_GAIN * threads as f64;
-            self.designs(threads).into_iter().map(move |design| (design, self.cycles(design) * handicap))
+            let penalty = 1.0 + LEAST_GAIN * threads as f64;
+            self.designs(threads).into_iter().map(move |design| (design, self.cycles(design) * penalty))
         });
         let half = most_threads.max(1).div_ceil(2);
         match cost::cheapest(costs).0 {
@@ -153,11 +158,11 @@ impl<'a> Problem<'a> {
         match design {
             Design::Sliced { threads, .. } => sliced::cycles(self, threads),
             Design::Tiled { threads } => tiled::cycles(self, threads),
-            Design::Groups { threads, tail_threads, front } => {
-                Groups::new(self, threads, tail_threads, &self.fronts[front]).cycles()
+            Design::Groups { threads, head_threads, conv_stack } => {
+                Groups::new(self, threads, head_threads, &self.conv_stacks[conv_stack]).cycles()
             }
-            Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).cycles(),
-            Design::Shares { threads, front, update } => Shares::new(self, threads, front, update).cycles(),
+            Design::Filters { threads, head_threads } => Filters::new(self, threads, head_threads).cycles(),
+            Design::Shares { threads, conv_stack, update } => Shares::new(self, threads, conv_stack, update).cycles(),
         }
     }
 
@@ -165,11 +170,11 @@ impl<'a> Problem<'a> {
         let mut plan = match design {
             Design::Sliced { threads, folded } => sliced::plan(self, threads, folded),
             Design::Tiled { threads } => tiled::plan(self, threads),
-            Design::Groups { threads, tail_threads, front } => {
-                Groups::new(self, threads, tail_threads, &self.fronts[front]).plan()
+            Design::Groups { threads, head_threads, conv_stack } => {
+                Groups::new(self, threads, head_threads, &self.conv_stacks[conv_stack]).plan()
             }
-            Design::Filters { threads, tail_threads } => Filters::new(self, threads, tail_threads).plan(),
-            Design::Shares { threads, front, update } => Shares::new(self, threads, front, update).plan(),
+            Design::Filters { threads, head_threads } => Filters::new(self, threads, head_threads).plan(),
+            Design::Shares { threads, conv_stack, update } => Shares::new(self, threads, conv_stack, update).plan(),
         };
         let skipping = skipping_zeros(plan.skips().any(|skip| skip != Skip::Nothing));
         if let Some(dense) = plan.kernels.last_mut() {
@@ -178,14 +183,14 @@ impl<'a> Problem<'a> {
         plan
     }
 
-    /// Of the inputs to a stage of the tail.
-    fn ink(&self, index: usize) -> Ink {
-        self.ink.filter(|_| index == 0).unwrap_or(Ink::full(self.level, self.tail[index].input.size()))
+    /// Of the inputs to a stage of the dense head.
+    fn sparsity(&self, index: usize) -> InputSparsity {
+        self.sparsity.filter(|_| index == 0).unwrap_or(InputSparsity::full(self.level, self.head[index].input.size()))
     }
 
-    /// The cost of a line of the tail's weights, when `threads` threads each keep a share.
+    /// The cost of a line of the dense head's weights, when `threads` threads each keep a share.
     fn weight_line(&self, threads: usize) -> f64 {
-        let weights: usize = self.tail.iter().map(|stage| stage.weights.len()).sum();
+        let weights: usize = self.head.iter().map(|stage| stage.weights.len()).sum();
         cost::line(weights * (1 + usize::from(self.has_velocity)) / threads)
     }
 

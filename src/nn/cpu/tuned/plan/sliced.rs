@@ -11,8 +11,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::super::cost::{self, FAR_LINE, PARTNER, WAIT, lines};
-use super::super::ink::Block;
+use super::super::cost::{self, REMOTE_LINE, SYNC_PER_THREAD, WAIT, lines};
+use super::super::sparsity::Block;
 use super::builder::Dense;
 use super::{Job, Plan, Problem, Work};
 use crate::cpu::products::Skip;
@@ -20,7 +20,7 @@ use crate::cpu::{LINE, Region, Task, share};
 use crate::nn::{Activation, Stage};
 
 pub fn fits(problem: &Problem) -> bool {
-    problem.tail.len() > 1 && problem.tail.iter().all(Stage::has_parameters)
+    problem.head.len() > 1 && problem.head.iter().all(Stage::has_parameters)
 }
 
 /// The units of the widest slice, and the fewest threads that need no wider one.
@@ -32,13 +32,16 @@ fn slicing(stage: &Stage, threads: usize) -> (usize, usize) {
 
 /// How the first layer skips zeros going forward and in its update, with the cost of each.
 fn first_layer(problem: &Problem, threads: usize) -> [(Skip, f64); 2] {
-    let (stage, ink, line) = (&problem.tail[0], problem.ink(0).selecting(), problem.weight_line(threads));
+    let (stage, sparsity, line) = (&problem.head[0], problem.sparsity(0).selecting(), problem.weight_line(threads));
     let block = Block { samples: problem.batch, inputs: stage.input.size(), units: slicing(stage, threads).0, line };
-    [ink.forward(block), ink.gradient(Block { line: line * problem.update_factor(), ..block }, problem.has_velocity)]
+    [
+        sparsity.forward(block),
+        sparsity.gradient(Block { line: line * problem.update_factor(), ..block }, problem.has_velocity),
+    ]
 }
 
 pub fn cycles(problem: &Problem, threads: usize) -> f64 {
-    let Problem { level, batch, tail, .. } = *problem;
+    let Problem { level, batch, head, .. } = *problem;
     let line = problem.weight_line(threads);
     // Each thread goes through the whole batch's inputs, which must share its cache with all else.
     let input_line = |inputs: usize| cost::line(3 * batch * inputs);
@@ -47,20 +50,20 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     };
     let read = |inputs, units| pass(inputs, units, line);
     let update = |inputs, units| pass(inputs, units, line * problem.update_factor());
-    let partners = (threads - 1) as f64 * PARTNER;
-    let exchange = |lines: f64| if threads > 1 { WAIT + partners.max(lines * FAR_LINE) } else { 0.0 };
+    let partners = (threads - 1) as f64 * SYNC_PER_THREAD;
+    let exchange = |lines: f64| if threads > 1 { WAIT + partners.max(lines * REMOTE_LINE) } else { 0.0 };
     // Every thread loads the whole batch.
-    let size = tail[0].input.size();
-    let mut cycles = lines(batch, size) * (FAR_LINE / 2.0 + input_line(size));
-    for (index, stage) in tail.iter().enumerate() {
+    let size = head[0].input.size();
+    let mut cycles = lines(batch, size) * (REMOTE_LINE / 2.0 + input_line(size));
+    for (index, stage) in head.iter().enumerate() {
         let (inputs, units) = (stage.input.size(), slicing(stage, threads).0);
         cycles += if index == 0 {
             let [(_, forward), (_, update)] = first_layer(problem, threads);
             forward + update + 2.0 * lines(batch, inputs) * input_line(inputs)
-        } else if index + 1 < tail.len() {
+        } else if index + 1 < head.len() {
             2.0 * read(inputs, units) + update(inputs, units) + 3.0 * exchange(lines(batch, inputs))
         } else {
-            let ((inputs, owners), outputs) = (slicing(&tail[index - 1], threads), stage.output.size());
+            let ((inputs, owners), outputs) = (slicing(&head[index - 1], threads), stage.output.size());
             let loss = lines(batch, outputs) * 4.0 * cost::ACTIVATION;
             2.0 * read(inputs, outputs) + update(inputs, outputs) + loss + exchange(lines(owners * batch, outputs))
         };
@@ -72,9 +75,9 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
 pub fn plan(problem: &Problem, threads: usize, folded: usize) -> Plan {
     let mut plan = Plan::default();
     plan.kernels.push("sliced dense layers".into());
-    let layers = plan.tail(problem).into_iter().flatten().collect();
-    let (batch, tail) = (problem.batch, problem.tail);
-    let owners = tail[..tail.len() - 1].iter().map(|stage| slicing(stage, threads).1).fold(1, usize::max);
+    let layers = plan.head(problem).into_iter().flatten().collect();
+    let (batch, head) = (problem.batch, problem.head);
+    let owners = head[..head.len() - 1].iter().map(|stage| slicing(stage, threads).1).fold(1, usize::max);
     let mut private = |columns| -> Vec<Region> { (0..owners).map(|_| plan.matrix(batch, columns)).collect() };
     let skips = |threads| first_layer(problem, threads).map(|(skip, _)| skip);
     let whole = Sliced {
@@ -87,10 +90,10 @@ pub fn plan(problem: &Problem, threads: usize, folded: usize) -> Plan {
         rows: 0..batch,
         // Whole pairs of lines, since cores fetch them so.
         spacing: batch.next_multiple_of(2),
-        inputs: private(tail[0].input.size()),
-        last_hidden: private(tail[tail.len() - 1].input.size()),
-        outputs: private(tail[tail.len() - 1].output.size()),
-        deltas: tail.iter().map(|stage| private(stage.output.size())).collect(),
+        inputs: private(head[0].input.size()),
+        last_hidden: private(head[head.len() - 1].input.size()),
+        outputs: private(head[head.len() - 1].output.size()),
+        deltas: head.iter().map(|stage| private(stage.output.size())).collect(),
     };
     let rounds = whole.rounds(&mut plan);
     if owners > folded {
@@ -123,7 +126,7 @@ struct Sliced<'a> {
 impl Sliced<'_> {
     /// What threads exchange alternates between two sets of matrices, so that none waits to reuse one.
     fn rounds(&self, plan: &mut Plan) -> Vec<Vec<Task<Job>>> {
-        for _ in 0..self.runners().min(2) {
+        for _ in 0..self.active_threads().min(2) {
             plan.rounds.push(Vec::new());
             let values = self.forward(plan);
             self.last_layer(plan);
@@ -132,12 +135,12 @@ impl Sliced<'_> {
         std::mem::take(&mut plan.rounds)
     }
 
-    fn runners(&self) -> usize {
+    fn active_threads(&self) -> usize {
         (0..self.hidden().len()).map(|layer| self.owners(layer).len()).fold(1, usize::max)
     }
 
     fn hidden(&self) -> &[Stage] {
-        &self.problem.tail[..self.layers.len() - 1]
+        &self.problem.head[..self.layers.len() - 1]
     }
 
     fn skips(&self, layer: usize) -> [Skip; 2] {
@@ -183,7 +186,7 @@ impl Sliced<'_> {
         for (index, (stage, Dense { weights, biases })) in self.hidden().iter().zip(&self.layers).enumerate() {
             let outputs = match index + 1 == self.hidden().len() {
                 true => self.last_hidden.clone(),
-                false => vec![plan.matrix(self.rows.len(), stage.output.size()); self.runners()],
+                false => vec![plan.matrix(self.rows.len(), stage.output.size()); self.active_threads()],
             };
             for (thread, units) in self.owners(index) {
                 let work = Work::Forward { skip: self.skips(index)[0], activation: stage.activation };
@@ -200,7 +203,7 @@ impl Sliced<'_> {
     /// The pieces of each folded slice are added up first, so a folded thread sends only their sum.
     fn partial_outputs(&self, plan: &mut Plan) -> (Region, Work) {
         let (last, spacing) = (self.hidden().len(), self.spacing);
-        let (stage, layer, pieces) = (&self.problem.tail[last], &self.layers[last], self.pieces(last - 1));
+        let (stage, layer, pieces) = (&self.problem.head[last], &self.layers[last], self.pieces(last - 1));
         let (classes, activation, width) = (stage.output.size(), stage.activation, self.width(last - 1, true));
         let runs: Vec<_> = pieces.chunk_by(|a, b| a.1.start / width == b.1.start / width).collect();
         let sent: Vec<_> = if self.is_folded { runs.clone() } else { pieces.chunks(1).collect() };
@@ -231,7 +234,7 @@ impl Sliced<'_> {
     /// Every owner sums the partial outputs and finds the loss's gradient, which saves a second wait.
     fn last_layer(&self, plan: &mut Plan) {
         let (last, rows) = (self.hidden().len(), &self.rows);
-        let (before, stage, layer) = (&self.hidden()[last - 1], &self.problem.tail[last], &self.layers[last]);
+        let (before, stage, layer) = (&self.hidden()[last - 1], &self.problem.head[last], &self.layers[last]);
         let (classes, (partials, sum)) = (0..stage.output.size(), self.partial_outputs(plan));
         // These fill the wait for the others' sums.
         for (thread, _) in self.owners(0) {
@@ -253,8 +256,8 @@ impl Sliced<'_> {
             let weights = layer.weights.block(&units, &classes);
             plan.task(thread, rows, Work::Update { skip: Skip::Nothing }, vec![hidden, deltas.clone()], weights);
         }
-        let keeper = self.owners(last - 1).len() - 1;
-        plan.update_biases(keeper, layer, &self.deltas[last][keeper], &classes);
+        let bias_owner = self.owners(last - 1).len() - 1;
+        plan.update_biases(bias_owner, layer, &self.deltas[last][bias_owner], &classes);
     }
 
     fn backward(&self, plan: &mut Plan, values: &[Vec<Region>]) {

@@ -1,11 +1,11 @@
-//! The way to share any tail: each product is cut into a grid of tiles, a tile to a thread.
+//! The way to share any dense head: each product is cut into a grid of tiles, a tile to a thread.
 //!
 //! The batch goes forward and back in one wave or several. The update follows the last.
 
-use super::super::cost::{self, FAR_LINE, exchange, lines};
-use super::super::ink::Block;
+use super::super::cost::{self, REMOTE_LINE, exchange, lines};
+use super::super::sparsity::Block;
 use super::grid::Grid;
-use super::tail::Tail;
+use super::head::DenseHead;
 use super::{Plan, Problem};
 use crate::cpu::LINE;
 use crate::cpu::products::Skip;
@@ -13,21 +13,21 @@ use crate::nn::Stage;
 
 pub const NAME: &str = "tiled dense layers";
 
-/// The cost of a step of a network that is all tail.
+/// The cost of a step of a network that is all dense head.
 pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     let (tiled, size) = (Tiled { problem, threads, wave: problem.batch }, problem.training.network.input().size());
-    let line = FAR_LINE / 4.0 + cost::line(problem.batch * size) + tiled.far(1.0);
+    let line = REMOTE_LINE / 4.0 + cost::line(problem.batch * size) + tiled.far(1.0);
     lines(problem.batch.div_ceil(threads), size) * line + tiled.cycles()
 }
 
 pub fn plan(problem: &Problem, threads: usize) -> Plan {
     let (mut plan, batch) = (Plan::of_one_round(), 0..problem.batch);
-    let tail = Tail::add_to(&mut plan, Tiled { problem, threads, wave: problem.batch }, NAME);
+    let head = DenseHead::add_to(&mut plan, Tiled { problem, threads, wave: problem.batch }, NAME);
     for (thread, rows, _) in Grid::by_rows(threads).tiles(&batch, 1, 1) {
-        tail.load(&mut plan, thread, &rows);
+        head.load(&mut plan, thread, &rows);
     }
-    tail.pass(&mut plan, 0, &batch);
-    tail.update(&mut plan);
+    head.pass(&mut plan, 0, &batch);
+    head.update(&mut plan);
     plan
 }
 
@@ -41,24 +41,24 @@ pub struct Tiled<'a> {
 
 impl<'a> Tiled<'a> {
     pub fn needs_backward(self, index: usize) -> bool {
-        index > 0 || self.problem.front.iter().any(Stage::has_parameters)
+        index > 0 || self.problem.conv_stack.iter().any(Stage::has_parameters)
     }
 
     fn far(self, lines: f64) -> f64 {
-        if self.threads > 1 { lines * FAR_LINE } else { 0.0 }
+        if self.threads > 1 { lines * REMOTE_LINE } else { 0.0 }
     }
 
     /// How a tile of a stage's outputs skips zeros, and its cost.
     pub fn forward(self, index: usize, samples: usize, units: usize) -> (Skip, f64) {
-        let (inputs, line) = (self.problem.tail[index].input.size(), self.problem.weight_line(self.threads));
-        self.problem.ink(index).forward(Block { samples, inputs, units, line })
+        let (inputs, line) = (self.problem.head[index].input.size(), self.problem.weight_line(self.threads));
+        self.problem.sparsity(index).forward(Block { samples, inputs, units, line })
     }
 
     /// The same for the update of a tile of its weights.
     pub fn update(self, index: usize, inputs: usize, units: usize) -> (Skip, f64) {
         let (problem, samples) = (self.problem, self.problem.batch);
         let line = problem.weight_line(self.threads) * problem.update_factor();
-        problem.ink(index).gradient(Block { samples, inputs, units, line }, problem.has_velocity)
+        problem.sparsity(index).gradient(Block { samples, inputs, units, line }, problem.has_velocity)
     }
 
     /// The grid of a product of a wave with the weights of a stage, `depth` deep and `columns` wide.
@@ -76,7 +76,7 @@ impl<'a> Tiled<'a> {
     }
 
     pub fn forward_grid(self, index: usize) -> Grid {
-        let stage = &self.problem.tail[index];
+        let stage = &self.problem.head[index];
         self.grid((stage.input.size(), stage.output.size()), true, |rows, units| self.forward(index, rows, units).1)
     }
 
@@ -87,7 +87,7 @@ impl<'a> Tiled<'a> {
     }
 
     pub fn update_grid(self, index: usize) -> Grid {
-        let (problem, stage) = (self.problem, &self.problem.tail[index]);
+        let (problem, stage) = (self.problem, &self.problem.head[index]);
         let inputs = stage.input.size();
         Grid::best(self.threads, (inputs, LINE), stage.output.size(), |rows, units| {
             let weights = if rows == inputs { 0.5 } else { 1.0 } * lines(rows, units);
@@ -98,18 +98,18 @@ impl<'a> Tiled<'a> {
 
     /// The cost of taking a wave forward and back.
     pub fn wave_cycles(self) -> f64 {
-        let Problem { tail, training, .. } = *self.problem;
+        let Problem { head, training, .. } = *self.problem;
         let mut wave = lines(self.wave.div_ceil(self.threads), training.network.outputs()) * 4.0 * cost::ACTIVATION;
-        for (index, stage) in tail.iter().enumerate().filter(|(_, stage)| stage.has_parameters()) {
+        for (index, stage) in head.iter().enumerate().filter(|(_, stage)| stage.has_parameters()) {
             wave += self.forward_grid(index).cycles;
             wave += if self.needs_backward(index) { self.backward_grid(stage).cycles } else { 0.0 };
         }
         wave
     }
 
-    /// The cost of the tail in a step.
+    /// The cost of the dense head in a step.
     pub fn cycles(self) -> f64 {
-        let trained = self.problem.tail.iter().enumerate().filter(|(_, stage)| stage.has_parameters());
+        let trained = self.problem.head.iter().enumerate().filter(|(_, stage)| stage.has_parameters());
         let update: f64 = trained.map(|(index, _)| self.update_grid(index).cycles).sum();
         self.wave_cycles() * self.problem.batch.div_ceil(self.wave) as f64 + update + 2.0 * exchange(self.threads)
     }

@@ -33,10 +33,13 @@ pub struct Pair {
     pub curvature: f64,
 }
 
+type Dot = fn(&[f64], &[f64]) -> f64;
+
 pub struct Host {
     path: String,
     objective: Box<dyn Objective>,
     inverse: Box<dyn Inverse>,
+    dot: Dot,
     point: Vec<f64>,
     gradient: Vec<f64>,
     direction: Vec<f64>,
@@ -47,13 +50,20 @@ pub struct Host {
 }
 
 impl Host {
-    pub fn new(path: String, weights: usize, objective: Box<dyn Objective>, inverse: Box<dyn Inverse>) -> Self {
+    pub fn new(
+        path: String,
+        weights: usize,
+        objective: Box<dyn Objective>,
+        inverse: Box<dyn Inverse>,
+        dot: Dot,
+    ) -> Self {
         let [point, gradient, direction, trial, trial_gradient, moved, change] = [(); 7].map(|()| vec![0.0; weights]);
         let pair = Pair { moved, change, curvature: 0.0 };
         Self {
             path,
             objective,
             inverse,
+            dot,
             point,
             gradient,
             direction,
@@ -78,7 +88,7 @@ impl Engine for Host {
     }
 
     fn probe(&mut self, step: f64) -> Result<Reading> {
-        let Self { point, gradient, direction, trial, trial_gradient, pair, .. } = self;
+        let Self { point, gradient, direction, trial, trial_gradient, pair, dot, .. } = self;
         trial.copy_from_slice(point);
         if step != 0.0 {
             trial.iter_mut().zip(&*direction).for_each(|(value, direction)| *value += step * direction);
@@ -131,18 +141,6 @@ impl Engine for Host {
 
 pub fn subtract(a: &[f64], b: &[f64], difference: &mut [f64]) {
     difference.iter_mut().zip(a.iter().zip(b)).for_each(|(difference, (a, b))| *difference = a - b);
-}
-
-/// Eight running sums, which the compiler can keep in vectors.
-pub fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let mut sums = [0.0; 8];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..8 {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    sums.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }
 
 #[inline(always)]

@@ -4,20 +4,24 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Host, Inverse, Objective, Pair, add_scaled, dot};
-use crate::cpu::{Crew, share};
+use super::{Host, Inverse, Objective, Pair, add_scaled};
+use crate::cpu::{ThreadPool, share};
 use crate::error::Result;
 use crate::nn::{Activation, Network, Op};
 use crate::workloads::bfgs::solver::engine::{Engine, Problem, Samples};
 
 pub fn engine(problem: &Problem, threads: usize) -> Result<Box<dyn Engine>> {
-    let crew = Rc::new(Crew::new(threads)?);
+    let pool = Rc::new(ThreadPool::new(threads)?);
     let inverse: Box<dyn Inverse> = match problem.memory {
-        None => Box::new(Whole::new(problem.weights(), crew.clone())),
+        None => Box::new(Whole::new(problem.weights(), pool.clone())),
         Some(pairs) => Box::new(History::new(Some(pairs))),
     };
     let path = format!("textbook: a row at a time + {}; {threads} threads", problem.method("whole matrix"));
-    Ok(Box::new(Host::new(path, problem.weights(), Box::new(ByRow::new(problem, crew)), inverse)))
+    Ok(Box::new(Host::new(path, problem.weights(), Box::new(ByRow::new(problem, pool)), inverse, dot)))
+}
+
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 /// The network's outputs for rows of inputs.
@@ -43,7 +47,7 @@ fn forward(network: &Network, parameters: &[f64], row: &[f64], values: &mut [Vec
         for (unit, value) in output.iter_mut().enumerate() {
             let sum = if stage.op == Op::Dense {
                 let weights = &parameters[stage.weights.start + unit * input.len()..][..input.len()];
-                parameters[stage.biases.start + unit] + weights.iter().zip(&*input).map(|(w, x)| w * x).sum::<f64>()
+                parameters[stage.biases.start + unit] + dot(weights, input)
             } else {
                 input[unit]
             };
@@ -88,7 +92,7 @@ pub struct ByRow {
     network: Network,
     rows: usize,
     samples: Samples,
-    crew: Rc<Crew>,
+    pool: Rc<ThreadPool>,
     shares: Vec<Share>,
 }
 
@@ -99,9 +103,9 @@ struct Share {
 }
 
 impl ByRow {
-    pub fn new(problem: &Problem, crew: Rc<Crew>) -> Self {
-        let shares = (0..crew.threads()).map(|thread| Share {
-            rows: share(problem.rows, 1, crew.threads(), thread),
+    pub fn new(problem: &Problem, pool: Rc<ThreadPool>) -> Self {
+        let shares = (0..pool.threads()).map(|thread| Share {
+            rows: share(problem.rows, 1, pool.threads(), thread),
             gradient: vec![0.0; problem.weights()],
             sums: [0.0; 2],
         });
@@ -110,7 +114,7 @@ impl ByRow {
             rows: problem.rows,
             samples: Samples::default(),
             shares: shares.collect(),
-            crew,
+            pool,
         }
     }
 }
@@ -123,7 +127,9 @@ impl Objective for ByRow {
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64]) -> [f64; 2] {
         let (network, samples) = (&self.network, &self.samples);
         let (inputs, outputs, last) = (network.input().size(), network.outputs(), network.stages().len());
-        self.crew.run(&mut self.shares, |_, share| {
+        let cost = self.rows * point.len() / self.shares.len();
+        self.pool.for_rows(&mut self.shares, 1, cost, |_, shares| {
+            let share = &mut shares[0];
             let (mut values, mut deltas) = (layer_values(network), layer_values(network));
             let (mut loss, mut error) = (0.0, 0.0);
             share.gradient.fill(0.0);
@@ -148,49 +154,44 @@ impl Objective for ByRow {
 pub struct Whole {
     matrix: Vec<f64>,
     side: usize,
-    crew: Rc<Crew>,
+    pool: Rc<ThreadPool>,
 }
 
 impl Whole {
-    pub fn new(side: usize, crew: Rc<Crew>) -> Self {
-        Self { matrix: vec![0.0; side * side], side, crew }
+    pub fn new(side: usize, pool: Rc<ThreadPool>) -> Self {
+        Self { matrix: vec![0.0; side * side], side, pool }
     }
 
-    /// Returns what `job` makes of each row, given its number.
-    fn each_row(&mut self, job: impl Fn(usize, &mut [f64]) -> f64 + Sync) -> Vec<f64> {
-        let (side, rows) = (self.side, self.side.div_ceil(self.crew.threads()));
-        let mut results = vec![0.0; side];
-        let mut bands: Vec<_> = self.matrix.chunks_mut(rows * side).zip(results.chunks_mut(rows)).collect();
-        self.crew.run(&mut bands, |band, (matrix, results)| {
-            for (at, (row, result)) in matrix.chunks_mut(side).zip(results.iter_mut()).enumerate() {
-                *result = job(band * rows + at, row);
-            }
-        });
-        results
+    fn for_rows(&mut self, body: impl Fn(usize, &mut [f64]) + Sync) {
+        self.pool.for_rows(&mut self.matrix, self.side, self.side, body);
+    }
+
+    fn times(&self, vector: &[f64]) -> Vec<f64> {
+        let (matrix, side, mut product) = (&self.matrix, self.side, vec![0.0; self.side]);
+        self.pool.for_rows(&mut product, 1, side, |i, value| value[0] = dot(&matrix[i * side..][..side], vector));
+        product
     }
 }
 
 impl Inverse for Whole {
     fn restart(&mut self) {
-        self.each_row(|at, row| {
+        self.for_rows(|at, row| {
             row.fill(0.0);
             row[at] = 1.0;
-            0.0
         });
     }
 
     fn turn(&mut self, pair: Option<&Pair>, gradient: &[f64], direction: &mut [f64]) {
         if let Some(Pair { moved: s, change: y, curvature }) = pair {
-            let (hy, rho) = (self.each_row(|_, row| dot(row, y)), curvature.recip());
+            let (hy, rho) = (self.times(y), curvature.recip());
             let stretch = rho * (1.0 + rho * dot(y, &hy));
-            self.each_row(|i, row| {
+            self.for_rows(|i, row| {
                 for (value, (s_j, hy_j)) in row.iter_mut().zip(s.iter().zip(&hy)) {
                     *value += stretch * (s[i] * s_j) - rho * (s[i] * hy_j + hy[i] * s_j);
                 }
-                0.0
             });
         }
-        direction.copy_from_slice(&self.each_row(|_, row| -dot(row, gradient)));
+        direction.iter_mut().zip(self.times(gradient)).for_each(|(direction, product)| *direction = -product);
     }
 }
 

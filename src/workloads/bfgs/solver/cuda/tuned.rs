@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Vectors;
 use super::plan::Plan;
-use crate::cuda::{Address, Buffer, Gpu, Inbox, Kernel, Launch, Module, Program, Struct};
+use crate::cuda::{Address, Buffer, Gpu, Kernel, Launch, MappedResults, Module, Program, Struct};
 use crate::error::Result;
 use crate::workloads::bfgs::solver::engine::{Engine, Problem, Reading, Samples, Spent, Turn, Vector};
 use crate::workloads::bfgs::solver::memory::BATCH;
@@ -36,7 +36,7 @@ pub struct Tuned {
     evaluate: Launch,
     partials: Buffer<f64>,
     spilled: Buffer<f64>,
-    inbox: Inbox<READINGS>,
+    results: MappedResults<READINGS>,
     combine: Kernel,
     turn: Launch,
     inverse: Inverse,
@@ -90,7 +90,7 @@ impl Tuned {
                 .cooperative(),
             partials: zeroed(plan.blocks * weights.next_multiple_of(SECTOR))?,
             spilled: zeroed(plan.blocks * plan.spilled)?,
-            inbox: Inbox::new(gpu)?,
+            results: MappedResults::new(gpu)?,
             combine: turns.kernel("combine")?,
             turn: turn.cooperative(),
             inverse,
@@ -102,7 +102,7 @@ impl Tuned {
     }
 
     /// A kernel's first argument.
-    fn team(&self, module: usize) -> Struct {
+    fn whole_grid(&self, module: usize) -> Struct {
         Struct::of([self.arrivals.address(), self.sums.address(), self.nanoseconds.at(module)])
     }
 }
@@ -134,25 +134,30 @@ impl Engine for Tuned {
                 .arg(direction)
                 .enqueue()?;
         }
-        let launch = self.evaluate.clone().arg(self.team(0)).arg(Struct::of(self.vectors.addresses()));
+        let launch = self.evaluate.clone().arg(self.whole_grid(0)).arg(Struct::of(self.vectors.addresses()));
         let launch = launch.arg(&self.inputs).arg(&self.targets).int(self.rows);
         let launch = launch.arg(&self.partials).arg(&self.spilled);
-        self.inbox.receive(launch).map(bytemuck::cast)
+        self.results.receive(launch).map(bytemuck::cast)
     }
 
     fn advance(&mut self, turn: Turn) -> Result<()> {
         self.vectors.move_to_trial();
         self.placed = Some(1.0);
-        let (team, learns) = (self.team(1), usize::from(turn == Turn::Learn));
-        let launch =
-            self.turn.clone().arg(&team).arg(Struct::of(self.vectors.addresses())).int(self.length).int(turn as usize);
+        let (whole_grid, learns) = (self.whole_grid(1), usize::from(turn == Turn::Learn));
+        let launch = self
+            .turn
+            .clone()
+            .arg(&whole_grid)
+            .arg(Struct::of(self.vectors.addresses()))
+            .int(self.length)
+            .int(turn as usize);
         match &mut self.inverse {
             Inverse::Triangle { fold, buffers, waiting } => {
                 let addresses @ [matrix, terms, ..] = buffers.each_ref().map(Buffer::address);
                 let folds = turn == Turn::Restart || *waiting == BATCH;
                 if folds {
                     let terms = if turn == Turn::Restart { Address::NULL } else { terms };
-                    fold.clone().arg(&team).arg(matrix).arg(terms).int(self.length).enqueue()?;
+                    fold.clone().arg(&whole_grid).arg(matrix).arg(terms).int(self.length).enqueue()?;
                     *waiting = 0;
                 }
                 launch.arg(Struct::of(addresses)).int(*waiting).int(folds.into()).int(1 - *waiting % 2).enqueue()?;

@@ -1,5 +1,5 @@
 //! DTW on a block of melodies. A strip of the query's rows stays in registers while it sweeps the columns,
-//! so only the row between two strips is stored, and that stays in the first-level cache.
+//! so only the row between two strips is stored, and that stays in the L1 cache.
 
 use super::blocks::Block;
 use crate::cpu::{LINE, Simd};

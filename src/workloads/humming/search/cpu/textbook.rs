@@ -1,25 +1,59 @@
 //! Plain loops, and for DTW the whole matrix. In float64 this is the reference.
 
+use std::cell::RefCell;
+use std::time::Instant;
+
 use num_traits::Float;
 
-use super::Scorer;
-use crate::workloads::humming::search::{Anchor, Matching, Method, Query, Search, Steps};
+use super::rank;
+use crate::cpu::ThreadPool;
+use crate::error::Result;
+use crate::workloads::humming::search::{Anchor, Found, Matcher, Matching, Method, Query, Search, Steps, Wanted};
 
 pub const BORDER: usize = 2;
 
-pub(super) struct Textbook(pub Search);
+thread_local! {
+    /// Each thread reuses one DTW matrix.
+    static MATRIX: RefCell<Vec<f32>> = const { RefCell::new(Vec::new()) };
+}
 
-impl Scorer for Textbook {
+pub struct Textbook {
+    search: Search,
+    pool: ThreadPool,
+}
+
+impl Textbook {
+    pub fn new(threads: usize, search: &Search) -> Result<Self> {
+        Ok(Self { search: search.clone(), pool: ThreadPool::new(threads)? })
+    }
+}
+
+impl Matcher for Textbook {
     fn path(&self) -> String {
         "textbook".into()
     }
 
-    fn groups(&self) -> usize {
-        self.0.melodies.count()
+    fn prepare(&mut self, _: &[Query], _: Wanted) -> Result<()> {
+        Ok(())
     }
 
-    fn score(&self, melody: usize, query: &Query, matrix: &mut Vec<f32>, found: &dyn Fn(usize, f32)) {
-        found(melody, best_fit(&self.0.matching, query, &self.0.melodies[melody], matrix).distance);
+    fn search(&mut self, queries: &[Query], wanted: Wanted) -> Result<Found> {
+        let (Search { melodies, matching, .. }, clock) = (&self.search, Instant::now());
+        let (count, mut rankings) = (melodies.count(), Vec::new());
+        for batch in queries.chunks(super::BATCH) {
+            let mut distances = vec![f32::NAN; batch.len() * count];
+            self.pool.for_rows(
+                &mut distances,
+                1,
+                batch[0].frames() * melodies[0].len() * matching.shifts,
+                |pair, distance| {
+                    let (query, melody) = (&batch[pair / count], &melodies[pair % count]);
+                    distance[0] = MATRIX.with_borrow_mut(|matrix| best_fit(matching, query, melody, matrix).distance);
+                },
+            );
+            rankings.extend(distances.chunks(count).map(|row| rank(row.iter().copied(), wanted)));
+        }
+        Ok(Found { rankings, compute: clock.elapsed() })
     }
 }
 

@@ -14,13 +14,13 @@ const MOST_MELODIES: usize = 1 << 20;
 const MOST_BYTES: usize = 1 << 33;
 
 /// Device memory that grows to what is asked of it.
-pub struct Room<T> {
+pub struct GrowableBuffer<T> {
     gpu: Gpu,
     buffer: Buffer<T>,
     len: usize,
 }
 
-impl<T: Pod> Room<T> {
+impl<T: Pod> GrowableBuffer<T> {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         Ok(Self { gpu: gpu.clone(), buffer: Buffer::zeroed(gpu, 0)?, len: 0 })
     }
@@ -53,13 +53,13 @@ impl<T: Pod> Room<T> {
 }
 
 pub struct DeviceContours {
-    frames: Room<f32>,
-    starts: Room<u32>,
+    frames: GrowableBuffer<f32>,
+    starts: GrowableBuffer<u32>,
 }
 
 impl DeviceContours {
     pub fn new(gpu: &Gpu) -> Result<Self> {
-        Ok(Self { frames: Room::new(gpu)?, starts: Room::new(gpu)? })
+        Ok(Self { frames: GrowableBuffer::new(gpu)?, starts: GrowableBuffer::new(gpu)? })
     }
 
     pub fn reserve(&mut self, contours: usize, frames: usize) -> Result<()> {
@@ -114,7 +114,7 @@ impl Pieces {
         self.ranges.iter().map(Range::len).max().unwrap_or(0)
     }
 
-    pub fn bring(&self, piece: &Range<usize>) -> Result<Struct> {
+    pub fn upload(&self, piece: &Range<usize>) -> Result<Struct> {
         match &self.pinned {
             Some(frames) => self.on_card.upload(&self.melodies, piece.clone(), frames),
             None => Ok(self.on_card.argument()),

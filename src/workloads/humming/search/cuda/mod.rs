@@ -9,7 +9,7 @@ mod tuned;
 use std::ops::Range;
 use std::time::Duration;
 
-use self::memory::{DeviceContours, Pieces, Room};
+use self::memory::{DeviceContours, GrowableBuffer, Pieces};
 use super::{Anchor, Contours, Found, Matcher, Matching, Query, Ranking, Search, Steps, Wanted};
 use crate::cuda::{Address, Gpu, Kernel, Program, Stopwatch, Struct};
 use crate::error::Result;
@@ -33,7 +33,7 @@ trait Scorer {
     fn path(&self) -> &'static str;
 
     /// The kernel that sets distances to infinity.
-    fn forget(&self) -> &Kernel;
+    fn fill_infinity(&self) -> &Kernel;
 
     fn prepare(&mut self, queries: &[Query], wanted: Wanted) -> Result<()>;
 
@@ -41,7 +41,7 @@ trait Scorer {
     fn enqueue(&self, batch: &Batch, wanted: Wanted) -> Result<()>;
 
     /// Fetches the batch's nearest melodies, numbered within the whole database.
-    fn collect(&self, batch: &Batch, distances: &Room<f32>, wanted: Wanted) -> Result<Vec<Ranking>>;
+    fn collect(&self, batch: &Batch, distances: &GrowableBuffer<f32>, wanted: Wanted) -> Result<Vec<Ranking>>;
 
     fn bytes(&self) -> usize;
 }
@@ -50,26 +50,26 @@ struct CudaMatcher<S> {
     scorer: S,
     pieces: Pieces,
     versions: DeviceContours,
-    distances: Room<f32>,
+    distances: GrowableBuffer<f32>,
     stopwatch: Stopwatch,
 }
 
 pub fn matcher(engine: Engine, index: usize, search: &Search) -> Result<Box<dyn Matcher>> {
     let gpu = Gpu::open(index)?;
-    let bytes = allowance(&gpu, search)?;
+    let bytes = memory_budget(&gpu, search)?;
     match engine {
         Engine::Textbook => open(&gpu, textbook::Textbook::new(&gpu, search, bytes / 2)?, search, bytes / 2),
         Engine::Tuned => open(&gpu, tuned::Tuned::new(&gpu, search.matching)?, search, bytes),
     }
 }
 
-/// The tuned engine, as one of `sharers` that divide the card's memory.
-pub fn sharing(index: usize, sharers: usize, search: Search) -> Result<Box<dyn Matcher>> {
-    let gpu_bytes = Some(allowance(&Gpu::open(index)?, &search)? / sharers);
+/// The tuned engine, as one of `replicas` that divide the card's memory.
+pub fn sharing(index: usize, replicas: usize, search: Search) -> Result<Box<dyn Matcher>> {
+    let gpu_bytes = Some(memory_budget(&Gpu::open(index)?, &search)? / replicas);
     matcher(Engine::Tuned, index, &Search { gpu_bytes, ..search })
 }
 
-fn allowance(gpu: &Gpu, search: &Search) -> Result<usize> {
+fn memory_budget(gpu: &Gpu, search: &Search) -> Result<usize> {
     search.gpu_bytes.map_or_else(|| gpu.free_bytes().map(|free| free / 2), Ok)
 }
 
@@ -78,7 +78,7 @@ fn open<S: Scorer + 'static>(gpu: &Gpu, scorer: S, search: &Search, bytes: usize
         scorer,
         pieces: Pieces::new(gpu, search, S::BATCH, bytes)?,
         versions: DeviceContours::new(gpu)?,
-        distances: Room::new(gpu)?,
+        distances: GrowableBuffer::new(gpu)?,
         stopwatch: Stopwatch::new(gpu)?,
     }))
 }
@@ -123,7 +123,7 @@ impl<S: Scorer> Matcher for CudaMatcher<S> {
         let mut found = Found { rankings: vec![Ranking::default(); queries.len()], compute: Duration::ZERO };
         let batches = batches(queries, S::BATCH);
         for piece in self.pieces.ranges().to_vec() {
-            let melodies = self.pieces.bring(&piece)?;
+            let melodies = self.pieces.upload(&piece)?;
             for indices in &batches {
                 let asked: Vec<&Query> = indices.iter().map(|&index| &queries[index]).collect();
                 let versions: Contours = asked.iter().flat_map(|query| query.versions().iter()).collect();
@@ -131,7 +131,7 @@ impl<S: Scorer> Matcher for CudaMatcher<S> {
                 let distances = self.distances.address();
                 let batch = Batch { queries: &asked, versions, piece: piece.clone(), melodies: &melodies, distances };
                 self.stopwatch.around(|| {
-                    self.scorer.forget().over(asked.len() * piece.len()).arg(distances).enqueue()?;
+                    self.scorer.fill_infinity().over(asked.len() * piece.len()).arg(distances).enqueue()?;
                     self.scorer.enqueue(&batch, wanted)
                 })?;
                 let parts = self.scorer.collect(&batch, &self.distances, wanted)?;

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use rayon::prelude::*;
 
 use super::memory::cut;
-use super::tuned::{NEAREST, Spread, Strips, dtw_program, scaling_program};
+use super::tuned::{LaneLayout, NEAREST, Strips, dtw_program, scaling_program};
 use super::*;
 use crate::cuda::cubin;
 use crate::testing::seeded;
@@ -17,7 +17,7 @@ use crate::workloads::humming::search::probes::probes;
 fn every_query_fits_a_warp_and_no_strip_is_empty_or_two_rows_short() {
     for matching in Anchor::NAMES.map(|(_, anchor)| Matching { anchor, ..Matching::default() }) {
         for frames in 1..=Matching::MOST_QUERY_FRAMES {
-            let Spread { lanes, strips: Strips { bands, rows } } = Spread::of(frames, &matching);
+            let LaneLayout { lanes, strips: Strips { bands, rows } } = LaneLayout::of(frames, &matching);
             let (strips, spare) = (lanes * bands, lanes * bands * rows - frames);
             assert!(lanes <= 32 && bands * rows <= 32 && spare < strips && (spare == 0 || rows > 1), "{frames}");
         }
@@ -55,7 +55,7 @@ fn nvrtc_compiles_every_kernel() {
         let matching = &probe.matching;
         let lengths = probe.queries.iter().rev().take(if architecture == 90 { usize::MAX } else { 1 });
         let tuned = lengths.map(|&frames| match matching.method {
-            Method::Dtw => dtw_program(matching, Spread::of(frames, matching).strips),
+            Method::Dtw => dtw_program(matching, LaneLayout::of(frames, matching).strips),
             Method::LinearScaling => scaling_program(matching),
         });
         let shared = [program(textbook::FILE, matching), program(NEAREST, &Matching::default())];

@@ -1,6 +1,6 @@
 //! The simple version: a query at a time, DTW's matrices in global memory, and the ranking on the host.
 
-use super::memory::{Room, too_little};
+use super::memory::{GrowableBuffer, too_little};
 use super::{Batch, Scorer, program};
 use crate::cuda::{Gpu, Kernel, Module};
 use crate::error::Result;
@@ -12,9 +12,9 @@ pub struct Textbook {
     matching: Matching,
     melodies: usize,
     longest: usize,
-    forget: Kernel,
+    fill_infinity: Kernel,
     kernel: Kernel,
-    matrices: Room<f32>,
+    matrices: GrowableBuffer<f32>,
     most_bytes: usize,
 }
 
@@ -25,9 +25,9 @@ impl Textbook {
             matching: search.matching,
             melodies: search.melodies.count(),
             longest: search.melodies.longest(),
-            forget: module.kernel("forget")?,
+            fill_infinity: module.kernel("fill_infinity")?,
             kernel: module.kernel(if search.matching.method == Method::Dtw { "dtw" } else { "scale" })?,
-            matrices: Room::new(gpu)?,
+            matrices: GrowableBuffer::new(gpu)?,
             most_bytes,
         })
     }
@@ -46,8 +46,8 @@ impl Scorer for Textbook {
         "textbook"
     }
 
-    fn forget(&self) -> &Kernel {
-        &self.forget
+    fn fill_infinity(&self) -> &Kernel {
+        &self.fill_infinity
     }
 
     fn prepare(&mut self, queries: &[Query], _: Wanted) -> Result<()> {
@@ -75,7 +75,7 @@ impl Scorer for Textbook {
         })
     }
 
-    fn collect(&self, batch: &Batch, distances: &Room<f32>, wanted: Wanted) -> Result<Vec<Ranking>> {
+    fn collect(&self, batch: &Batch, distances: &GrowableBuffer<f32>, wanted: Wanted) -> Result<Vec<Ranking>> {
         let mut ranking = Ranking::default();
         ranking.merge_distances(batch.piece.start, distances.read(batch.piece.len())?, wanted.hits);
         Ok(vec![ranking])

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::memory::Room;
+use super::memory::GrowableBuffer;
 use super::{Batch, Scorer, program};
 use crate::cuda::{Gpu, Kernel, Module, Program};
 use crate::error::Result;
@@ -21,7 +21,7 @@ const SCALING_LANES: usize = 8;
 
 /// How DTW spreads a query over the lanes of a warp.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Spread {
+pub struct LaneLayout {
     pub lanes: usize,
     pub strips: Strips,
 }
@@ -36,14 +36,14 @@ pub struct Strips {
 pub struct Tuned {
     gpu: Gpu,
     matching: Matching,
-    forget: Kernel,
+    fill_infinity: Kernel,
     nearest: Kernel,
     /// Linear scaling has one for all queries, under `None`.
     kernels: HashMap<Option<Strips>, Kernel>,
-    hits: Room<u64>,
+    hits: GrowableBuffer<u64>,
 }
 
-impl Spread {
+impl LaneLayout {
     pub fn of(frames: usize, matching: &Matching) -> Self {
         let lanes = frames.div_ceil(MOST_ROWS).next_power_of_two();
         let has_bands = matching.steps == Steps::Sloped && matching.anchor == Anchor::Start && frames > MOST_ROWS / 2;
@@ -69,15 +69,22 @@ fn starts(matching: &Matching) -> usize {
 impl Tuned {
     pub fn new(gpu: &Gpu, matching: Matching) -> Result<Self> {
         let module = Module::load(gpu, &program(NEAREST, &matching))?;
-        let (forget, nearest) = (module.kernel("forget")?, module.kernel("nearest")?);
-        Ok(Self { gpu: gpu.clone(), matching, forget, nearest, kernels: HashMap::new(), hits: Room::new(gpu)? })
+        let (fill_infinity, nearest) = (module.kernel("fill_infinity")?, module.kernel("nearest")?);
+        Ok(Self {
+            gpu: gpu.clone(),
+            matching,
+            fill_infinity,
+            nearest,
+            kernels: HashMap::new(),
+            hits: GrowableBuffer::new(gpu)?,
+        })
     }
 
     fn enqueue_dtw(&self, batch: &Batch) -> Result<()> {
         let (count, mut first) = (batch.piece.len(), 0);
-        let spread = |query: &Query| Spread::of(query.frames(), &self.matching);
-        for alike in batch.queries.chunk_by(|a, b| spread(a) == spread(b)) {
-            let Spread { lanes, strips } = spread(alike[0]);
+        let layout = |query: &Query| LaneLayout::of(query.frames(), &self.matching);
+        for alike in batch.queries.chunk_by(|a, b| layout(a) == layout(b)) {
+            let LaneLayout { lanes, strips } = layout(alike[0]);
             let blocks = (count * self.matching.shifts * lanes).div_ceil(THREADS);
             let launch = self.kernels[&Some(strips)].grid(blocks * alike.len(), THREADS).arg(batch.melodies).int(count);
             let launch = launch.arg(&batch.versions).int(first).int(blocks).int(lanes.ilog2() as usize);
@@ -102,14 +109,14 @@ impl Scorer for Tuned {
         if self.matching.method == Method::Dtw { "rows in registers" } else { "shifts in registers" }
     }
 
-    fn forget(&self) -> &Kernel {
-        &self.forget
+    fn fill_infinity(&self) -> &Kernel {
+        &self.fill_infinity
     }
 
     fn prepare(&mut self, queries: &[Query], wanted: Wanted) -> Result<()> {
         for query in queries {
             let strips =
-                (self.matching.method == Method::Dtw).then(|| Spread::of(query.frames(), &self.matching).strips);
+                (self.matching.method == Method::Dtw).then(|| LaneLayout::of(query.frames(), &self.matching).strips);
             if let Entry::Vacant(place) = self.kernels.entry(strips) {
                 place.insert(match strips {
                     None => Module::load(&self.gpu, &scaling_program(&self.matching))?.kernel("scale")?,
@@ -129,7 +136,7 @@ impl Scorer for Tuned {
         launch.int(batch.piece.len()).int(wanted.hits.min(batch.piece.len())).arg(self.hits.address()).enqueue()
     }
 
-    fn collect(&self, batch: &Batch, _: &Room<f32>, wanted: Wanted) -> Result<Vec<Ranking>> {
+    fn collect(&self, batch: &Batch, _: &GrowableBuffer<f32>, wanted: Wanted) -> Result<Vec<Ranking>> {
         let each = wanted.hits.min(batch.piece.len());
         let hit = |&key: &u64| Hit {
             melody: batch.piece.start + key as u32 as usize,

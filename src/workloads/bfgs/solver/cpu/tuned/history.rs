@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use super::{slices, threads_for};
-use crate::cpu::{Crew, Level, maths64, with_simd};
+use crate::cpu::{Level, SpinPool, maths64, with_simd};
 use crate::workloads::bfgs::solver::cpu::{Inverse, Pair, add_scaled};
 
 const LEAST_WEIGHTS: usize = 4096;
@@ -13,20 +13,20 @@ pub struct SlicedHistory {
     limit: usize,
     threads: usize,
     level: Level,
-    crew: Rc<Crew>,
+    pool: Rc<SpinPool>,
     pairs: VecDeque<Pair>,
 }
 
 impl SlicedHistory {
-    pub fn new(weights: usize, limit: usize, level: Level, crew: Rc<Crew>) -> Self {
-        Self { limit, threads: threads_for(&crew, weights, LEAST_WEIGHTS), level, crew, pairs: VecDeque::new() }
+    pub fn new(weights: usize, limit: usize, level: Level, pool: Rc<SpinPool>) -> Self {
+        Self { limit, threads: threads_for(&pool, weights, LEAST_WEIGHTS), level, pool, pairs: VecDeque::new() }
     }
 
     /// Sets `direction` to `scale * (direction + factor * added)`, and returns its dot product with `next`.
     fn pass(&self, direction: &mut [f64], (factor, added): (f64, &[f64]), scale: f64, next: &[f64]) -> f64 {
         let mut parts: Vec<_> = slices(direction, self.threads).into_iter().map(|part| (part, 0.0)).collect();
         let level = self.level;
-        self.crew.run(&mut parts, |_, ((first, values), dot)| {
+        self.pool.run(&mut parts, |_, ((first, values), dot)| {
             with_simd!(level, |s| {
                 add_scaled(values, factor, &added[*first..]);
                 if scale != 1.0 {

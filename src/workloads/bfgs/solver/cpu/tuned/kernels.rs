@@ -3,7 +3,7 @@
 use crate::cpu::{Simd64, maths64};
 use crate::nn::Activation;
 
-/// Samples in a block. A layer of a few dozen units then stays in the first-level cache.
+/// Samples in a block. A layer of a few dozen units then stays in the L1 cache.
 pub const BLOCK: usize = 128;
 /// Kernels take samples in multiples of this.
 pub const GRAIN: usize = 32;

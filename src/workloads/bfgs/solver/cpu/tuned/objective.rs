@@ -1,11 +1,12 @@
-//! Loss and gradient. Each thread keeps its share of the rows, and takes a block at a time through the network and back.
+//! Loss and gradient. Each thread keeps its share of the rows, and takes a block at a time through the network and
+//! back.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::kernels::{self, BLOCK, GRAIN, Line, STRIDE, UNITS};
 use super::{slices, threads_for};
-use crate::cpu::{Buffer, Crew, Level, Simd64, prefetch, share, with_simd};
+use crate::cpu::{Buffer, Level, Simd64, SpinPool, prefetch, share, with_simd};
 use crate::nn::{Network, Op, Stage};
 use crate::workloads::bfgs::solver::cpu::{Objective, add_scaled};
 use crate::workloads::bfgs::solver::engine::{Problem, Samples};
@@ -21,7 +22,7 @@ pub struct Blocked {
     network: Network,
     rows: usize,
     level: Level,
-    crew: Rc<Crew>,
+    pool: Rc<SpinPool>,
     workers: Vec<Worker>,
 }
 
@@ -67,11 +68,11 @@ impl Lines {
 }
 
 impl Blocked {
-    pub fn new(problem: &Problem, level: Level, crew: Rc<Crew>) -> Self {
+    pub fn new(problem: &Problem, level: Level, pool: Rc<SpinPool>) -> Self {
         let Problem { network, rows, .. } = problem.clone();
-        let threads = threads_for(&crew, rows * problem.weights(), LEAST_WORK).min(rows.div_ceil(GRAIN));
+        let threads = threads_for(&pool, rows * problem.weights(), LEAST_WORK).min(rows.div_ceil(GRAIN));
         let workers = (0..threads).map(|thread| Worker::new(&network, share(rows, GRAIN, threads, thread))).collect();
-        Self { network, rows, level, crew, workers }
+        Self { network, rows, level, pool, workers }
     }
 
     pub fn threads(&self) -> usize {
@@ -82,7 +83,7 @@ impl Blocked {
 impl Objective for Blocked {
     fn load(&mut self, samples: &Samples) {
         let (inputs, outputs) = (self.network.input().size(), self.network.outputs());
-        self.crew.run(&mut self.workers, |_, worker| {
+        self.pool.run(&mut self.workers, |_, worker| {
             for (at, row) in worker.rows.clone().enumerate() {
                 let lines = &mut worker.data.get_mut()[at / BLOCK * (padded(inputs) + outputs)..];
                 for (first, values, width) in
@@ -96,12 +97,12 @@ impl Objective for Blocked {
     }
 
     fn evaluate(&mut self, point: &[f64], gradient: &mut [f64]) -> [f64; 2] {
-        let Self { network, level, crew, workers, rows } = self;
+        let Self { network, level, pool, workers, rows } = self;
         let (level, each) = (*level, 1.0 / *rows as f64);
-        crew.run(workers, |_, worker| with_simd!(level, |s| worker.evaluate(s, network, point)));
+        pool.run(workers, |_, worker| with_simd!(level, |s| worker.evaluate(s, network, point)));
 
-        let threads = threads_for(crew, gradient.len() * (workers.len() - 1), LEAST_SUMMED).min(workers.len());
-        crew.run(&mut slices(gradient, threads), |_, (first, sum)| {
+        let threads = threads_for(pool, gradient.len() * (workers.len() - 1), LEAST_SUMMED).min(workers.len());
+        pool.run(&mut slices(gradient, threads), |_, (first, sum)| {
             sum.fill(0.0);
             with_simd!(level, |_simd| {
                 for worker in workers.iter() {

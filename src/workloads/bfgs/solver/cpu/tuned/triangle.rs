@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::{slices, threads_for};
-use crate::cpu::{Buffer, Crew, Level, Simd64, maths64, prefetch, share, with_simd};
+use crate::cpu::{Buffer, Level, Simd64, SpinPool, maths64, prefetch, share, with_simd};
 use crate::workloads::bfgs::solver::cpu::{Inverse, Pair, add_scaled};
 use crate::workloads::bfgs::solver::memory::BATCH;
 
@@ -15,7 +15,7 @@ use crate::workloads::bfgs::solver::memory::BATCH;
 const SIDE: usize = 8;
 /// How many squares ahead to fetch: one stream alone leaves the memory idle.
 const AHEAD: usize = 8;
-/// The columns of squares whose updates stay in the second-level cache during a fold.
+/// The columns of squares whose updates stay in L2 during a fold.
 const FOLDED_COLUMNS: usize = 64;
 const LEAST_SQUARES: usize = 224;
 
@@ -26,7 +26,7 @@ type Terms = [Piece; 2 * BATCH];
 
 pub struct Triangle {
     level: Level,
-    crew: Rc<Crew>,
+    pool: Rc<SpinPool>,
     parts: Vec<Part>,
     terms: Vec<Terms>,
     waiting: usize,
@@ -49,9 +49,9 @@ fn squares_before(band: usize) -> usize {
 }
 
 impl Triangle {
-    pub fn new(weights: usize, level: Level, crew: Rc<Crew>) -> Self {
+    pub fn new(weights: usize, level: Level, pool: Rc<SpinPool>) -> Self {
         let pieces = weights.div_ceil(SIDE);
-        let threads = threads_for(&crew, squares_before(pieces), LEAST_SQUARES);
+        let threads = threads_for(&pool, squares_before(pieces), LEAST_SQUARES);
         let edge = |part: usize| (pieces as f64 * (part as f64 / threads as f64).sqrt()).round() as usize;
         let parts = (0..threads).map(|part| {
             let bands = edge(part)..edge(part + 1);
@@ -61,7 +61,7 @@ impl Triangle {
         let [gradient, product] = [(); 2].map(|()| vec![[0.0; SIDE]; pieces]);
         Self {
             level,
-            crew,
+            pool,
             parts: parts.collect(),
             terms: vec![[[0.0; SIDE]; 2 * BATCH]; pieces],
             waiting: 0,
@@ -72,11 +72,11 @@ impl Triangle {
 
     /// Sets `product` to H times `gradient`.
     fn multiply(&mut self) {
-        let Self { level, crew, parts, terms, gradient, .. } = self;
+        let Self { level, pool, parts, terms, gradient, .. } = self;
         let (level, threads, folds) = (*level, parts.len(), self.waiting == BATCH);
         self.waiting %= BATCH;
         let live = 2 * self.waiting;
-        crew.run(parts, |thread, part| {
+        pool.run(parts, |thread, part| {
             with_simd!(level, |s| {
                 if folds {
                     part.fold(s, terms);
@@ -87,7 +87,7 @@ impl Triangle {
             });
         });
         let dots: [f64; 2 * BATCH] = std::array::from_fn(|term| parts.iter().map(|part| part.dots[term ^ 1]).sum());
-        crew.run(&mut slices(self.product.as_flattened_mut(), threads), |_, (first, sum)| {
+        pool.run(&mut slices(self.product.as_flattened_mut(), threads), |_, (first, sum)| {
             with_simd!(level, |_simd| {
                 for (sum, terms) in sum.as_chunks_mut::<SIDE>().0.iter_mut().zip(&terms[*first / SIDE..]) {
                     *sum = [0.0; SIDE];
@@ -106,7 +106,7 @@ impl Triangle {
 impl Inverse for Triangle {
     fn restart(&mut self) {
         self.waiting = 0;
-        self.crew.run(&mut self.parts, |_, part| {
+        self.pool.run(&mut self.parts, |_, part| {
             part.squares.fill(0.0);
             for band in part.bands.clone() {
                 let diagonal = &mut part.band_mut(band)[band];

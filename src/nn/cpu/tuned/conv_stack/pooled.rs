@@ -42,10 +42,10 @@ pub struct Pooled {
 /// What a forward pass leaves for the backward pass.
 pub enum Keep<'a> {
     Nothing,
-    /// The convolution's activated outputs, in the room.
+    /// The convolution's activated outputs, in the scratch space.
     Values,
-    /// The number of the output that won each window, laid out as the pool's outputs are.
-    Winners(&'a mut [f32]),
+    /// The argmax of each window, laid out as the pool's outputs are.
+    ArgmaxBackward(&'a mut [f32]),
 }
 
 impl Pooled {
@@ -90,7 +90,7 @@ impl Pooled {
     }
 
     /// The floats that the passes need: for the convolution's outputs, then for Winograd's points.
-    pub fn room(&self) -> usize {
+    pub fn scratch(&self) -> usize {
         self.values() + self.winograd.as_deref().map_or(0, Winograd::floats)
     }
 
@@ -98,35 +98,42 @@ impl Pooled {
         self.biases.len() * self.correlation.plane()
     }
 
-    /// The cost of so many passes through the activation and the pool, if a line of the room costs `line`.
+    /// The cost of so many passes through the activation and the pool, if a line of the scratch space costs `line`.
     pub fn pool_cycles(&self, passes: usize, line: f64) -> f64 {
         let each = cost::activation(self.activation) + passes as f64 * line;
         (self.biases.len() * AREA * self.targets.len()) as f64 * each
     }
 
-    pub fn forward(&self, parameters: &[f32], inputs: &[f32], room: &mut [f32], outputs: &mut [f32], mut keep: Keep) {
+    pub fn forward(
+        &self,
+        parameters: &[f32],
+        inputs: &[f32],
+        scratch: &mut [f32],
+        outputs: &mut [f32],
+        mut keep: Keep,
+    ) {
         let (weights, biases) = (&parameters[self.weights.clone()], &parameters[self.biases.clone()]);
         let step = if matches!(keep, Keep::Values) { self.level.lanes() } else { 0 };
         if let Some(winograd) = &self.winograd {
-            let (room, points) = room.split_at_mut(self.values());
-            let mut points = winograd.room(points);
+            let (scratch, points) = scratch.split_at_mut(self.values());
+            let mut points = winograd.scratch(points);
             winograd.take_weights(weights, &mut points);
             for band in winograd.bands() {
                 let places = winograd.places(&band);
-                let room = &mut room[places.start * step..];
-                winograd.forward(&band, biases, inputs, room, &mut points);
+                let scratch = &mut scratch[places.start * step..];
+                winograd.forward(&band, biases, inputs, scratch, &mut points);
                 let targets = &self.targets[places.start / AREA..places.end / AREA];
-                with_simd!(self.level, |s| self.pool(s, targets, room, outputs));
+                with_simd!(self.level, |s| self.pool(s, targets, scratch, outputs));
             }
             return;
         }
         for (first, part) in self.correlation.parts(FORWARD_VECTORS / biases.len(), AREA) {
-            let room = &mut room[first * step..];
-            part.forward(weights, biases, inputs, room);
+            let scratch = &mut scratch[first * step..];
+            part.forward(weights, biases, inputs, scratch);
             let targets = &self.targets[first / AREA..][..part.places() / AREA];
-            with_simd!(self.level, |s| self.pool(s, targets, room, outputs));
-            if let Keep::Winners(winners) = &mut keep {
-                with_simd!(self.level, |s| self.note_winners(s, targets, room, winners));
+            with_simd!(self.level, |s| self.pool(s, targets, scratch, outputs));
+            if let Keep::ArgmaxBackward(argmax) = &mut keep {
+                with_simd!(self.level, |s| self.note_argmax(s, targets, scratch, argmax));
             }
         }
     }
@@ -136,37 +143,45 @@ impl Pooled {
         &self,
         parameters: &[f32],
         inputs: &[f32],
-        room: &mut [f32],
+        scratch: &mut [f32],
         deltas: &[f32],
         gradient: &mut [f32],
         mut back: Option<&mut [f32]>,
     ) {
         let lanes = self.level.lanes();
         if let Some(winograd) = &self.winograd {
-            let (room, points) = room.split_at_mut(self.values());
-            let mut points = winograd.room(points);
+            let (scratch, points) = scratch.split_at_mut(self.values());
+            let mut points = winograd.scratch(points);
             for band in winograd.bands() {
                 let places = winograd.places(&band);
-                let (room, targets) =
-                    (&mut room[places.start * lanes..], &self.targets[places.start / AREA..places.end / AREA]);
-                with_simd!(self.level, |s| self.unpool(s, targets, deltas, room, &mut gradient[self.biases.clone()]));
-                winograd.backward(&band, inputs, room, back.as_deref_mut(), &mut points);
+                let (scratch, targets) =
+                    (&mut scratch[places.start * lanes..], &self.targets[places.start / AREA..places.end / AREA]);
+                with_simd!(self.level, |s| self.unpool(
+                    s,
+                    targets,
+                    deltas,
+                    scratch,
+                    &mut gradient[self.biases.clone()]
+                ));
+                winograd.backward(&band, inputs, scratch, back.as_deref_mut(), &mut points);
             }
             return winograd.add_gradient(&mut gradient[self.weights.clone()], &mut points);
         }
         for (first, part) in self.correlation.parts(BACKWARD_PLACES, AREA) {
-            let (room, targets) = (&mut room[first * lanes..], &self.targets[first / AREA..][..part.places() / AREA]);
-            with_simd!(self.level, |s| self.unpool(s, targets, deltas, room, &mut gradient[self.biases.clone()]));
-            part.add_weight_gradient(inputs, room, &mut gradient[self.weights.clone()]);
+            let (scratch, targets) =
+                (&mut scratch[first * lanes..], &self.targets[first / AREA..][..part.places() / AREA]);
+            with_simd!(self.level, |s| self.unpool(s, targets, deltas, scratch, &mut gradient[self.biases.clone()]));
+            part.add_weight_gradient(inputs, scratch, &mut gradient[self.weights.clone()]);
             if let Some(back) = &mut back {
-                part.add_input_gradient(&parameters[self.weights.clone()], room, back);
+                part.add_input_gradient(&parameters[self.weights.clone()], scratch, back);
             }
         }
     }
 
     #[inline(always)]
-    fn pool<S: Simd>(&self, s: S, targets: &[usize], room: &mut [f32], outputs: &mut [f32]) {
-        for (values, outputs) in room.chunks_mut(self.correlation.plane()).zip(outputs.chunks_exact_mut(self.plane)) {
+    fn pool<S: Simd>(&self, s: S, targets: &[usize], scratch: &mut [f32], outputs: &mut [f32]) {
+        for (values, outputs) in scratch.chunks_mut(self.correlation.plane()).zip(outputs.chunks_exact_mut(self.plane))
+        {
             let values = &mut values[..targets.len() * AREA * S::LANES];
             activate_with(s, self.activation, values);
             for (window, &target) in values.chunks_exact(AREA * S::LANES).zip(targets) {
@@ -181,21 +196,21 @@ impl Pooled {
     }
 
     #[inline(always)]
-    fn note_winners<S: Simd>(&self, s: S, targets: &[usize], room: &[f32], winners: &mut [f32]) {
-        for (values, winners) in room.chunks(self.correlation.plane()).zip(winners.chunks_exact_mut(self.plane)) {
+    fn note_argmax<S: Simd>(&self, s: S, targets: &[usize], scratch: &[f32], argmax: &mut [f32]) {
+        for (values, argmax) in scratch.chunks(self.correlation.plane()).zip(argmax.chunks_exact_mut(self.plane)) {
             for (window, &target) in values.chunks_exact(AREA * S::LANES).zip(targets) {
                 let ([a, b, c, d], one) = (load(s, window), s.splat(1.0));
-                let (upper, lower) = (award(s, a, b, one).1, s.add(s.splat(2.0), award(s, c, d, one).1));
+                let (upper, lower) = (route_to_max(s, a, b, one).1, s.add(s.splat(2.0), route_to_max(s, c, d, one).1));
                 let winner = s.add(lower, s.zero_where_less(s.max(a, b), s.max(c, d), s.sub(upper, lower)));
-                s.store(&mut winners[target..], winner);
+                s.store(&mut argmax[target..], winner);
             }
         }
     }
 
-    /// Replaces the values in `room` with their deltas, and adds each filter's to its entry of `totals`.
+    /// Replaces the values in `scratch` with their deltas, and adds each filter's to its entry of `totals`.
     #[inline(always)]
-    fn unpool<S: Simd>(&self, s: S, targets: &[usize], deltas: &[f32], room: &mut [f32], totals: &mut [f32]) {
-        let channels = room.chunks_mut(self.correlation.plane()).zip(deltas.chunks_exact(self.plane));
+    fn unpool<S: Simd>(&self, s: S, targets: &[usize], deltas: &[f32], scratch: &mut [f32], totals: &mut [f32]) {
+        let channels = scratch.chunks_mut(self.correlation.plane()).zip(deltas.chunks_exact(self.plane));
         for ((values, deltas), total) in channels.zip(totals) {
             let (windows, mut sum) = (values.chunks_exact_mut(AREA * S::LANES).zip(targets), s.splat(0.0));
             match self.pooling {
@@ -208,8 +223,8 @@ impl Pooled {
                 Pooling::Max => {
                     for (window, &target) in windows {
                         let ([a, b, c, d], delta) = (load(s, window), s.load(&deltas[target..]));
-                        let (upper, lower) = award(s, s.max(a, b), s.max(c, d), delta);
-                        let ((a, b), (c, d)) = (award(s, a, b, upper), award(s, c, d, lower));
+                        let (upper, lower) = route_to_max(s, s.max(a, b), s.max(c, d), delta);
+                        let ((a, b), (c, d)) = (route_to_max(s, a, b, upper), route_to_max(s, c, d, lower));
                         store(s, window, [a, b, c, d]);
                         sum = s.add(sum, delta);
                     }
@@ -240,7 +255,7 @@ fn larger<S: Simd>(s: S, a: S::Vector, b: S::Vector) -> S::Vector {
 
 /// Gives `delta` to the larger of two values, or to the first of equals, and zero to the other.
 #[inline(always)]
-fn award<S: Simd>(s: S, a: S::Vector, b: S::Vector, delta: S::Vector) -> (S::Vector, S::Vector) {
+fn route_to_max<S: Simd>(s: S, a: S::Vector, b: S::Vector, delta: S::Vector) -> (S::Vector, S::Vector) {
     let first = s.zero_where_less(a, b, delta);
     (first, s.sub(delta, first))
 }

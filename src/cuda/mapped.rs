@@ -14,22 +14,22 @@ const EMPTY: u64 = 0x7ff0_0000_0000_0001;
 /// After this long the driver does the waiting, since only it can tell that a kernel failed.
 const SPIN: Duration = Duration::from_millis(2);
 
-pub struct Inbox<const N: usize> {
+pub struct MappedResults<const N: usize> {
     gpu: Gpu,
     slots: *const [AtomicU64; N],
     address: u64,
 }
 
-impl<const N: usize> Inbox<N> {
+impl<const N: usize> MappedResults<N> {
     pub fn new(gpu: &Gpu) -> Result<Self> {
         gpu.bind()?;
         // SAFETY: a context is current. The memory is aligned to a page, and is cleared before it is shared.
         unsafe {
             let start = result::malloc_host(size_of::<[u64; N]>(), sys::CU_MEMHOSTALLOC_DEVICEMAP)?;
             start.cast::<u64>().write_bytes(0, N);
-            let mut inbox = Self { gpu: gpu.clone(), slots: start.cast(), address: 0 };
-            sys::cuMemHostGetDevicePointer_v2(&mut inbox.address, start, 0).result()?;
-            Ok(inbox)
+            let mut results = Self { gpu: gpu.clone(), slots: start.cast(), address: 0 };
+            sys::cuMemHostGetDevicePointer_v2(&mut results.address, start, 0).result()?;
+            Ok(results)
         }
     }
 
@@ -51,7 +51,7 @@ impl<const N: usize> Inbox<N> {
     }
 }
 
-impl<const N: usize> Drop for Inbox<N> {
+impl<const N: usize> Drop for MappedResults<N> {
     fn drop(&mut self) {
         if self.gpu.wait().is_ok() {
             // SAFETY: the memory came from `malloc_host`, and no kernel is running.

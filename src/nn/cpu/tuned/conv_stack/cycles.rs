@@ -1,35 +1,35 @@
-//! What a group's way through the front costs.
+//! What a group's way through the conv stack costs.
 
 use super::super::cost;
 use super::layout::Layout;
-use super::{Front, Operation};
+use super::{ConvStack, Operation};
 use crate::cpu::{Correlation, LINE};
 
-impl Front {
+impl ConvStack {
     /// The cost of one group's forward pass, with or without its backward pass.
     pub fn cycles(&self, training: bool) -> f64 {
         let (lanes, passes) = (self.level.lanes(), if training { 2 } else { 1 });
-        let by_winners = |index: usize| self.steps[index].winners.as_ref().filter(|_| training);
+        let by_argmax = |index: usize| self.steps[index].argmax.as_ref().filter(|_| training);
         let mut floats = passes * self.layouts.iter().map(Layout::floats).sum::<usize>();
         let mut kept = passes * self.parameters;
         for (index, step) in self.steps.iter().enumerate().filter(|_| training) {
-            match (&step.operation, &step.winners) {
+            match (&step.operation, &step.argmax) {
                 (Operation::Conv { .. }, Some(_)) => floats -= self.layouts[index + 1].floats(),
-                (Operation::Pooled(pooled), None) => kept += pooled.room(),
+                (Operation::Pooled(pooled), None) => kept += pooled.scratch(),
                 _ => {}
             }
-            kept += step.winners.as_ref().map_or(0, |winners| winners.floats());
+            kept += step.argmax.as_ref().map_or(0, |argmax| argmax.floats());
         }
         let line = cost::line(floats + kept);
         let mut cycles = (3 * floats / LINE) as f64 * line;
         for (index, (step, output)) in self.steps.iter().zip(&self.layouts[1..]).enumerate() {
             let goes_back = self.takes_planes || index > self.first_trained();
             let convolution = |correlation: &Correlation| {
-                let backward = by_winners(index)
-                    .map_or_else(|| backward(correlation, goes_back), |winners| winners.cycles(goes_back));
+                let backward = by_argmax(index)
+                    .map_or_else(|| backward(correlation, goes_back), |argmax| argmax.cycles(goes_back));
                 product(correlation) + if training { backward } else { 0.0 }
             };
-            let passes = |conv: Option<usize>| if conv.and_then(by_winners).is_some() { 1 } else { passes };
+            let passes = |conv: Option<usize>| if conv.and_then(by_argmax).is_some() { 1 } else { passes };
             cycles += match &step.operation {
                 Operation::Conv { correlation, .. } => convolution(correlation),
                 Operation::Pooled(pooled) => {

@@ -32,7 +32,7 @@ macro_rules! for_windows {
     };
 }
 
-/// The pixels of the input that an output pools, in the order in which winners are numbered.
+/// The pixels of the input that an output pools, in the order in which the argmax counts them.
 pub fn pixels_in_window(window: Window, from: Shape, to: Shape, output: usize) -> impl Iterator<Item = usize> {
     let span = move |place: usize, side: usize| place * window.stride..side.min(place * window.stride + window.kernel);
     let columns = move |row| span(output % to.width, from.width).map(move |column| row * from.width + column);
@@ -56,12 +56,12 @@ impl Pool {
         self.channels * self.taps.len()
     }
 
-    /// A max pool notes in `winners`, which is laid out as the outputs are, which tap gave each.
+    /// A max pool notes in `argmax`, which is laid out as the outputs are, which tap gave each.
     #[inline(always)]
-    pub fn forward<const G: usize>(&self, inputs: &[f32], outputs: &mut [f32], winners: &mut [f32]) {
+    pub fn forward<const G: usize>(&self, inputs: &[f32], outputs: &mut [f32], argmax: &mut [f32]) {
         let (from, to) = (self.planes.0 / G, self.planes.1 / G);
         let (inputs, outputs) = (inputs.as_chunks::<G>().0, outputs.as_chunks_mut::<G>().0);
-        let winners = winners.as_chunks_mut::<G>().0;
+        let argmax = argmax.as_chunks_mut::<G>().0;
         match self.pooling {
             Pooling::Average => for_windows!(self, |cell, taps| {
                 let weight = 1.0 / taps.len() as f32;
@@ -92,16 +92,16 @@ impl Pool {
                         winner[sample] = select_unpredictable(wins, number, winner[sample]);
                     }
                 }
-                (outputs[channel * to + cell], winners[channel * to + cell]) = (best, winner);
+                (outputs[channel * to + cell], argmax[channel * to + cell]) = (best, winner);
             }),
         }
     }
 
     /// Adds the gradient at the inputs to `back`.
     #[inline(always)]
-    pub fn backward<const G: usize>(&self, deltas: &[f32], winners: &[f32], back: &mut [f32]) {
+    pub fn backward<const G: usize>(&self, deltas: &[f32], argmax: &[f32], back: &mut [f32]) {
         let (from, to) = (self.planes.0 / G, self.planes.1 / G);
-        let (deltas, winners) = (deltas.as_chunks::<G>().0, winners.as_chunks::<G>().0);
+        let (deltas, argmax) = (deltas.as_chunks::<G>().0, argmax.as_chunks::<G>().0);
         let back = back.as_chunks_mut::<G>().0;
         match self.pooling {
             Pooling::Average => for_windows!(self, |cell, taps| {
@@ -118,7 +118,7 @@ impl Pool {
                 }
             }),
             Pooling::Max => for_windows!(self, |cell, taps| for channel in 0..self.channels {
-                let (delta, winner) = (deltas[channel * to + cell], winners[channel * to + cell]);
+                let (delta, winner) = (deltas[channel * to + cell], argmax[channel * to + cell]);
                 let (back, mut number) = (&mut back[channel * from..][..from], 0.0);
                 for &tap in taps {
                     let mut sum = back[tap];

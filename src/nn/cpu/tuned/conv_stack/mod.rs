@@ -1,13 +1,13 @@
 //! The stages before the first dense one. A thread takes a group of samples through all of them.
 
+mod argmax;
+mod channels_last;
 mod cycles;
 mod layout;
 mod passes;
 mod pool;
 mod pooled;
 mod stages;
-mod turn;
-mod winners;
 mod winograd;
 
 use std::ops::Range;
@@ -15,34 +15,34 @@ use std::ops::Range;
 use super::skipping_zeros;
 use crate::cpu::{Correlation, Level};
 use crate::nn::{Activation, Op, Pooling, Stage};
+use argmax::ArgmaxBackward;
 use layout::{Layout, POINT};
 pub use passes::{Planes, Source};
 use pool::Pool;
 use pooled::Pooled;
 pub use stages::{Segment, arranged, segments};
 use stages::{are_smooth, window_read_by};
-use winners::Winners;
 
 /// The samples that a group may hold.
 pub const GROUPS: [usize; 5] = [1, 2, 4, 8, 16];
 
-/// Which convolutions go back through the winners of their max pools alone.
+/// Which convolutions go back through the argmax of their max pools alone.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ByWinners {
+pub enum ByArgmax {
     None,
     WhereCheaper,
     #[cfg(test)]
     All,
 }
 
-/// The whole front, or a slice of one of its segments.
-pub struct Front {
+/// The whole conv stack, or a slice of one of its segments.
+pub struct ConvStack {
     level: Level,
     group: usize,
     steps: Vec<Step>,
     /// Of the images, then of each step's outputs.
     layouts: Vec<Layout>,
-    /// Where each value that the tail takes lies in the last step's outputs.
+    /// Where each value that the dense head takes lies in the last step's outputs.
     features: Vec<usize>,
     parameters: usize,
     /// Whether it takes another segment's planes and not images, and whether it gives planes and not features.
@@ -53,8 +53,8 @@ pub struct Front {
 struct Step {
     operation: Operation,
     activation: Activation,
-    /// For a convolution, a way back that takes the place of its own and of its pool's.
-    winners: Option<Winners>,
+    /// For a convolution, a backward pass that takes the place of its own and of its pool's.
+    argmax: Option<ArgmaxBackward>,
 }
 
 enum Operation {
@@ -63,25 +63,25 @@ enum Operation {
     Pooled(Pooled),
 }
 
-/// The name of the fronts' kernels, with how they are shared.
-pub fn describe(fronts: &[Front], sharing: &str) -> String {
-    let any = |test: fn(&Step) -> bool| fronts.iter().flat_map(|front| &front.steps).any(test);
+/// The name of the conv stacks' kernels, with how they are shared.
+pub fn describe(conv_stacks: &[ConvStack], sharing: &str) -> String {
+    let any = |test: fn(&Step) -> bool| conv_stacks.iter().flat_map(|conv_stack| &conv_stack.steps).any(test);
     let by_winograd = any(|step| matches!(step.operation, Operation::Pooled(Pooled { winograd: Some(_), .. })));
     let method = if by_winograd { "Winograd" } else { "direct" };
-    format!("{method} convolutions{sharing}{}", skipping_zeros(any(|step| step.winners.is_some())))
+    format!("{method} convolutions{sharing}{}", skipping_zeros(any(|step| step.argmax.is_some())))
 }
 
-impl Front {
-    /// The front for each size of group, or none if there are no stages. They must be [`arranged`].
-    pub fn choices(level: Level, stages: &[Stage], by_winners: ByWinners) -> Vec<Self> {
-        let front = |&group| Self::new(level, stages, &[], group).going_back(stages, by_winners);
-        GROUPS.iter().filter(|_| !stages.is_empty()).map(front).collect()
+impl ConvStack {
+    /// The conv stack for each size of group, or none if there are no stages. They must be [`arranged`].
+    pub fn choices(level: Level, stages: &[Stage], by_argmax: ByArgmax) -> Vec<Self> {
+        let conv_stack = |&group| Self::new(level, stages, &[], group).with_backward(stages, by_argmax);
+        GROUPS.iter().filter(|_| !stages.is_empty()).map(conv_stack).collect()
     }
 
-    pub fn slice(level: Level, segment: &Segment, filters: usize, group: usize, by_winners: ByWinners) -> Self {
+    pub fn slice(level: Level, segment: &Segment, filters: usize, group: usize, by_argmax: ByArgmax) -> Self {
         let stages = segment.narrowed(filters);
         let slice = Self::new(level, &stages, segment.later, group);
-        Self { takes_planes: segment.follows_another, ..slice }.going_back(&stages, by_winners)
+        Self { takes_planes: segment.follows_another, ..slice }.with_backward(&stages, by_argmax)
     }
 
     fn new(level: Level, stages: &[Stage], later: &[Stage], group: usize) -> Self {
@@ -100,7 +100,7 @@ impl Front {
                     steps.push(Step {
                         operation: Operation::Pooled(pooled),
                         activation: pool.activation,
-                        winners: None,
+                        argmax: None,
                     });
                     layouts.push(output);
                     rest = after;
@@ -120,7 +120,7 @@ impl Front {
                 Op::Pool(pooling, window) => pool(pooling, window),
                 Op::Copy | Op::Dense => pool(Pooling::Average, POINT),
             };
-            steps.push(Step { operation, activation: stage.activation, winners: None });
+            steps.push(Step { operation, activation: stage.activation, argmax: None });
             layouts.push(output);
         }
         let last = &layouts[steps.len()];
@@ -130,25 +130,25 @@ impl Front {
         Self { level, group, steps, layouts, features, parameters, takes_planes: false, gives_planes: next.is_some() }
     }
 
-    fn going_back(mut self, mut stages: &[Stage], by_winners: ByWinners) -> Self {
-        for index in (0..self.steps.len()).filter(|_| by_winners != ByWinners::None) {
+    fn with_backward(mut self, mut stages: &[Stage], by_argmax: ByArgmax) -> Self {
+        for index in (0..self.steps.len()).filter(|_| by_argmax != ByArgmax::None) {
             let is_joined = matches!(self.steps[index].operation, Operation::Pooled(_));
             if let [conv, pool, ..] = stages {
                 let (cycles, output) = (self.cycles(true), &self.layouts[index + 2 - usize::from(is_joined)]);
-                self.steps[index].winners =
-                    Winners::new(self.level, self.group, (conv, &self.layouts[index]), (pool, output));
-                if by_winners == ByWinners::WhereCheaper && self.cycles(true) >= cycles {
-                    self.steps[index].winners = None;
+                self.steps[index].argmax =
+                    ArgmaxBackward::new(self.level, self.group, (conv, &self.layouts[index]), (pool, output));
+                if by_argmax == ByArgmax::WhereCheaper && self.cycles(true) >= cycles {
+                    self.steps[index].argmax = None;
                 }
             }
             stages = &stages[1 + usize::from(is_joined)..];
             if let Step {
                 operation: Operation::Conv { correlation, .. } | Operation::Pooled(Pooled { correlation, .. }),
-                winners: Some(winners),
+                argmax: Some(argmax),
                 ..
             } = &mut self.steps[index]
             {
-                correlation.reorder_taps(&winners.tap_order());
+                correlation.reorder_taps(&argmax.tap_order());
             }
         }
         self
@@ -157,9 +157,9 @@ impl Front {
     /// For each of its parameters as the passes take them, its place in the network's order.
     pub fn parameter_order(&self) -> Vec<usize> {
         let mut places: Vec<usize> = (0..self.parameters).collect();
-        for winners in self.steps.iter().filter_map(|step| step.winners.as_ref()) {
-            let order = winners.tap_order();
-            for filter in places[winners.weights.clone()].chunks_exact_mut(order.len()) {
+        for argmax in self.steps.iter().filter_map(|step| step.argmax.as_ref()) {
+            let order = argmax.tap_order();
+            for filter in places[argmax.weights.clone()].chunks_exact_mut(order.len()) {
                 let first = filter[0];
                 filter.iter_mut().zip(&order).for_each(|(place, tap)| *place = first + tap);
             }

@@ -9,19 +9,19 @@ use crate::cpu::{LINE, Level, Selection};
 /// Skipping columns pays if a batch leaves at most this share of them in use.
 const SPARSE: f64 = 0.85;
 
-/// The batches on which the shares are judged.
-const JUDGED_BATCHES: usize = 16;
+/// The batches on which the shares are measured.
+const SAMPLED_BATCHES: usize = 16;
 
-/// The stretches of an image among which the densest is sought.
-const STRETCHES: usize = 8;
+/// The sections of an image among which the densest is sought.
+const SECTIONS: usize = 8;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Ink {
+pub struct InputSparsity {
     level: Level,
     inputs: usize,
     /// The inputs that a batch typically uses.
     used: usize,
-    /// The share of a sample's inputs that are not zero: over all of them, and in their densest stretch.
+    /// The share of a sample's inputs that are not zero: over all of them, and in their densest section.
     mean: f64,
     peak: f64,
     /// Whether the thread that multiplies has selected the inputs in use.
@@ -37,7 +37,7 @@ pub struct Block {
     pub line: f64,
 }
 
-impl Ink {
+impl InputSparsity {
     /// Of inputs that have no zeros to count on.
     pub fn full(level: Level, inputs: usize) -> Self {
         Self { level, inputs, used: inputs, mean: 1.0, peak: 1.0, selects: false }
@@ -48,19 +48,20 @@ impl Ink {
         if !pixels.keeps_zeros() {
             return Self::full(level, inputs);
         }
-        let (mut selection, stretch) = (Selection::new(inputs), inputs.div_ceil(STRETCHES));
-        let (mut batches, mut samples, mut used, mut inked) = (0, 0, 0, [0; STRETCHES]);
-        for images in pixels.images.pixels().chunks(batch * inputs).take(JUDGED_BATCHES) {
+        let (mut selection, section) = (Selection::new(inputs), inputs.div_ceil(SECTIONS));
+        let (mut batches, mut samples, mut used, mut nonzero) = (0, 0, 0, [0; SECTIONS]);
+        for images in pixels.images.pixels().chunks(batch * inputs).take(SAMPLED_BATCHES) {
             selection.select_nonzero(level, images.chunks(inputs));
             (batches, samples, used) = (batches + 1, samples + images.len() / inputs, used + selection.places().len());
             for image in images.chunks(inputs) {
-                for (count, bytes) in inked.iter_mut().zip(image.chunks(stretch)) {
+                for (count, bytes) in nonzero.iter_mut().zip(image.chunks(section)) {
                     *count += bytes.iter().filter(|&&byte| byte != 0).count();
                 }
             }
         }
         let share = |count: usize, of: usize| count as f64 / (samples.max(1) * of) as f64;
-        let (mean, peak) = (share(inked.iter().sum(), inputs), share(inked.into_iter().max().unwrap_or(0), stretch));
+        let (mean, peak) =
+            (share(nonzero.iter().sum(), inputs), share(nonzero.into_iter().max().unwrap_or(0), section));
         Self { level, inputs, used: used.div_ceil(batches.max(1)), mean, peak, selects: false }
     }
 
@@ -90,8 +91,8 @@ impl Ink {
         // A thread with only some of the inputs may have the densest.
         let terms = (samples * inputs) as f64 * if inputs < self.inputs { self.peak } else { self.mean };
         let products = terms * vectors.max(cost::LATENCY * panels) as f64 * cost::LOADED_MULTIPLY_ADD;
-        let loops = masks as f64 * (panels as f64 * cost::WRONG_GUESS + vectors as f64);
-        let search = (panels * samples * inputs.div_ceil(LINE)) as f64 * cost::NEAR_LINE;
+        let loops = masks as f64 * (panels as f64 * cost::BRANCH_MISS + vectors as f64);
+        let search = (panels * samples * inputs.div_ceil(LINE)) as f64 * cost::L2_LINE;
         let entries = products.max(cost::lines(touched, units) * line) + loops + search;
         cost::cheapest([(skip, cost::product(self.level, samples, depth, units, line)), (Skip::Entries, entries)])
     }

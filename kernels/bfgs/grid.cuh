@@ -8,7 +8,7 @@ constexpr int THREADS = 512, WARPS = THREADS / WARP;
 // A warp takes one memory sector of each row of a table, and its lanes share the rows.
 constexpr int SECTOR = 4, ROW_LANES = WARP / SECTOR;
 
-struct Team {
+struct Grid {
     unsigned* arrivals;
     double* sums;                     // [2][READINGS][blocks]
     unsigned long long* nanoseconds;  // a module's ends less its beginnings

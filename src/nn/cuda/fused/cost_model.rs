@@ -6,8 +6,8 @@ use crate::nn::cuda::layered::can_stage;
 use crate::nn::{Network, Op};
 
 // Microseconds, fitted to 29 networks and batches on an H100. Only their proportions matter.
-const A_MULTIPLY_ADD: f64 = 8e-6;
-const A_DENSE_WEIGHT: f64 = 1e-4;
+const PER_MULTIPLY_ADD: f64 = 8e-6;
+const PER_DENSE_WEIGHT: f64 = 1e-4;
 const FUSED_ROUND: f64 = 11.5;
 const CLUSTER_BARRIERS: f64 = 8.0;
 const GENERAL_LAUNCHES: f64 = 26.0;
@@ -26,7 +26,7 @@ pub fn general_is_quicker(network: &Network, batch: usize, block: &Block, card: 
         }
     }
     // Each is what one multiprocessor would take.
-    let (sample, dense) = (A_MULTIPLY_ADD * multiply_adds as f64, A_DENSE_WEIGHT * dense_weights as f64);
+    let (sample, dense) = (PER_MULTIPLY_ADD * multiply_adds as f64, PER_DENSE_WEIGHT * dense_weights as f64);
     let round = FUSED_ROUND + (block.samples as f64 * sample + dense) / block.cluster as f64;
     let rounds = batch.div_ceil(block.samples * card.multiprocessors) as f64;
     let fused = rounds * round + if block.cluster > 1 { CLUSTER_BARRIERS } else { 0.0 };

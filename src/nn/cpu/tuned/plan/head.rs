@@ -1,8 +1,8 @@
-//! The matrices and tasks of a tiled tail.
+//! The matrices and tasks of a tiled dense head.
 
 use std::ops::Range;
 
-use super::super::tail_widths;
+use super::super::head_widths;
 use super::builder::Dense;
 use super::grid::{Grid, Tile};
 use super::tiled::Tiled;
@@ -10,7 +10,7 @@ use super::{Plan, Problem, Work};
 use crate::cpu::{LINE, Region};
 use crate::nn::Activation;
 
-pub struct Tail<'a> {
+pub struct DenseHead<'a> {
     tiled: Tiled<'a>,
     layers: Vec<Option<Dense>>,
     /// The inputs, then each stage's outputs; and the gradient at each of them.
@@ -18,15 +18,15 @@ pub struct Tail<'a> {
     deltas: Vec<Region>,
 }
 
-impl<'a> Tail<'a> {
+impl<'a> DenseHead<'a> {
     pub fn add_to(plan: &mut Plan, tiled: Tiled<'a>, name: &str) -> Self {
-        let Problem { batch, tail, training, .. } = *tiled.problem;
-        plan.kernels.extend((!tail.is_empty()).then(|| name.into()));
-        let widths = || tail_widths(&training.network);
+        let Problem { batch, head, training, .. } = *tiled.problem;
+        plan.kernels.extend((!head.is_empty()).then(|| name.into()));
+        let widths = || head_widths(&training.network);
         let delta_rows = |index| if tiled.needs_backward(index) { batch } else { 0 };
         Self {
             tiled,
-            layers: plan.tail(tiled.problem),
+            layers: plan.head(tiled.problem),
             values: widths().map(|width| plan.matrix(batch, width)).collect(),
             deltas: widths().enumerate().map(|(index, width)| plan.matrix(delta_rows(index), width)).collect(),
         }
@@ -36,7 +36,7 @@ impl<'a> Tail<'a> {
         &self.values[0]
     }
 
-    /// The gradient at the inputs, if the front has parameters.
+    /// The gradient at the inputs, if the conv stack has parameters.
     pub fn input_deltas(&self) -> &Region {
         &self.deltas[0]
     }
@@ -46,13 +46,13 @@ impl<'a> Tail<'a> {
         Self { tiled, ..self }
     }
 
-    /// For a network with no front.
+    /// For a network with no conv stack.
     pub fn load(&self, plan: &mut Plan, thread: usize, rows: &Range<usize>) {
         plan.task(thread, rows, Work::Prefetch, vec![], vec![]);
         plan.task(thread, rows, Work::Load { select: false }, vec![], vec![self.inputs().at_rows(rows)]);
     }
 
-    /// Each layer with parameters: its place in the tail, its inputs and the gradient at its outputs.
+    /// Each layer with parameters: its place in the dense head, its inputs and the gradient at its outputs.
     pub(super) fn trained(&self) -> impl Iterator<Item = (usize, &Dense, &Region, &Region)> {
         let layers = self.layers.iter().enumerate();
         layers.filter_map(|(index, layer)| Some((index, layer.as_ref()?, &self.values[index], &self.deltas[index + 1])))
@@ -61,8 +61,8 @@ impl<'a> Tail<'a> {
     /// Adds the tasks that take a wave forward and back, on the threads from `first` on.
     pub fn pass(&self, plan: &mut Plan, first: usize, wave: &Range<usize>) {
         let Self { tiled, layers, values, deltas } = self;
-        let (tail, by_rows) = (tiled.problem.tail, Grid::by_rows(tiled.threads.min(tiled.wave)));
-        for (index, (stage, layer)) in tail.iter().zip(layers).enumerate() {
+        let (head, by_rows) = (tiled.problem.head, Grid::by_rows(tiled.threads.min(tiled.wave)));
+        for (index, (stage, layer)) in head.iter().zip(layers).enumerate() {
             let grid = if layer.is_some() { tiled.forward_grid(index) } else { by_rows };
             grid.cover(plan, (wave, 1), stage.output.size(), index > 0, |plan, (thread, rows, units)| {
                 let (mut reads, activation) = (vec![values[index].at_rows(&rows)], stage.activation);
@@ -76,20 +76,21 @@ impl<'a> Tail<'a> {
                 plan.task(first + thread, &rows, work, reads, vec![values[index + 1].at(&rows, &units)]);
             });
         }
-        // The front takes deltas back through its own last activation.
-        let giving = |index: usize| index.checked_sub(1).map_or(Activation::Identity, |stage| tail[stage].activation);
+        // The conv stack takes deltas back through its own last activation.
+        let activation_before =
+            |index: usize| index.checked_sub(1).map_or(Activation::Identity, |stage| head[stage].activation);
         for (thread, rows, _) in by_rows.tiles(wave, 1, 1) {
-            let work = Work::Loss { counted: 0..rows.len(), activation: giving(tail.len()) };
+            let work = Work::Loss { counted: 0..rows.len(), activation: activation_before(head.len()) };
             plan.task(
                 first + thread,
                 &rows,
                 work,
-                vec![values[tail.len()].at_rows(&rows)],
-                vec![deltas[tail.len()].at_rows(&rows)],
+                vec![values[head.len()].at_rows(&rows)],
+                vec![deltas[head.len()].at_rows(&rows)],
             );
         }
-        for index in (0..tail.len()).rev().filter(|&index| tiled.needs_backward(index)) {
-            let (stage, layer, activation) = (&tail[index], &layers[index], giving(index));
+        for index in (0..head.len()).rev().filter(|&index| tiled.needs_backward(index)) {
+            let (stage, layer, activation) = (&head[index], &layers[index], activation_before(index));
             let grid = if layer.is_some() { tiled.backward_grid(stage) } else { by_rows };
             grid.cover(plan, (wave, 1), stage.input.size(), true, |plan, (thread, rows, inputs)| {
                 let mut reads = vec![deltas[index + 1].at_rows(&rows)];
@@ -104,7 +105,8 @@ impl<'a> Tail<'a> {
         }
     }
 
-    /// A thread's short tiles form one errand, so that the thread which comes last does not still have all its own to do.
+    /// A thread's short tiles form one stealable task, so that the thread which comes last does not still have all its
+    /// own to do.
     pub fn update(&self, plan: &mut Plan) {
         let mut short = vec![Vec::new(); self.tiled.threads];
         for (index, layer, ..) in self.trained() {
@@ -119,7 +121,7 @@ impl<'a> Tail<'a> {
             }
         }
         for own in short {
-            plan.errand(self.tiled.threads > 1, |plan| {
+            plan.stealable(self.tiled.threads > 1, |plan| {
                 own.into_iter().for_each(|(index, layer, tile)| self.update_tile(plan, index, layer, tile));
             });
         }

@@ -1,4 +1,4 @@
-//! Recognition, layer by layer. A short batch runs as a full one whose last rows are ignored.
+//! Inference, layer by layer. A short batch runs as a full one whose last rows are ignored.
 
 use super::Products;
 use super::elementwise::Elementwise;
@@ -9,10 +9,10 @@ use crate::cuda::{Gpu, Graph, Launch, compile_ahead};
 use crate::error::Result;
 use crate::nn::Inference;
 use crate::nn::cuda::layout::shape_argument;
-use crate::nn::cuda::predictor::{InferenceBuffers, Recogniser};
+use crate::nn::cuda::predictor::{InferenceBuffers, InferencePath};
 use crate::target::Precision;
 
-pub struct LayeredRecogniser {
+pub struct LayeredInference {
     graph: Option<Graph>,
     scale: Launch,
     forward: ForwardPass,
@@ -20,7 +20,7 @@ pub struct LayeredRecogniser {
     gpu: Gpu,
 }
 
-impl LayeredRecogniser {
+impl LayeredInference {
     pub fn textbook(gpu: &Gpu, inference: &Inference, buffers: &InferenceBuffers) -> Result<Self> {
         Self::new(gpu, inference, buffers, |kernels| Textbook::new(gpu, kernels))
     }
@@ -53,7 +53,7 @@ impl LayeredRecogniser {
     }
 }
 
-impl Recogniser for LayeredRecogniser {
+impl InferencePath for LayeredInference {
     fn path(&self) -> String {
         self.path.clone()
     }

@@ -1,28 +1,28 @@
-//! The way back through a max pool and the convolution before it, by the outputs that won.
+//! The backward pass through a max pool and the convolution before it, through the argmax outputs only.
 //!
 //! The others have a delta of exactly zero: three in four with a 2×2 pool. Samples and filters have different
-//! winners, so a vector spans the inputs under a row of the kernel, for which the channels must lie side by side.
+//! maxima, so a vector spans the inputs under a row of the kernel, for which the channels must lie side by side.
 
 use std::ops::Range;
 
 use super::super::cost;
+use super::channels_last::ChannelsLast;
 use super::layout::{Layout, corner, pitch};
 use super::pool::pixels_in_window;
-use super::turn::Turned;
 use crate::cpu::{Buffer, Level, Sparse, odd_lines};
 use crate::nn::{Activation, Op, Pooling, Stage};
 
-/// The convolution's outputs that are taken at a time, few enough for their inputs to stay in the nearest cache.
+/// The convolution's outputs that are taken at a time, few enough for their inputs to stay in L1.
 const PART_OUTPUTS: usize = 256;
 
-pub struct Winners {
+pub struct ArgmaxBackward {
     level: Level,
     pub weights: Range<usize>,
     biases: Range<usize>,
     kernel: usize,
-    inputs: Turned,
-    outputs: Turned,
-    /// Where each window's deltas and winners lie in a sample.
+    inputs: ChannelsLast,
+    outputs: ChannelsLast,
+    /// Where each window's deltas and maxima lie in a sample.
     windows: Vec<usize>,
     /// For each window, where the inputs of each output in it start.
     corners: Vec<usize>,
@@ -36,12 +36,12 @@ pub struct Winners {
     padded_floats: usize,
 }
 
-/// One thread's room for the pass.
-pub struct Room {
+/// One thread's scratch space for the pass.
+pub struct Scratch {
     /// The inputs, and then the gradient at them.
     images: Buffer,
     deltas: Buffer,
-    winners: Buffer,
+    argmax: Buffer,
     /// The gradient of the weights, and then the weights, with each row of a kernel padded to whole vectors.
     padded: Buffer,
     /// The deltas of a part, with a row to a filter and with a row to an output of the convolution.
@@ -51,7 +51,7 @@ pub struct Room {
     corners: Vec<usize>,
 }
 
-impl Winners {
+impl ArgmaxBackward {
     /// None unless the stages are a convolution and a max pool with nothing between them.
     pub fn new(
         level: Level,
@@ -60,7 +60,7 @@ impl Winners {
         (pool, output): (&Stage, &Layout),
     ) -> Option<Self> {
         let (Op::Conv(window), Op::Pool(Pooling::Max, square)) = (conv.op, pool.op) else { return None };
-        let (inputs, outputs) = (Turned::new(level, input, group), Turned::new(level, output, group));
+        let (inputs, outputs) = (ChannelsLast::new(level, input, group), ChannelsLast::new(level, output, group));
         let (lanes, channels, kernel) = (level.lanes(), input.channels, window.kernel);
         let across = (kernel * channels).div_ceil(lanes);
         let filter = odd_lines(kernel * across * lanes);
@@ -95,18 +95,18 @@ impl Winners {
         (0..channels * area).map(|tap| tap % channels * area + tap / channels).collect()
     }
 
-    /// The floats of its room.
+    /// The floats of its scratch space.
     pub fn floats(&self) -> usize {
         self.inputs.floats() + 2 * self.outputs.floats() + self.padded_floats
     }
 
-    pub fn room(&self) -> Room {
+    pub fn scratch(&self) -> Scratch {
         let (filters, outputs) = (self.filters.len(), self.part() * self.area);
         let last_corner = self.inputs.floats() - self.inputs.image + self.corners.iter().max().unwrap_or(&0);
-        Room {
+        Scratch {
             images: Buffer::zeros(self.inputs.floats()),
             deltas: Buffer::zeros(self.outputs.floats()),
-            winners: Buffer::zeros(self.outputs.floats()),
+            argmax: Buffer::zeros(self.outputs.floats()),
             padded: Buffer::zeros(self.padded_floats),
             by_filter: Sparse::new(filters, self.part(), last_corner as u32),
             by_output: Sparse::new(outputs, filters, self.filters[filters - 1] as u32),
@@ -119,41 +119,41 @@ impl Winners {
         let (windows, filters, vectors) =
             (self.inputs.group * self.windows.len(), self.filters.len(), self.in_image.len());
         let terms = (windows * filters) as f64 * (cost::TERM + vectors as f64 * cost::LOADED_MULTIPLY_ADD);
-        let row = vectors as f64 * cost::NEAR_LINE;
+        let row = vectors as f64 * cost::L2_LINE;
         let weights = ((self.parts().count() + 2) * filters) as f64 * row + 2.0 * self.outputs.cycles();
-        let lists = (windows * self.area) as f64 * (row + Sparse::passes(vectors) as f64 * cost::WRONG_GUESS);
+        let lists = (windows * self.area) as f64 * (row + Sparse::passes(vectors) as f64 * cost::BRANCH_MISS);
         let either = terms + self.inputs.cycles();
         either + weights + if goes_back { either + lists + filters as f64 * row } else { 0.0 }
     }
 
     /// Adds to `gradient`, and sets `back`, the gradient at the inputs, from `deltas`, that at the pool's outputs.
-    /// `winners` is laid out as those are, and numbers the outputs in each window.
+    /// `argmax` is laid out as those are, and numbers the outputs in each window.
     pub fn backward(
         &self,
-        room: &mut Room,
+        scratch: &mut Scratch,
         parameters: &[f32],
         inputs: &[f32],
-        (deltas, winners): (&[f32], &[f32]),
+        (deltas, argmax): (&[f32], &[f32]),
         gradient: &mut [f32],
         back: Option<&mut [f32]>,
     ) {
-        self.outputs.turn(deltas, &mut room.deltas);
-        self.outputs.turn(winners, &mut room.winners);
-        self.inputs.turn(inputs, &mut room.images);
-        self.add_gradient(room, gradient);
+        self.outputs.transpose(deltas, &mut scratch.deltas);
+        self.outputs.transpose(argmax, &mut scratch.argmax);
+        self.inputs.transpose(inputs, &mut scratch.images);
+        self.add_gradient(scratch, gradient);
         if let Some(back) = back {
-            self.find_input_gradient(room, &parameters[self.weights.clone()]);
-            self.inputs.turn_back(&room.images, back);
+            self.find_input_gradient(scratch, &parameters[self.weights.clone()]);
+            self.inputs.transpose_back(&scratch.images, back);
         }
     }
 
-    fn add_gradient(&self, room: &mut Room, gradient: &mut [f32]) {
-        let Room { images, deltas, winners, padded, by_filter, .. } = room;
+    fn add_gradient(&self, scratch: &mut Scratch, gradient: &mut [f32]) {
+        let Scratch { images, deltas, argmax, padded, by_filter, .. } = scratch;
         padded.fill(0.0);
         for part in self.parts() {
             by_filter.clear();
             for (cell, image, corners) in part {
-                for (filter, (&delta, &winner)) in deltas[cell.clone()].iter().zip(&winners[cell.clone()]).enumerate() {
+                for (filter, (&delta, &winner)) in deltas[cell.clone()].iter().zip(&argmax[cell.clone()]).enumerate() {
                     by_filter.push(filter, (image + corners[number(winner)]) as u32, delta);
                 }
                 add(&deltas[cell], &mut gradient[self.biases.clone()]);
@@ -165,9 +165,9 @@ impl Winners {
         }
     }
 
-    /// Leaves it in the room's images.
-    fn find_input_gradient(&self, room: &mut Room, weights: &[f32]) {
-        let Room { images, deltas, winners, padded, by_output, corners, .. } = room;
+    /// Leaves it in the scratch space's images.
+    fn find_input_gradient(&self, scratch: &mut Scratch, weights: &[f32]) {
+        let Scratch { images, deltas, argmax, padded, by_output, corners, .. } = scratch;
         padded.fill(0.0);
         for (row, start) in self.kernel_rows() {
             padded[start..][..row.len()].copy_from_slice(&weights[row]);
@@ -177,7 +177,7 @@ impl Winners {
             by_output.clear();
             corners.clear();
             for (cell, image, in_window) in part {
-                for ((&delta, &winner), &filter) in deltas[cell.clone()].iter().zip(&winners[cell]).zip(&self.filters) {
+                for ((&delta, &winner), &filter) in deltas[cell.clone()].iter().zip(&argmax[cell]).zip(&self.filters) {
                     by_output.push(corners.len() + number(winner), filter as u32, delta);
                 }
                 corners.extend(in_window.iter().map(|corner| image + corner));

@@ -1,23 +1,23 @@
-//! One group's way through the front and back.
+//! One group's way through the conv stack and back.
 
 use super::super::elementwise::{activate, add_totals, apply_slope, sum_strips};
 use super::super::pixels::Pixels;
+use super::argmax::{ArgmaxBackward, Scratch};
 use super::pooled::Keep;
-use super::winners::{Room, Winners};
-use super::{Front, Operation};
+use super::{ConvStack, Operation};
 use crate::cpu::{Buffer, LINE, Simd, View, ViewMut, with_simd};
 use crate::nn::Pooling;
 
-/// Evaluates `$body` with the size of the front's group as the constant `$size`.
+/// Evaluates `$body` with the size of the conv stack's group as the constant `$size`.
 macro_rules! with_group {
-    ($front:expr, |$size:ident| $body:expr) => {
-        with_group!($front, $size, $body, 1 2 4 8 16)
+    ($conv_stack:expr, |$size:ident| $body:expr) => {
+        with_group!($conv_stack, $size, $body, 1 2 4 8 16)
     };
-    ($front:expr, $size:ident, $body:expr, $($group:literal)*) => {
-        match $front.group {
+    ($conv_stack:expr, $size:ident, $body:expr, $($group:literal)*) => {
+        match $conv_stack.group {
             $($group => {
                 const $size: usize = $group;
-                with_simd!($front.level, |_simd| $body)
+                with_simd!($conv_stack.level, |_simd| $body)
             })*
             other => unreachable!("no front has groups of {other}"),
         }
@@ -31,7 +31,7 @@ pub enum Source<'a> {
     Planes(&'a [f32]),
 }
 
-/// One thread's room for a group.
+/// One thread's scratch space for a group.
 pub struct Planes {
     /// The images, then each step's outputs.
     values: Vec<Buffer>,
@@ -39,30 +39,30 @@ pub struct Planes {
     deltas: Vec<Buffer>,
     /// The outputs of each convolution that is joined with a pool.
     joined: Vec<Buffer>,
-    /// For each max pool, the number of the output that won each window.
-    winners: Vec<Buffer>,
-    rooms: Vec<Option<Room>>,
+    /// For each max pool, the argmax of each window.
+    argmax: Vec<Buffer>,
+    rooms: Vec<Option<Scratch>>,
     training: bool,
 }
 
 impl Planes {
-    pub fn new(front: &Front, training: bool) -> Self {
-        let outputs = || front.steps.iter().zip(&front.layouts[1..]);
-        let joined = front.steps.iter().map(|step| match &step.operation {
-            Operation::Pooled(pooled) => pooled.room(),
+    pub fn new(conv_stack: &ConvStack, training: bool) -> Self {
+        let outputs = || conv_stack.steps.iter().zip(&conv_stack.layouts[1..]);
+        let joined = conv_stack.steps.iter().map(|step| match &step.operation {
+            Operation::Pooled(pooled) => pooled.scratch(),
             _ => 0,
         });
-        let winners = outputs().map(|(step, layout)| match &step.operation {
+        let argmax = outputs().map(|(step, layout)| match &step.operation {
             Operation::Pool(pool) if pool.pooling == Pooling::Max => layout.floats(),
-            Operation::Pooled(_) if step.winners.is_some() => layout.floats(),
+            Operation::Pooled(_) if step.argmax.is_some() => layout.floats(),
             _ => 0,
         });
         Self {
-            values: front.layouts.iter().map(|layout| Buffer::zeros(layout.floats())).collect(),
+            values: conv_stack.layouts.iter().map(|layout| Buffer::zeros(layout.floats())).collect(),
             deltas: outputs().filter(|_| training).map(|(_, layout)| Buffer::zeros(layout.floats())).collect(),
             joined: joined.map(Buffer::zeros).collect(),
-            winners: winners.map(Buffer::zeros).collect(),
-            rooms: front.steps.iter().map(|step| step.winners.as_ref().map(Winners::room)).collect(),
+            argmax: argmax.map(Buffer::zeros).collect(),
+            rooms: conv_stack.steps.iter().map(|step| step.argmax.as_ref().map(ArgmaxBackward::scratch)).collect(),
             training,
         }
     }
@@ -72,7 +72,7 @@ impl Planes {
     }
 }
 
-impl Front {
+impl ConvStack {
     pub fn gives_planes(&self) -> bool {
         self.gives_planes
     }
@@ -86,15 +86,15 @@ impl Front {
         }
         for (index, step) in self.steps.iter().enumerate() {
             let (before, after) = planes.values.split_at_mut(index + 1);
-            let (inputs, outputs, winners) = (&*before[index], &mut *after[0], &mut *planes.winners[index]);
+            let (inputs, outputs, argmax) = (&*before[index], &mut *after[0], &mut *planes.argmax[index]);
             match &step.operation {
                 Operation::Conv { correlation, weights, biases } => {
                     correlation.forward(&parameters[weights.clone()], &parameters[biases.clone()], inputs, outputs);
                 }
-                Operation::Pool(pool) => with_group!(self, |G| pool.forward::<G>(inputs, outputs, winners)),
+                Operation::Pool(pool) => with_group!(self, |G| pool.forward::<G>(inputs, outputs, argmax)),
                 Operation::Pooled(pooled) => {
-                    let keep = match step.winners {
-                        Some(_) => Keep::Winners(winners),
+                    let keep = match step.argmax {
+                        Some(_) => Keep::ArgmaxBackward(argmax),
                         None if planes.training => Keep::Values,
                         None => Keep::Nothing,
                     };
@@ -172,24 +172,24 @@ impl Front {
         for (index, step) in self.steps.iter().enumerate().skip(first).rev() {
             let (before, after) = planes.deltas.split_at_mut(index);
             apply_slope(self.level, step.activation, &planes.values[index + 1], &mut after[0]);
-            if self.conv_before(index).is_some_and(|conv| self.steps[conv].winners.is_some()) {
+            if self.conv_before(index).is_some_and(|conv| self.steps[conv].argmax.is_some()) {
                 continue;
             }
             let inputs = &*planes.values[index];
             let mut back = if index == first { at_inputs.take() } else { Some(&mut *before[index - 1]) };
-            if let (Some(winners), Some(room)) = (&step.winners, &mut planes.rooms[index]) {
+            if let (Some(argmax), Some(scratch)) = (&step.argmax, &mut planes.rooms[index]) {
                 let pool = usize::from(matches!(step.operation, Operation::Conv { .. }));
-                winners.backward(
-                    room,
+                argmax.backward(
+                    scratch,
                     parameters,
                     inputs,
-                    (&after[pool], &planes.winners[index + pool]),
+                    (&after[pool], &planes.argmax[index + pool]),
                     gradient,
                     back,
                 );
                 continue;
             }
-            let (deltas, joined, winners) = (&*after[0], &mut *planes.joined[index], &*planes.winners[index]);
+            let (deltas, joined, argmax) = (&*after[0], &mut *planes.joined[index], &*planes.argmax[index]);
             back.iter_mut().for_each(|back| back.fill(0.0));
             match (&step.operation, back) {
                 (Operation::Conv { correlation, weights, biases }, back) => {
@@ -202,7 +202,7 @@ impl Front {
                 (Operation::Pooled(pooled), back) => {
                     pooled.backward(parameters, inputs, joined, deltas, gradient, back)
                 }
-                (Operation::Pool(pool), Some(back)) => with_group!(self, |G| pool.backward::<G>(deltas, winners, back)),
+                (Operation::Pool(pool), Some(back)) => with_group!(self, |G| pool.backward::<G>(deltas, argmax, back)),
                 (Operation::Pool(_), None) => {}
             }
         }

@@ -55,7 +55,8 @@ impl Winograd {
         })
     }
 
-    /// For each filter and column of tiles: the filter, where it starts among the outputs and at a point, and its width.
+    /// For each filter and column of tiles: the filter, where it starts among the outputs and at a point, and its
+    /// width.
     fn output_columns(&self, band: &Range<usize>) -> impl Iterator<Item = (usize, usize, usize, usize)> {
         let floats = self.output.height * self.level.lanes();
         (0..self.output.channels).flat_map(move |filter| {

@@ -1,6 +1,6 @@
 // The blocks that work on one sample together. A small batch leaves most of the card idle, so on
-// sm_90 a cluster shares out each large stage, and every block ends with a whole copy of the result.
-// Small stages are not worth a cluster barrier, and each block repeats them: a team of 1.
+// sm_90 a cluster divides each large stage, and every block ends with a whole copy of the result.
+// Small stages are not worth a cluster barrier, and each block repeats them: a block group of 1.
 #pragma once
 
 #include "common/cluster.cuh"
@@ -16,7 +16,7 @@ constexpr int WARPS = THREADS / WARP;
 #endif
 
 template <int SIZE>
-struct Team {
+struct BlockGroup {
     static constexpr int BLOCKS = SIZE, ALL_WARPS = SIZE * WARPS;
 
     __device__ static int rank() { return blockIdx.x % SIZE; }
@@ -57,7 +57,7 @@ struct Team {
         if constexpr (SIZE > 1) cluster_meet();
     }
 
-    // Spreads TASKS over the team, SPLIT neighbouring lanes to each: body(task, part, real). A warp
+    // Spreads TASKS over the block group, SPLIT neighbouring lanes to each: body(task, part, real). A warp
     // runs whole, so that it can shuffle; lanes left over repeat the last task with `real` false.
     template <int TASKS, int SPLIT, class Body>
     __device__ __forceinline__ static void for_each_task(Body body) {

@@ -9,47 +9,47 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::error::{Error, Result, catch_panic};
 
 thread_local! {
-    static GUEST: RefCell<Option<Box<dyn Any>>> = RefCell::default();
+    static STATE: RefCell<Option<Box<dyn Any>>> = RefCell::default();
 }
 
 /// Each thread keeps a `T` that never leaves it, as kernels and graphs must not.
-pub struct Hosts<T> {
+pub struct DeviceThreads<T> {
     pool: ThreadPool,
-    guest: PhantomData<fn() -> T>,
+    state: PhantomData<fn() -> T>,
 }
 
-impl<T: 'static> Hosts<T> {
+impl<T: 'static> DeviceThreads<T> {
     /// `make` is given each thread's number, its rank.
     pub fn new(count: usize, make: impl Fn(usize) -> Result<T> + Sync) -> Result<Self> {
         let pool = ThreadPoolBuilder::new().num_threads(count).build();
         let pool = pool.map_err(|error| Error::Failed(format!("cannot start a thread for each card: {error}")))?;
-        let hosts = Self { pool, guest: PhantomData };
-        hosts.broadcast(|rank, guest| make(rank).map(|made| *guest = Some(Box::new(made))))?;
-        Ok(hosts)
+        let device_threads = Self { pool, state: PhantomData };
+        device_threads.broadcast(|rank, state| make(rank).map(|made| *state = Some(Box::new(made))))?;
+        Ok(device_threads)
     }
 
     /// Runs `work` on all threads at once, and waits. The results are in the order of the ranks.
     pub fn each<R: Send>(&self, work: impl Fn(usize, &mut T) -> Result<R> + Sync) -> Result<Vec<R>> {
-        self.broadcast(|rank, guest| {
-            work(rank, guest.as_mut().and_then(|guest| guest.downcast_mut()).expect("`new` gave each thread a guest"))
+        self.broadcast(|rank, state| {
+            work(rank, state.as_mut().and_then(|state| state.downcast_mut()).expect("`new` gave each thread its state"))
         })
     }
 }
 
-impl<T> Hosts<T> {
+impl<T> DeviceThreads<T> {
     fn broadcast<R: Send>(
         &self,
         work: impl Fn(usize, &mut Option<Box<dyn Any>>) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let on_thread = |rank| GUEST.with_borrow_mut(|guest| catch_panic(|| work(rank, guest)));
+        let on_thread = |rank| STATE.with_borrow_mut(|state| catch_panic(|| work(rank, state)));
         self.pool.broadcast(|thread| on_thread(thread.index())).into_iter().collect()
     }
 }
 
-impl<T> Drop for Hosts<T> {
+impl<T> Drop for DeviceThreads<T> {
     /// The pool does not wait for its threads to end, and the cards' memory must be free before the next device asks.
     fn drop(&mut self) {
-        self.pool.broadcast(|_| drop(GUEST.take()));
+        self.pool.broadcast(|_| drop(STATE.take()));
     }
 }
 
@@ -61,22 +61,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_thread_keeps_its_own_guest_and_all_run_at_once() {
+    fn each_thread_keeps_its_own_state_and_all_run_at_once() {
         let barrier = Arc::new(Barrier::new(3));
-        let hosts = Hosts::new(3, |rank| Ok((Rc::new(10 * rank), barrier.clone()))).unwrap();
+        let device_threads = DeviceThreads::new(3, |rank| Ok((Rc::new(10 * rank), barrier.clone()))).unwrap();
         let meet = |rank, (number, barrier): &mut (Rc<usize>, Arc<Barrier>)| {
             barrier.wait();
             Ok(**number + rank)
         };
-        assert_eq!(hosts.each(meet), Ok(vec![0, 11, 22]));
-        drop(hosts);
+        assert_eq!(device_threads.each(meet), Ok(vec![0, 11, 22]));
+        drop(device_threads);
         assert_eq!(Arc::strong_count(&barrier), 1);
     }
 
     #[test]
     fn one_failure_fails_the_call() {
         let fail = |rank| if rank == 1 { Err(Error::Failed("no".into())) } else { Ok(()) };
-        assert!(Hosts::new(2, fail).is_err());
-        assert_eq!(Hosts::new(2, Ok).unwrap().each(|rank, _| fail(rank)), Err(Error::Failed("no".into())));
+        assert!(DeviceThreads::new(2, fail).is_err());
+        assert_eq!(DeviceThreads::new(2, Ok).unwrap().each(|rank, _| fail(rank)), Err(Error::Failed("no".into())));
     }
 }

@@ -1,4 +1,4 @@
-//! The front's stages, arranged to suit the layouts, and cut into pieces.
+//! The conv stack's stages, arranged to suit the layouts, and cut into pieces.
 
 use std::ops::Range;
 

@@ -66,8 +66,8 @@ pub struct Winograd {
     zeros: Vec<f32>,
 }
 
-/// A thread's room for the points.
-pub struct Room<'a> {
+/// A thread's scratch space for the points.
+pub struct Scratch<'a> {
     weights: Points<'a>,
     gradient: Points<'a>,
     /// The band's inputs, then the gradient at those.
@@ -122,7 +122,7 @@ impl Winograd {
         self.output.channels * self.correlation.taps()
     }
 
-    /// A point's floats in each part of the room.
+    /// A point's floats in each part of the scratch space.
     fn sizes(&self) -> [usize; 4] {
         let (inputs, outputs) = (self.channels * self.point_plane, self.output.channels * self.correlation.plane());
         [self.kernel_rows(), self.kernel_rows(), inputs, outputs].map(odd_lines)
@@ -132,12 +132,12 @@ impl Winograd {
         self.points() * self.sizes().iter().sum::<usize>()
     }
 
-    pub fn room<'a>(&self, mut floats: &'a mut [f32]) -> Room<'a> {
+    pub fn scratch<'a>(&self, mut floats: &'a mut [f32]) -> Scratch<'a> {
         let [weights, gradient, inputs, outputs] = self.sizes().map(|each| Points {
             floats: floats.split_off_mut(..self.points() * each).expect("the room is as large as `floats` says"),
             each,
         });
-        Room { weights, gradient, inputs, outputs }
+        Scratch { weights, gradient, inputs, outputs }
     }
 
     /// The columns of outputs in each band.
@@ -165,49 +165,56 @@ impl Winograd {
     }
 
     /// Must come before the bands of a forward pass. The backward pass uses what it leaves.
-    pub fn take_weights(&self, weights: &[f32], room: &mut Room) {
-        with_size!(self, |s, K, N| spread_weights::<_, K, N>(s, weights, &mut room.weights));
+    pub fn take_weights(&self, weights: &[f32], scratch: &mut Scratch) {
+        with_size!(self, |s, K, N| spread_weights::<_, K, N>(s, weights, &mut scratch.weights));
     }
 
     /// Writes a band's outputs from the start of each channel of `outputs`.
-    pub fn forward(&self, band: &Range<usize>, biases: &[f32], inputs: &[f32], outputs: &mut [f32], room: &mut Room) {
-        with_size!(self, |s, K, N| self.spread_inputs::<_, K, N>(s, band, inputs, &mut room.inputs));
+    pub fn forward(
+        &self,
+        band: &Range<usize>,
+        biases: &[f32],
+        inputs: &[f32],
+        outputs: &mut [f32],
+        scratch: &mut Scratch,
+    ) {
+        with_size!(self, |s, K, N| self.spread_inputs::<_, K, N>(s, band, inputs, &mut scratch.inputs));
         let part = self.correlation.first(band.len().div_ceil(TILE) * self.output.height);
         for point in 0..self.points() {
-            let weights = &room.weights.at(point)[..self.kernel_rows()];
-            part.forward(weights, &self.zeros, room.inputs.at(point), room.outputs.at(point));
+            let weights = &scratch.weights.at(point)[..self.kernel_rows()];
+            part.forward(weights, &self.zeros, scratch.inputs.at(point), scratch.outputs.at(point));
         }
-        with_size!(self, |s, K, N| self.gather_outputs::<_, K, N>(s, band, biases, &room.outputs, outputs));
+        with_size!(self, |s, K, N| self.gather_outputs::<_, K, N>(s, band, biases, &scratch.outputs, outputs));
     }
 
-    /// Adds a band's share to the weights' gradient in the room, and to `back`, the gradient at the inputs.
+    /// Adds a band's share to the weights' gradient in the scratch space, and to `back`, the gradient at the inputs.
     pub fn backward(
         &self,
         band: &Range<usize>,
         inputs: &[f32],
         deltas: &[f32],
         back: Option<&mut [f32]>,
-        room: &mut Room,
+        scratch: &mut Scratch,
     ) {
-        with_size!(self, |s, K, N| self.spread_inputs::<_, K, N>(s, band, inputs, &mut room.inputs));
-        with_size!(self, |s, K, N| self.spread_deltas::<_, K, N>(s, band, deltas, &mut room.outputs));
+        with_size!(self, |s, K, N| self.spread_inputs::<_, K, N>(s, band, inputs, &mut scratch.inputs));
+        with_size!(self, |s, K, N| self.spread_deltas::<_, K, N>(s, band, deltas, &mut scratch.outputs));
         let (part, rows) = (self.correlation.first(band.len().div_ceil(TILE) * self.output.height), self.kernel_rows());
         for point in 0..self.points() {
-            let (inputs, deltas) = (room.inputs.at(point), room.outputs.at(point));
-            part.add_weight_gradient(inputs, deltas, &mut room.gradient.at(point)[..rows]);
+            let (inputs, deltas) = (scratch.inputs.at(point), scratch.outputs.at(point));
+            part.add_weight_gradient(inputs, deltas, &mut scratch.gradient.at(point)[..rows]);
             if back.is_some() {
                 inputs.fill(0.0);
-                part.add_input_gradient(&room.weights.at(point)[..rows], deltas, inputs);
+                part.add_input_gradient(&scratch.weights.at(point)[..rows], deltas, inputs);
             }
         }
         if let Some(back) = back {
-            with_size!(self, |s, K, N| self.gather_back::<_, K, N>(s, band, &room.inputs, back));
+            with_size!(self, |s, K, N| self.gather_back::<_, K, N>(s, band, &scratch.inputs, back));
         }
     }
 
-    /// Moves what the bands of a backward pass left in the room onto `gradient`.
-    pub fn add_gradient(&self, gradient: &mut [f32], room: &mut Room) {
-        with_size!(self, |s, K, N| gather_gradient::<_, K, N>(s, &room.gradient, gradient));
-        room.gradient.floats.fill(0.0);
+    /// Moves what the bands of a backward pass left in the scratch space onto `gradient`.
+    pub fn add_gradient(&self, gradient: &mut [f32], scratch: &mut Scratch) {
+        with_size!(self, |s, K, N| gather_gradient::<_, K, N>(s, &scratch.gradient, gradient));
+        scratch.gradient.floats.fill(0.0);
     }
 }

@@ -18,7 +18,7 @@ fn assert_close(found: &[f32], wanted: &[f32], what: &str) {
     }
 }
 
-/// Compares all three passes with the direct ones, twice in one room. Returns the number of bands.
+/// Compares all three passes with the direct ones, twice in one scratch space. Returns the number of bands.
 fn check(level: Level, shape: Shape, filters: usize, kernel: usize, padding: usize) -> usize {
     let network = Network::new(shape, &[conv(filters, kernel, 1, padding)]).unwrap();
     let (stage, lanes) = (&network.stages()[0], level.lanes());
@@ -44,14 +44,14 @@ fn check(level: Level, shape: Shape, filters: usize, kernel: usize, padding: usi
         direct.add_weight_gradient(&inputs, &deltas, gradient);
         direct.add_input_gradient(&weights, &deltas, back);
 
-        let ([outputs, gradient, back], mut room) = (&mut found, winograd.room(&mut floats));
-        winograd.take_weights(&weights, &mut room);
+        let ([outputs, gradient, back], mut scratch) = (&mut found, winograd.scratch(&mut floats));
+        winograd.take_weights(&weights, &mut scratch);
         for band in winograd.bands() {
             let first = winograd.places(&band).start * lanes;
-            winograd.forward(&band, &biases, &inputs, &mut outputs[first..], &mut room);
-            winograd.backward(&band, &inputs, &deltas[first..], Some(back), &mut room);
+            winograd.forward(&band, &biases, &inputs, &mut outputs[first..], &mut scratch);
+            winograd.backward(&band, &inputs, &deltas[first..], Some(back), &mut scratch);
         }
-        winograd.add_gradient(gradient, &mut room);
+        winograd.add_gradient(gradient, &mut scratch);
 
         for ((found, wanted), what) in found.iter().zip(&wanted).zip(["output", "weight", "input"]) {
             assert_close(found, wanted, what);
