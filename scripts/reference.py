@@ -39,7 +39,7 @@ class Experiment:
 
     def pieces(self) -> dict[str, list[str]]:
         """Each piece's name, and its arguments to `repro`."""
-        arguments = self.arguments() + ["--strict"] * self.strict
+        arguments = self.arguments() + ["--resume"] + ["--strict"] * self.strict
         if self.shards == 1:
             return {self.name: arguments}
         return {f"{self.name}.{i}": [*arguments, "--shard", f"{i}/{self.shards}"] for i in range(self.shards)}

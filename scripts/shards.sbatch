@@ -25,4 +25,4 @@ fi
 shards=$1 folder=$2
 shift 2
 
-exec "${REPRO:-repro}" run --shard "$SLURM_ARRAY_TASK_ID/$shards" --out "$folder/shard-$SLURM_ARRAY_TASK_ID" "$@"
+exec "${REPRO:-repro}" run --resume --shard "$SLURM_ARRAY_TASK_ID/$shards" --out "$folder/shard-$SLURM_ARRAY_TASK_ID" "$@"

@@ -15,7 +15,10 @@ pub enum Error {
     /// This machine lacks something that a device needs, so its trials are skipped.
     #[error("{0}")]
     Unavailable(String),
-    /// The work was tried and went wrong.
+    /// An answer failed its check, or a score is not a number.
+    #[error("{0}")]
+    Wrong(String),
+    /// The work was tried and went wrong in any other way.
     #[error("{0}")]
     Failed(String),
 }

@@ -1,9 +1,11 @@
 //! Content hashes, which tell whether stored work still applies.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+
+use crate::process;
 
 /// The version and source hash of this program.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("REPRO_SOURCE_HASH"));
@@ -21,14 +23,21 @@ pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Of those words of a command that name a file in `folder`. `None` if there are no words.
-pub fn of_named_files(words: &[String], folder: &Path) -> Option<String> {
-    let content = |word: &String| {
-        let path = folder.join(word);
-        match fs::metadata(&path).ok().filter(fs::Metadata::is_file)?.len() {
-            size @ HASHED_BYTES.. => Some(size.to_le_bytes().to_vec()),
-            _ => fs::read(path).ok(),
-        }
-    };
-    (!words.is_empty()).then(|| digest(words.iter().filter_map(content)))
+/// Of a command's program, and of those of its arguments that name a file in `folder`, alone or after `=`.
+/// `None` if there are no words.
+pub fn of_command(words: &[String], folder: &Path) -> Option<String> {
+    let program = process::locate(words.first()?, folder).ok();
+    Some(of_files(program.into_iter().chain(named_files(&words[1..], folder))))
+}
+
+pub fn named_files(words: &[String], folder: &Path) -> Vec<PathBuf> {
+    let names = words.iter().flat_map(|word| word.split_once('=').map(|(_, value)| value).into_iter().chain([&**word]));
+    names.map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
+}
+
+pub fn of_files(paths: impl IntoIterator<Item = PathBuf>) -> String {
+    digest(paths.into_iter().filter_map(|path| match fs::metadata(&path).ok()?.len() {
+        size @ HASHED_BYTES.. => Some(size.to_le_bytes().to_vec()),
+        _ => fs::read(path).ok(),
+    }))
 }

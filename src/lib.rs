@@ -11,6 +11,7 @@ mod data;
 mod error;
 mod experiment;
 mod hash;
+mod interrupt;
 mod machine;
 mod nn;
 mod process;

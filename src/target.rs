@@ -1,6 +1,7 @@
 //! The hardware and engine that a workload is asked to run on.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -159,5 +160,7 @@ impl Target {
 
 /// The number of threads that this process may run at once, after affinity and cgroup limits.
 pub fn usable_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
+    // Asked once, since a device's turn may narrow the affinity.
+    static COUNT: OnceLock<usize> = OnceLock::new();
+    *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))
 }

@@ -1,7 +1,9 @@
 //! The trials of one case on one device.
 
-use super::interval::{Estimate, median, round_off};
-use crate::store::{Case, Device, Machine, Status, Timed, Timing, Trial};
+use indexmap::IndexSet;
+
+use super::interval::{Estimate, FEWEST_PAIRS, median, round_off};
+use crate::store::{Answer, Case, Device, Machine, Status, Timed, Timing, Trial, probe_spread};
 
 /// Iglewicz and Hoaglin's bound of 3.5 on the modified z-score, in median absolute deviations.
 const OUTLYING_DEVIATIONS: f64 = 3.5 / 0.6745;
@@ -27,15 +29,16 @@ impl From<Timing> for Clock {
 }
 
 impl Clock {
-    /// The time of the whole work: a prefix's computing is scaled up, and its transfers count once.
+    /// The time of the whole work: a prefix's computing and its transfers are each scaled up by their own share.
     pub fn read(self, timed: &Timed) -> f64 {
-        let untimed = timed.compute_seconds * (timed.work_fraction.recip() - 1.0);
-        untimed
-            + match self {
-                Self::Compute => timed.compute_seconds,
-                Self::WithTransfers => timed.seconds,
-                Self::WithStartUp => timed.seconds + timed.setup_seconds,
-            }
+        let untimed = |seconds: f64, fraction: f64| seconds * (fraction.recip() - 1.0);
+        let computing = untimed(timed.compute_seconds, timed.work_fraction);
+        let transfers = untimed(timed.seconds - timed.compute_seconds, timed.transfer_fraction);
+        match self {
+            Self::Compute => timed.compute_seconds + computing,
+            Self::WithTransfers => timed.seconds + computing + transfers,
+            Self::WithStartUp => timed.seconds + computing + transfers + timed.setup_seconds,
+        }
     }
 }
 
@@ -66,7 +69,41 @@ impl<'a> Group<'a> {
     /// Why the group failed or was skipped.
     pub fn reason(&self) -> &'a str {
         let status = self.status();
-        self.trials.iter().find(|trial| trial.status == status).map_or("", |trial| &trial.reason)
+        let first = || self.trials.iter().copied().find(|trial| trial.status == status);
+        self.wrong_trial().or_else(first).map_or("", |trial| &trial.reason)
+    }
+
+    pub fn wrong_trial(&self) -> Option<&'a Trial> {
+        self.trials.iter().copied().find(|trial| trial.is_wrong())
+    }
+
+    /// What stands in a table where its time would.
+    pub fn failure(&self) -> &'static str {
+        if self.wrong_trial().is_some() { "wrong answer" } else { "failed" }
+    }
+
+    /// Whether its program printed nothing to compare in so many seeds that too few are left.
+    pub fn has_empty_answers(&self) -> bool {
+        let empty = self.finished().filter(|trial| trial.answer == Some(Answer::Empty)).count();
+        empty > 0 && self.finished().count() - empty < FEWEST_PAIRS
+    }
+
+    /// What its answers were compared with, and to what tolerance. `None` if that is not on record.
+    pub fn checked(&self) -> Option<String> {
+        let texts: IndexSet<&str> =
+            self.finished().map(|trial| trial.checked.as_str()).filter(|text| !text.is_empty()).collect();
+        (!texts.is_empty()).then(|| Vec::from_iter(texts).join("; or "))
+    }
+
+    /// By how much the slowest CPU probe beside its trials exceeds the quickest, as a share.
+    pub fn cpu_spread(&self) -> Option<f64> {
+        probe_spread(self.finished().filter_map(|trial| trial.turn)).map(|factor| factor - 1.0)
+    }
+
+    /// The threads that it asks for and the fewer cores that they had, unless it allows that.
+    pub fn shared_cores(&self) -> Option<(usize, usize)> {
+        let counts = self.device.threads.zip(self.machine.map(|machine| machine.cores));
+        counts.filter(|&(threads, cores)| threads > cores && !self.device.smt)
     }
 
     pub fn finished(&self) -> impl Iterator<Item = &'a Trial> {
@@ -78,7 +115,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn threads(&self) -> usize {
-        self.device.threads.or(self.machine.map(|machine| machine.cores)).unwrap_or(usize::MAX)
+        self.device.threads.or(self.machine.map(Machine::threads)).unwrap_or(usize::MAX)
     }
 
     /// The smallest share of the work that was timed, if any trial was timed on a prefix.

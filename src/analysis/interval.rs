@@ -1,10 +1,14 @@
-//! The Hodges-Lehmann estimate, with the 95% interval of Wilcoxon's signed-rank test.
+//! Estimates with 95% intervals: Hodges-Lehmann's with Wilcoxon's for one comparison, and Student's for many.
 
+use super::student;
 use crate::store;
 
 /// The chance that the truth lies beyond one given end of the interval.
 const TAIL: f64 = 0.025;
 const NORMAL_QUANTILE: f64 = 1.959_963_984_540_054;
+
+/// The fewest values whose ranks give such an interval. No verdict rests on fewer.
+pub const FEWEST_PAIRS: usize = 6;
 
 /// The exact distribution costs n³, and by this size the normal one is within a few ranks of 20,000.
 const LARGEST_EXACT: usize = 300;
@@ -27,6 +31,28 @@ impl Estimate {
     pub fn of_ratios(ratios: &[f64]) -> Option<Self> {
         let logarithms: Vec<f64> = ratios.iter().map(|ratio| ratio.ln()).collect();
         Some(Self::unrounded(&logarithms)?.map(|logarithm| round_off(logarithm.exp())))
+    }
+
+    /// The mean, with an interval that holds together with those of all the `comparisons` 95 times in 100, by
+    /// Bonferroni's adjustment. Six ranks can give no more than 97%, so this assumes a bell curve.
+    pub fn among(comparisons: usize, values: &[f64]) -> Option<Self> {
+        Some(Self::adjusted_mean(comparisons, values)?.map(round_off))
+    }
+
+    pub fn of_ratios_among(comparisons: usize, ratios: &[f64]) -> Option<Self> {
+        let logarithms: Vec<f64> = ratios.iter().map(|ratio| ratio.ln()).collect();
+        Some(Self::adjusted_mean(comparisons, &logarithms)?.map(|logarithm| round_off(logarithm.exp())))
+    }
+
+    fn adjusted_mean(comparisons: usize, values: &[f64]) -> Option<Self> {
+        let (count, n) = (values.len(), values.len() as f64);
+        let value = Some(values.iter().sum::<f64>() / n).filter(|mean| mean.is_finite())?;
+        let interval = (count >= FEWEST_PAIRS).then(|| {
+            let variance = values.iter().map(|other| (other - value).powi(2)).sum::<f64>() / (n - 1.0);
+            let reach = student::critical_value(count - 1, 2.0 * TAIL / comparisons as f64) * (variance / n).sqrt();
+            (value - reach, value + reach)
+        });
+        Some(Self { value, interval, count })
     }
 
     fn unrounded(values: &[f64]) -> Option<Self> {
@@ -81,7 +107,7 @@ fn critical_rank(count: usize) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use std::f64::consts::{PI, TAU};
+    use std::f64::consts::PI;
 
     use proptest::prelude::*;
 
@@ -125,7 +151,7 @@ mod tests {
         const TRUTH: f64 = 7.0;
         type Shape = fn(&mut Noise) -> f64;
         let shapes: [(&str, Shape); 4] = [
-            ("normal", |noise| 0.1 * (-2.0 * noise.uniform().ln()).sqrt() * (TAU * noise.uniform()).cos()),
+            ("normal", |noise| 0.1 * noise.normal()),
             ("heavy-tailed", |noise| (0.02 * (PI * (noise.uniform() - 0.5)).tan()).clamp(-9.0, 9.0)),
             ("skewed", |noise| -0.1 * noise.uniform().ln()),
             ("stalling", |noise| 0.01 * noise.uniform() + f64::from(noise.uniform() < 0.1)),
@@ -144,6 +170,17 @@ mod tests {
                 assert!((0.938..0.982).contains(&coverage), "{name} noise, {pairs} pairs: {coverage}");
             }
         }
+    }
+
+    #[test]
+    fn adjusted_intervals_all_hold_together_95_times_in_100() {
+        let mut noise = Noise::new(3);
+        let mut covers = || {
+            let (low, high) = Estimate::among(20, &[(); 6].map(|()| noise.normal())).unwrap().interval.unwrap();
+            low <= 0.0 && 0.0 <= high
+        };
+        let coverage = (0..1000).filter(|_| (0..20).all(|_| covers())).count();
+        assert!((930..=970).contains(&coverage), "{coverage}");
     }
 
     proptest! {

@@ -52,7 +52,7 @@ pub struct Payback<'a> {
 
 impl Payback<'_> {
     /// In trials' worth of work, or `None` if no amount is enough. Transfers may be paid once or may grow
-    /// with the work, and stored trials do not say which, so this is the larger of the two answers.
+    /// with the work, and a whole trial does not show which, so this is the larger of the two answers.
     pub fn trials(&self) -> Option<f64> {
         let [saved, saved_computing] =
             [self.fair, self.computing].map(|ratio| ratio.baseline_seconds - ratio.device_seconds);

@@ -11,6 +11,7 @@ mod paired;
 mod roofline;
 mod scaling;
 mod sentences;
+mod student;
 mod sweep;
 mod verdict;
 
@@ -20,7 +21,7 @@ pub mod synthetic;
 mod tests;
 
 pub use case::CaseTrials;
-pub use change::{Change, Direction, changes};
+pub use change::{Change, Direction, changes, count_comparisons};
 pub use claims::{JudgedClaim, Judgement, Metric};
 pub use group::{Clock, Group};
 pub use interval::{Estimate, median, round_off};

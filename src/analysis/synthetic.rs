@@ -17,6 +17,10 @@ impl Noise {
     pub fn uniform(&mut self) -> f64 {
         (f64::from(self.0.next_u32()) + 0.5) / 2f64.powi(32)
     }
+
+    pub fn normal(&mut self) -> f64 {
+        (-2.0 * self.uniform().ln()).sqrt() * (std::f64::consts::TAU * self.uniform()).cos()
+    }
 }
 
 pub const UNITS: [u64; 3] = [10, 100, 1000];
@@ -74,7 +78,7 @@ pub fn results(jitter: f64) -> Results {
         machines: vec![machine()],
         ..Run::default()
     };
-    Results { name: "synthetic".into(), run, trials, figures: figures() }
+    Results { name: "synthetic".into(), run, trials, superseded: Vec::new(), figures: figures() }
 }
 
 pub fn claim(metric: &str, device: &str, baseline: Option<&str>, low: f64, high: f64) -> Claim {
@@ -140,6 +144,7 @@ fn machine() -> Machine {
         cpu: "Synthetic CPU".into(),
         simd: "AVX2".into(),
         cores: 8,
+        hardware_threads: Some(8),
         os: "Linux".into(),
         gpus: vec![GpuModel {
             name: "Synthetic GPU".into(),
@@ -182,6 +187,7 @@ fn trial(units: u64, device: &str, kind: Kind, seed: u64, compute_seconds: f64) 
             setup_seconds: on_gpu * START_UP_SECONDS,
             steps: 1000,
             work_fraction: 1.0,
+            transfer_fraction: 1.0,
             samples: Vec::new(),
         }),
         scores: accuracy(4),

@@ -3,7 +3,7 @@
 use super::Verdict::*;
 use super::synthetic::{self, alter, claim, slow_down, stop};
 use super::*;
-use crate::store::{Claim, Over, Status, Timing};
+use crate::store::{Answer, Claim, Over, Status, Timing, Turn};
 
 fn verdicts(results: &Results, claim: usize) -> Vec<Verdict> {
     Analysis::new(results).claims[claim].judgements.iter().map(Judgement::verdict).collect()
@@ -28,7 +28,7 @@ fn a_range_is_judged_case_by_case_and_summed_up() {
     assert_eq!(
         claim.sentence(&claim.judgements[1]),
         "cuda-textbook took 1.05 s against 7.35 s on textbook-4, a speed-up of 7.00× (95% interval 7.00× to 7.00×); \
-         that is within the claim of 6.12× to 8.17×."
+         that is within the claim of 6.12× to 8.17× (5.94× to 8.42×, with a margin of 3%)."
     );
     assert_eq!(
         claim.summing_up(),
@@ -62,6 +62,55 @@ fn the_best_case_owns_up_to_a_failed_one() {
     let trial = results.trials.iter_mut().find(|trial| trial.case == "units=1000" && trial.device == "cuda");
     trial.unwrap().status = Status::Failed;
     assert!(Analysis::new(&results).claims[0].summing_up().contains("may lie in units=1000, which failed"));
+    assert_eq!(verdicts(&results, 0), [Inconclusive]);
+    results.trials.iter_mut().find(|trial| trial.device == "cpu").unwrap().answer = Some(Answer::Wrong);
+    assert_eq!(verdicts(&results, 0), [WrongAnswer]);
+}
+
+#[test]
+fn the_best_of_many_equal_cases_is_seldom_called_faster() {
+    let mut noise = synthetic::Noise::new(5);
+    let mut results = claiming(Claim {
+        over: Over::Best,
+        margin: Some(0.0),
+        ..claim("speedup", "cpu", Some("cpu-1"), 1.0, f64::INFINITY)
+    });
+    let (case, trials) = (results.run.experiment.cases[0].clone(), std::mem::take(&mut results.trials));
+    let names = Vec::from_iter((0..40).map(|number| number.to_string()));
+    results.run.experiment.cases =
+        names.iter().map(|name| crate::store::Case { name: name.clone(), ..case.clone() }).collect();
+    let pairs = trials.iter().filter(|trial| trial.case == case.name && trial.device.starts_with("cpu"));
+    results.trials =
+        pairs.flat_map(|trial| names.iter().map(|name| Trial { case: name.clone(), ..trial.clone() })).collect();
+    results.run.experiment.claims[0].cases = names;
+    let is_reproduced = |_: &usize| {
+        results
+            .trials
+            .iter_mut()
+            .for_each(|trial| trial.timed.as_mut().unwrap().seconds = (0.2 * noise.normal()).exp());
+        verdicts(&results, 0) == [Reproduced]
+    };
+    // With each case's own 95% interval it would be about 100.
+    let count = (0..200).filter(is_reproduced).count();
+    assert!(count <= 10, "{count}");
+}
+
+#[test]
+fn threads_that_share_cores_do_not_stand_for_as_many_cores() {
+    let mut results = synthetic::results(0.0);
+    results.run.machines[0].cores = 2;
+    assert_eq!(verdicts(&results, 0), [NotRun; 3]);
+    results.run.experiment.devices[1].smt = true;
+    assert_eq!(verdicts(&results, 0), [NotReproduced, Reproduced, Exceeded]);
+}
+
+#[test]
+fn the_cpus_steadiness_stands_beside_a_gpu_ratio() {
+    let mut results = synthetic::results(0.0);
+    alter(&mut results, "cpu", |trial| {
+        trial.turn = Some(Turn { probes: [1.0, 1.0 + trial.seed as f64 / 100.0], ..Turn::default() })
+    });
+    assert_eq!(Analysis::new(&results).cases[1].fair_ratio().unwrap().times(), "750 ms → 250 ms, CPU varied by 6%");
 }
 
 #[test]
@@ -137,7 +186,7 @@ fn a_score_that_is_no_number_never_passes() {
 }
 
 #[test]
-fn a_prefix_is_scaled_up_and_its_transfers_count_once() {
+fn a_prefix_is_scaled_up_and_so_are_transfers_that_grow() {
     let mut results = synthetic::results(0.0);
     alter(&mut results, "cuda-textbook", |trial| {
         let timed = trial.timed.as_mut().unwrap();
@@ -145,6 +194,8 @@ fn a_prefix_is_scaled_up_and_its_transfers_count_once() {
     });
     assert_eq!(measured(&results).value, 7.0);
     assert_eq!(Analysis::new(&results).cases[1].paper_style_ratio().unwrap().times(), "7.35 s → 1.05 s†");
+    alter(&mut results, "cuda-textbook", |trial| trial.timed.as_mut().unwrap().transfer_fraction = 0.1);
+    assert_eq!(measured(&results).value, 4.9);
 }
 
 #[test]
@@ -210,9 +261,22 @@ fn a_second_run_is_faster_slower_or_unclear() {
     alter(&mut new, "cpu", |trial| trial.machine = "other".into());
     alter(&mut new, "cuda-textbook", |trial| stop(trial, Status::Failed, "out of memory"));
     new.trials.retain(|trial| trial.device != "cuda" || trial.seed > 1);
-    let changes = changes(&Analysis::new(&old), &Analysis::new(&new));
+    let changes = changes(&Analysis::new(&old), &Analysis::new(&new), 18);
     let directions: Vec<_> = changes[..6].iter().map(|change| change.direction).collect();
     let unclear = ["within the noise", "run on different machines", "failed in the new run", "fewer than six pairs"];
     assert_eq!(directions[..2], [Direction::Faster, Direction::Slower]);
     assert_eq!(directions[2..], unclear.map(Direction::Unclear));
+}
+
+#[test]
+fn a_change_that_the_cpu_probe_shares_is_unclear() {
+    let [mut old, mut new] = [(); 2].map(|()| synthetic::results(0.02));
+    let probed = |seconds| Some(Turn { probes: [seconds; 2], ..Turn::default() });
+    old.trials.iter_mut().for_each(|trial| trial.turn = probed(1.0));
+    for trial in &mut new.trials {
+        trial.turn = probed(1.3);
+        slow_down(trial, if trial.device == "textbook-1" { 1.3 } else { 2.0 });
+    }
+    let changes = changes(&Analysis::new(&old), &Analysis::new(&new), 18);
+    assert!(matches!([changes[0].direction, changes[1].direction], [Direction::Unclear(_), Direction::Slower]));
 }

@@ -8,7 +8,8 @@ use crate::machine;
 
 pub fn run() -> ExitCode {
     let machine = machine::describe();
-    show(format!("CPU: {}, {} usable cores, {}", machine.cpu, machine.cores, machine.simd));
+    let (cores, threads) = (machine.cores, machine.threads());
+    show(format!("CPU: {}, {cores} usable cores with {threads} hardware threads, {}", machine.cpu, machine.simd));
     for (index, gpu) in machine.gpus.iter().enumerate() {
         show(format!(
             "GPU {index}: {}, compute capability {}, {} multiprocessors, {:.1} GiB",

@@ -1,5 +1,6 @@
 //! `repro report`.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -9,7 +10,7 @@ use indexmap::IndexMap;
 use super::{DEFAULT_OUT, show, tell};
 use crate::error::{Error, Result};
 use crate::report;
-use crate::store::{self, Lock, Results};
+use crate::store::{self, Experiment, Lock, Results};
 use crate::text::name_of;
 
 #[derive(clap::Args)]
@@ -43,6 +44,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if parts.is_empty() {
         return Err(Error::Input("none of the folders holds results".into()));
     }
+    let named = parts.iter().flat_map(|(name, sources)| sources.iter().map(move |source| (name, source)));
+    let incoming: Vec<_> =
+        named.map(|(name, source)| Ok((name, store::load(source)?.run.experiment))).collect::<Result<_>>()?;
+    check_files(&out, incoming.iter().map(|(name, experiment)| (name.as_str(), experiment)))?;
     for (name, sources) in &parts {
         let destination = out.join(name);
         if sources.iter().any(|source| resolved(source) != resolved(&destination)) {
@@ -61,6 +66,20 @@ pub fn check_out(out: &Path) -> Result<()> {
         return Err(Error::in_file(out, "is one experiment's folder; give --out the folder above it, or a new one"));
     }
     Ok(())
+}
+
+/// Refuses an `out` where the report on its experiments, and on the `incoming` ones, would overwrite a user's file.
+pub fn check_files<'a>(out: &Path, incoming: impl Iterator<Item = (&'a str, &'a Experiment)>) -> Result<()> {
+    report::check_page(out)?;
+    let mut checked = HashSet::new();
+    for (name, experiment) in incoming {
+        report::check_folder(&out.join(name), experiment)?;
+        checked.insert(out.join(name));
+    }
+    let others = store::experiment_folders(out).into_iter().flatten().filter(|folder| !checked.contains(folder));
+    // One that cannot be read is left out of the report.
+    let mut readable = others.filter_map(|folder| Some((store::load(&folder).ok()?, folder)));
+    readable.try_for_each(|(results, folder)| report::check_folder(&folder, &results.run.experiment))
 }
 
 /// The experiments under `folder`, or `folder` itself if it is one.

@@ -1,13 +1,15 @@
 //! `repro run`.
 
+use std::cell::RefCell;
 use std::env;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::{DEFAULT_OUT, experiments, show, status, tell};
 use crate::error::Result;
-use crate::runner::{self, Options};
-use crate::{machine, report};
+use crate::machine::{self, CpuProbe};
+use crate::runner::{self, Host, Options};
+use crate::{interrupt, process, report};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,6 +24,9 @@ pub struct Arguments {
     /// Set the stored trials aside, and run all again
     #[arg(long)]
     fresh: bool,
+    /// Keep the stored trials of devices that run a command, which are otherwise measured again
+    #[arg(long, overrides_with = "resume")]
+    resume: bool,
     /// Exit with status 1 if a device is skipped
     #[arg(long)]
     strict: bool,
@@ -38,13 +43,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         selection: arguments.experiments.selection(),
         save_weights: arguments.save_weights,
         fresh: arguments.fresh,
+        resume: arguments.resume,
         allow_commands: arguments.allow_commands,
         command: std::iter::once("repro".into()).chain(typed).collect(),
     };
-    let machine = machine::describe();
+    plans.iter().try_for_each(|plan| runner::check_folder(plan, &arguments.out, &options))?;
+    super::report::check_files(&arguments.out, plans.iter().map(|plan| (plan.name.as_str(), &plan.experiment)))?;
+    process::supervise();
+    interrupt::clean_up_on_signals();
+
+    let (machine, probe) = (machine::describe(), RefCell::new(CpuProbe::default()));
+    let host = Host { machine: &machine, probe: &|| probe.borrow_mut().seconds(), tell: &|note| tell(note) };
     let (mut failed, mut skipped) = (0, 0);
     for plan in plans {
-        let summary = runner::run(plan, &arguments.out, &machine, &options, &|note| tell(note))?;
+        let summary = runner::run(plan, &arguments.out, &options, &host)?;
         show(report::closing_table(&summary.results));
         failed += summary.failed;
         skipped += summary.skipped;

@@ -7,7 +7,7 @@ use cudarc::cublaslt::sys::{
     self, cublasLtMatmulDescAttributes_t as Setting, cublasLtMatmulPreferenceAttributes_t as Wish,
 };
 
-use super::{Buffer, Gpu, RawAddress as Address, libraries};
+use super::{Buffer, Gpu, RawAddress as Address, libraries, start_up};
 use crate::error::{Error, Result};
 use crate::target::Precision;
 
@@ -76,9 +76,10 @@ pub struct Product {
 
 impl Blas {
     pub fn new(gpu: &Gpu, precision: Precision) -> Result<Rc<Self>> {
-        libraries::cublaslt()?;
+        start_up::once("cuBLASLt", libraries::cublaslt)?;
         let workspace = Buffer::zeroed(gpu, WORKSPACE_BYTES)?;
-        let handle = Owned { raw: result::create_handle()?, destroy: result::destroy_handle };
+        let handle =
+            Owned { raw: start_up::once("cuBLASLt handle", result::create_handle)?, destroy: result::destroy_handle };
         Ok(Rc::new(Self { handle, workspace, precision, gpu: gpu.clone() }))
     }
 
@@ -110,8 +111,9 @@ impl Blas {
 
         let [a, b, out] = operands.each_ref().map(|(_, layout)| layout.raw);
         // SAFETY: every handle is alive.
-        let found =
-            unsafe { result::get_matmul_algo_heuristic(self.handle.raw, description.raw, a, b, out, out, wishes.raw) }?;
+        let found = start_up::once("cuBLASLt heuristics", || unsafe {
+            result::get_matmul_algo_heuristic(self.handle.raw, description.raw, a, b, out, out, wishes.raw)
+        })?;
         Ok(Product { description, operands, algorithm: found.algo, blas: self.clone() })
     }
 

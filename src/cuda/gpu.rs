@@ -1,15 +1,13 @@
 //! The cards in this machine, and an open handle on one.
 
-use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 use indexmap::IndexMap;
 
-use super::{libraries, monitor};
+use super::{libraries, monitor, start_up};
 use crate::error::{Error, Result};
 use crate::target::GpuModel;
 
@@ -49,12 +47,12 @@ pub struct Inventory {
 
 /// Lists the cards without opening one. The error says why CUDA is unusable, and the remedy.
 pub fn inventory() -> Result<Inventory> {
-    let cuda = libraries::driver()?.version;
+    let cuda = start_up::once("driver", libraries::driver)?.version;
     let versions = [
         ("driver", monitor::driver_version()),
         ("CUDA", Some(cuda)),
-        ("NVRTC", Some(libraries::nvrtc()?)),
-        ("cuBLASLt", libraries::cublaslt().ok()),
+        ("NVRTC", Some(start_up::once("NVRTC", libraries::nvrtc)?)),
+        ("cuBLASLt", start_up::once("cuBLASLt", libraries::cublaslt).ok()),
     ];
     let describe = |index| {
         let device = find(index)?;
@@ -101,29 +99,16 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn open(index: usize) -> Result<Self> {
-        let card = Card::query(find(index)?)?;
+        let card = Card::query(start_up::once("driver", || find(index))?)?;
         if card.architecture < Card::OLDEST_ARCHITECTURE {
             return Err(Error::Unavailable(format!(
                 "GPU {index} has compute capability {}; use a card of 7.5 (Turing) or later",
                 card.capability()
             )));
         }
-        libraries::nvrtc()?;
-        Ok(Self { stream: CudaContext::new(index)?.new_stream()?, card })
-    }
-
-    /// Opens the cards, and says what starting the driver and their contexts cost this process at first.
-    /// Later handles find them ready, but a program of their own would not.
-    pub fn open_with_start_up(indices: &[usize]) -> Result<(Vec<Self>, Duration)> {
-        static FIRST: Mutex<BTreeMap<usize, Duration>> = Mutex::new(BTreeMap::new());
-        let mut start_up = if indices.is_empty() { Duration::ZERO } else { libraries::driver()?.start_up };
-        let mut gpus = Vec::new();
-        for &index in indices {
-            let clock = Instant::now();
-            gpus.push(Self::open(index)?);
-            start_up += *FIRST.lock().unwrap_or_else(PoisonError::into_inner).entry(index).or_insert(clock.elapsed());
-        }
-        Ok((gpus, start_up))
+        start_up::once("NVRTC", libraries::nvrtc)?;
+        let context = start_up::once(&format!("context {index}"), || CudaContext::new(index))?;
+        Ok(Self { stream: context.new_stream()?, card })
     }
 
     /// The same card with a stream of its own.

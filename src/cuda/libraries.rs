@@ -8,7 +8,6 @@ mod search;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{DriverError, result::device};
@@ -33,14 +32,12 @@ pub struct Driver {
     pub version: String,
     /// The same as a number: 12030 for 12.3.
     pub number: i32,
-    pub start_up: Duration,
 }
 
 /// Starts the driver, once.
 pub fn driver() -> Result<Driver> {
     static FOUND: OnceLock<Result<Driver>> = OnceLock::new();
     let start = || {
-        let clock = Instant::now();
         // SAFETY: this loads NVIDIA's own library, whose initialisers have no preconditions.
         if !unsafe { driver::sys::is_culib_present() } {
             return Err(
@@ -55,7 +52,7 @@ pub fn driver() -> Result<Driver> {
             return Err(format!("the NVIDIA driver supports only CUDA {version}; update it to 525 or later"));
         }
         driver::result::init().map_err(refusal_to_start)?;
-        Ok(Driver { version, number, start_up: clock.elapsed() })
+        Ok(Driver { version, number })
     };
     FOUND.get_or_init(|| start().map_err(Error::Unavailable)).clone()
 }

@@ -18,6 +18,7 @@ pub mod monitor;
 mod nccl;
 mod program;
 mod signature;
+pub mod start_up;
 mod stopwatch;
 mod trace;
 

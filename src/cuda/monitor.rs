@@ -21,6 +21,9 @@ const SHORTEST_ENERGY_SPAN: Duration = Duration::from_secs(1);
 
 const BUSY_PERCENT: u32 = 20;
 
+/// NVML averages over as much as a second, so our own last experiment can show for two.
+const UTILISATION_LAG: Duration = Duration::from_millis(2200);
+
 fn nvml() -> Option<&'static Nvml> {
     static LIBRARY: OnceLock<Option<Nvml>> = OnceLock::new();
     LIBRARY.get_or_init(|| Nvml::init().ok()).as_ref()
@@ -34,9 +37,14 @@ pub(super) fn driver_version() -> Option<String> {
     nvml()?.sys_driver_version().ok()
 }
 
-/// To be asked before this process gives the card any work.
+/// To be asked while this process gives the card no work.
 pub fn busy_warning(gpu: usize) -> Option<String> {
-    let percent = device(gpu)?.utilization_rates().ok()?.gpu;
+    let (device, clock) = (device(gpu)?, Instant::now());
+    let mut percent = device.utilization_rates().ok()?.gpu;
+    while percent >= BUSY_PERCENT && clock.elapsed() < UTILISATION_LAG {
+        thread::sleep(PERIOD);
+        percent = device.utilization_rates().ok()?.gpu;
+    }
     (percent >= BUSY_PERCENT).then(|| {
         format!(
             "GPU {gpu} was {percent}% busy before the run, so its times may be too long; stop what nvidia-smi lists"

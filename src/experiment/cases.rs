@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::Override;
+use super::limits::{MAX_CASES, MAX_SWEPT_KEYS, check_bytes};
 use crate::error::{Error, Result};
-use crate::settings::{Node, Table, Value};
+use crate::settings::{Node, Table, Value, check_key};
 use crate::text::suggest;
 
 const DEFAULT_NAME: &str = "default";
-const MAX_CASES: usize = 10_000;
 
 pub struct Variant {
     pub name: String,
@@ -52,9 +52,9 @@ pub fn expand(root: Table, tables: &[&str], overrides: &[Override]) -> Result<Ve
     let base = Node::new("", Value::Table(entries.collect()), &root.require("workload")?.place.whole());
 
     let cases = root.items("case")?;
-    let mut variants = Vec::new();
+    let (mut variants, mut bytes) = (Vec::new(), 0);
     if cases.is_empty() {
-        sweep(None, &base, &axes(&[root.get("sweep")], &overrides)?, &overrides, &mut variants)?;
+        sweep(None, &base, &axes(&[root.get("sweep")], &overrides)?, &overrides, &mut variants, &mut bytes)?;
     }
     let mut families = HashSet::new();
     for case in cases {
@@ -69,7 +69,7 @@ pub fn expand(root: Table, tables: &[&str], overrides: &[Override]) -> Result<Ve
         let mut settings = base.clone();
         settings.lay(&case)?;
         let axes = axes(&[root.get("sweep"), own_sweep.as_ref()], &overrides)?;
-        sweep(Some(name.label()?), &settings, &axes, &overrides, &mut variants)?;
+        sweep(Some(name.label()?), &settings, &axes, &overrides, &mut variants, &mut bytes)?;
     }
 
     let mut names = HashSet::new();
@@ -85,12 +85,10 @@ pub fn expand(root: Table, tables: &[&str], overrides: &[Override]) -> Result<Ve
 /// The cases that a list names, one by one or by family. One that the command line did away with is passed over.
 pub fn named(list: &Node, variants: &[Variant]) -> Result<Vec<String>> {
     let mut chosen = HashSet::new();
+    let known: HashSet<&String> = variants.iter().flat_map(|variant| [&variant.name, &variant.family]).collect();
     for item in list.list()? {
         let name = item.text()?;
-        if !variants
-            .iter()
-            .any(|variant| variant.name == name || variant.family == name || variant.may_have_been(&name))
-        {
+        if !known.contains(&name) && !variants.iter().any(|variant| variant.may_have_been(&name)) {
             let names: Vec<&str> = variants.iter().map(|variant| variant.name.as_str()).collect();
             return Err(item.error(format!("there is no case `{name}`; {}", suggest(&name, &names))));
         }
@@ -119,12 +117,18 @@ pub fn flatten_sweep(owner: &mut Node) {
 
 /// The keys of `sweeps`, later ones winning, less those that an override fixes.
 fn axes<'a>(sweeps: &[Option<&'a Node>], overrides: &[&Override]) -> Result<Sweep<'a>> {
-    let mut lists = IndexMap::new();
+    let mut lists: IndexMap<&String, &Node> = IndexMap::new();
     for sweep in sweeps.iter().flatten() {
         lists.extend(sweep.entries()?);
     }
     let mut sweep = Sweep::default();
+    if let Some((_, extra)) = lists.get_index(MAX_SWEPT_KEYS) {
+        return Err(extra
+            .key_place
+            .error(format!("the sweep passes the limit of {MAX_SWEPT_KEYS} keys; set the fixed ones outside it")));
+    }
     for (key, list) in lists {
+        check_key(key, &list.key_place)?;
         let axis = Axis { path: key.split('.').map(String::from).collect(), values: list.filled_list()? };
         let mut seen = HashSet::new();
         for (index, value) in axis.values.iter().enumerate() {
@@ -148,37 +152,43 @@ fn axes<'a>(sweeps: &[Option<&'a Node>], overrides: &[&Override]) -> Result<Swee
     Ok(sweep)
 }
 
-/// Adds a variant for every combination of the axes' values.
+/// Adds a variant for every combination of the axes' values, and their size to `bytes`.
 fn sweep(
     family: Option<String>,
     base: &Node,
     Sweep { axes, is_overridden }: &Sweep,
     overrides: &[&Override],
     variants: &mut Vec<Variant>,
+    bytes: &mut usize,
 ) -> Result<()> {
     let combinations = axes.iter().fold(1usize, |count, axis| count.saturating_mul(axis.values.len()));
+    let place = axes.first().map_or(&base.place, |axis| &axis.values[0].key_place);
     if combinations > MAX_CASES - variants.len() {
-        let place = axes.first().map_or(&base.place, |axis| &axis.values[0].key_place);
         return Err(place.error(format!("the experiment passes the limit of {MAX_CASES} cases; sweep fewer values")));
     }
     // An override wins, but one that replaces a whole list must leave room for a sweep inside that list.
     let (before, after): (Vec<&Override>, Vec<&Override>) =
         overrides.iter().partition(|change| axes.iter().any(|axis| axis.path.starts_with(&change.path)));
+    let short_keys: Vec<String> = axes.iter().map(|axis| axis.short_key(axes)).collect();
     for combination in 0..combinations {
         let mut settings = base.clone();
         before.iter().try_for_each(|change| settings.assign(&change.path, &change.value))?;
         let (mut parts, mut swept) = (Vec::from_iter(family.clone()), IndexMap::new());
-        let mut period = combinations;
-        for axis in axes {
+        let (mut period, mut swept_bytes) = (combinations, 0);
+        for (axis, short_key) in axes.iter().zip(&short_keys) {
             period /= axis.values.len();
             let index = combination / period % axis.values.len();
             settings.assign(&axis.path, &axis.values[index])?;
-            parts.push(format!("{}={}", axis.short_key(axes), axis.label(index)));
+            swept_bytes += axis.values[index].bytes();
+            parts.push(format!("{short_key}={}", axis.label(index)));
             swept.insert(axis.path.join("."), axis.values[index].to_json());
         }
         after.iter().try_for_each(|change| settings.assign(&change.path, &change.value))?;
         let name = if parts.is_empty() { DEFAULT_NAME.into() } else { parts.join(",") };
         let family = family.clone().unwrap_or(DEFAULT_NAME.into());
+        // A swept value is also kept as JSON.
+        *bytes += settings.bytes() + swept_bytes + name.len() + family.len();
+        check_bytes(*bytes, place)?;
         variants.push(Variant { name, family, swept, settings, is_renamed: *is_overridden });
     }
     Ok(())

@@ -7,10 +7,12 @@ use crate::store::{Claim, Experiment, Over, Timing};
 use crate::text::suggest;
 
 #[rustfmt::skip]
-const KEYS: [&str; 16] = [
-    "source", "metric", "device", "baseline", "range", "value", "tolerance", "at_least", "at_most",
-    "over", "cases", "timing", "not_run", "quote", "hardware", "assumptions",
+const KEYS: [&str; 18] = [
+    "source", "metric", "device", "baseline", "range", "value", "tolerance", "at_least", "at_most", "up_to",
+    "margin", "over", "cases", "timing", "not_run", "quote", "hardware", "assumptions",
 ];
+/// "Up to 80×" is read as 80, give or take this share of it.
+const UP_TO_SHARE: f64 = 0.1;
 const OVER: [(&str, Over); 2] = [("each", Over::Each), ("best", Over::Best)];
 const TIMINGS: [(&str, Timing); 2] = [("total", Timing::Total), ("compute", Timing::Compute)];
 
@@ -24,6 +26,7 @@ pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Resul
         }
     };
     let (low, high) = range(table)?;
+    let (up_to, over) = (table.optional("up_to", Node::number)?, table.optional("over", |node| node.choice(&OVER))?);
     let claim = Claim {
         source: table.require("source")?.text()?,
         metric: table.require("metric")?.label()?,
@@ -31,7 +34,9 @@ pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Resul
         baseline: table.optional("baseline", device)?,
         low,
         high,
-        over: table.optional("over", |node| node.choice(&OVER))?.unwrap_or_default(),
+        up_to,
+        margin: table.optional("margin", |node| node.between(0.0, 1.0))?,
+        over: over.or(up_to.map(|_| Over::Best)).unwrap_or_default(),
         cases: match table.get("cases") {
             Some(list) => list.filled_list().and_then(|_| cases::named(list, variants))?,
             None => variants.iter().map(|variant| variant.name.clone()).collect(),
@@ -51,20 +56,42 @@ pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Resul
     }
     check_metric(&claim, table.require("metric")?, experiment)?;
     if low.is_none() && high.is_none() {
-        return Err(
-            node.error("the claim has no figure; add `range`, `value` with `tolerance`, `at_least` or `at_most`")
-        );
+        return Err(node.error(
+            "the claim has no figure; add `range`, `value` with `tolerance`, `at_least`, `at_most` or `up_to`",
+        ));
     }
     if claim.metric == "speedup" && high.is_some_and(|high| high <= 0.0) {
         return Err(node.error("a speed-up is a ratio of times, and so above 0; write \"15% faster\" as 1.15"));
     }
-    Ok(claim)
+    for (key, is_misplaced, fault) in [
+        ("margin", claim.margin().is_none(), "only a ratio has a margin; remove it, and widen the range instead"),
+        ("over", up_to.is_some() && claim.over != Over::Best, "`up_to` is about the best case; remove `over`"),
+        (
+            "up_to",
+            claim.is_upwards().is_none(),
+            "`up_to` claims a gain or a loss against a baseline; for anything else give a `range` with over = \"best\"",
+        ),
+    ] {
+        if let Some(misplaced) = table.get(key).filter(|_| is_misplaced) {
+            return Err(misplaced.error(fault));
+        }
+    }
+    match claim.flaw() {
+        Some(flaw) => Err(ways(table).next().unwrap_or(node).error(flaw)),
+        None => Ok(claim),
+    }
+}
+
+/// The keys that give the figure.
+fn ways(table: Table<'_>) -> impl Iterator<Item = &Node> {
+    let either = |one, other| table.get(one).or(table.get(other));
+    [table.get("range"), either("value", "tolerance"), either("at_least", "at_most"), table.get("up_to")]
+        .into_iter()
+        .flatten()
 }
 
 fn range(table: Table) -> Result<(Option<f64>, Option<f64>)> {
-    let either = |one, other| table.get(one).or(table.get(other));
-    let mut ways =
-        [table.get("range"), either("value", "tolerance"), either("at_least", "at_most")].into_iter().flatten();
+    let mut ways = ways(table);
     let Some(given) = ways.next() else { return Ok((None, None)) };
     if let Some(second) = ways.next() {
         return Err(second
@@ -76,7 +103,9 @@ fn range(table: Table) -> Result<(Option<f64>, Option<f64>)> {
             [low, high] => (Some(low.number()?), Some(high.number()?)),
             _ => return Err(range.error("`range` must hold two numbers: [low, high]")),
         }
-    } else if either("value", "tolerance").is_some() {
+    } else if let Some(figure) = table.optional("up_to", Node::number)? {
+        (Some(figure - UP_TO_SHARE * figure.abs()), Some(figure + UP_TO_SHARE * figure.abs()))
+    } else if table.get("value").or(table.get("tolerance")).is_some() {
         let (value, tolerance) = (table.require("value")?.number()?, table.require("tolerance")?.not_negative()?);
         (Some(value - tolerance), Some(value + tolerance))
     } else {

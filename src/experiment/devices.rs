@@ -1,5 +1,7 @@
 //! The `[[device]]` tables.
 
+use std::collections::HashSet;
+
 use super::cases::{self, Variant};
 use super::splitting;
 use crate::error::Result;
@@ -9,8 +11,8 @@ use crate::target::{Engine, Precision};
 use crate::workloads::Workload;
 
 #[rustfmt::skip]
-const KEYS: [&str; 14] = [
-    "name", "kind", "engine", "threads", "precision", "gpu", "gpus", "spread", "streams", "stream_per",
+const KEYS: [&str; 15] = [
+    "name", "kind", "engine", "threads", "smt", "precision", "gpu", "gpus", "spread", "streams", "stream_per",
     "prefix_items", "finish_cases", "command", "time_limit",
 ];
 const KINDS: [(&str, Kind); 3] = [("cpu", Kind::Cpu), ("cuda", Kind::Cuda), ("external", Kind::External)];
@@ -20,10 +22,10 @@ const DEFAULT_TIME_LIMIT: f64 = 600.0;
 const MAX_TIME_LIMIT: f64 = 1e7;
 
 pub fn read(root: Table, workload: &dyn Workload, variants: &[Variant]) -> Result<Vec<Device>> {
-    let mut devices: Vec<Device> = Vec::new();
+    let (mut devices, mut names) = (Vec::new(), HashSet::new());
     for node in root.require("device")?.filled_list()? {
         let device = read_one(node, workload, variants)?;
-        if devices.iter().any(|other| other.name == device.name) {
+        if !names.insert(device.name.clone()) {
             return Err(node.require("name")?.error(format!("two devices are named `{}`; rename one", device.name)));
         }
         variants.iter().try_for_each(|variant| workload.validate_device(node, &variant.settings))?;
@@ -43,6 +45,7 @@ fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Resul
     let own_cuda = |key| (key, kind == Kind::Cuda && !is_command, "cuda devices that run our own engines");
     for (key, fits, owners) in [
         ("threads", kind != Kind::Cuda, "cpu and external devices"),
+        ("smt", kind != Kind::Cuda, "cpu and external devices"),
         ("gpu", kind == Kind::Cuda, "cuda devices"),
         own_cuda("gpus"),
         own_cuda("spread"),
@@ -63,6 +66,7 @@ fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Resul
         kind,
         engine: table.optional("engine", |node| node.choice(&ENGINES))?.unwrap_or_default(),
         threads: table.optional("threads", Node::count)?,
+        smt: table.optional("smt", Node::flag)?.unwrap_or(false),
         precision,
         gpu: table.optional("gpu", |node| node.integer(0..=usize::MAX))?.unwrap_or(0),
         prefix_items: table.optional("prefix_items", Node::count)?,

@@ -3,6 +3,7 @@
 mod cases;
 mod claims;
 mod devices;
+mod limits;
 mod overrides;
 mod programs;
 mod splitting;
@@ -18,16 +19,28 @@ pub use overrides::{Override, Overrides};
 use self::cases::Variant;
 use crate::error::{Error, Result};
 use crate::settings::{Node, Table};
-use crate::store::{self, Case, Experiment, Quantity};
+use crate::store::{self, Case, Experiment, MAX_SEEDS, Quantity};
 use crate::workloads::{self, Absent, Job, Workload};
 use crate::{hash, text};
 
-const KEYS: [&str; 10] =
-    ["title", "workload", "assumptions", "seeds", "repeat_seconds", "case", "sweep", "device", "claim", "full"];
+const KEYS: [&str; 11] = [
+    "title",
+    "workload",
+    "assumptions",
+    "seeds",
+    "repeat_seconds",
+    "reruns",
+    "case",
+    "sweep",
+    "device",
+    "claim",
+    "full",
+];
 /// Six pairs are the fewest that give a verdict.
 const DEFAULT_SEEDS: [u64; 6] = [1, 2, 3, 4, 5, 6];
 const DEFAULT_REPEAT_SECONDS: f64 = 0.25;
-const MAX_TRIALS: usize = 1_000_000;
+const DEFAULT_RERUNS: usize = 2;
+const MAX_RERUNS: usize = 10;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 pub struct Plan {
@@ -38,6 +51,8 @@ pub struct Plan {
     pub experiment: Experiment,
     /// How long a short trial may go on repeating.
     pub repeat_seconds: f64,
+    /// How often a seed may be run again, when its devices met different conditions.
+    pub reruns: usize,
     /// One for each of the experiment's cases.
     pub jobs: Vec<Box<dyn Job>>,
     pub has_full_table: bool,
@@ -49,6 +64,7 @@ struct Draft {
     /// All but the cases.
     experiment: Experiment,
     repeat_seconds: f64,
+    reruns: usize,
     variants: Vec<Variant>,
 }
 
@@ -63,7 +79,7 @@ impl Plan {
             return Err(Error::in_file(path, format!("the name `{name}` is reserved; rename the file")));
         }
         let document = Node::parse_file(path, text)?;
-        let Draft { mut workload, mut experiment, repeat_seconds, variants } =
+        let Draft { mut workload, mut experiment, repeat_seconds, reruns, variants } =
             Draft::read(&document, &name, overrides.full, &overrides.values)?;
         let has_full_table = document.get("full").is_some();
         if !overrides.full && has_full_table {
@@ -95,7 +111,7 @@ impl Plan {
             });
             jobs.push(job);
         }
-        Ok(Self { name: text::file_name(&name), folder, experiment, repeat_seconds, jobs, has_full_table })
+        Ok(Self { name: text::file_name(&name), folder, experiment, repeat_seconds, reruns, jobs, has_full_table })
     }
 
     pub fn data_hash(&self) -> String {
@@ -113,6 +129,8 @@ impl Draft {
         overrides.iter().try_for_each(|change| change.check_first_key(&keys))?;
         let root = document.table(&keys)?;
         let variants = cases::expand(root, workload.tables(), overrides)?;
+        let seeds = seeds(root)?;
+        limits::check_plan(&document, &variants, seeds.len())?;
 
         let (mut scores, mut measures) = (Vec::new(), Vec::new());
         for variant in &variants {
@@ -124,7 +142,7 @@ impl Draft {
             title: root.optional("title", Node::text)?.unwrap_or_else(|| name.into()),
             workload: root.require("workload")?.text()?,
             assumptions: root.optional("assumptions", Node::text)?,
-            seeds: seeds(root)?,
+            seeds,
             devices: devices::read(root, workload.as_ref(), &variants)?,
             overridden: overrides::bearing_on_verdicts(full, overrides),
             scores,
@@ -134,12 +152,9 @@ impl Draft {
         let claims = root.items("claim")?.iter().map(|claim| claims::read(claim, &experiment, &variants));
         experiment.claims = claims.collect::<Result<_>>()?;
 
-        let trials = variants.len() * experiment.devices.len() * experiment.seeds.len();
-        if trials > MAX_TRIALS {
-            return Err(document.error(format!("{trials} trials pass the limit of {MAX_TRIALS}; split the experiment")));
-        }
+        let reruns = root.optional("reruns", |node| node.integer(0..=MAX_RERUNS))?.unwrap_or(DEFAULT_RERUNS);
         let repeat_seconds = root.optional("repeat_seconds", Node::not_negative)?.unwrap_or(DEFAULT_REPEAT_SECONDS);
-        Ok(Self { workload, experiment, repeat_seconds, variants })
+        Ok(Self { workload, experiment, repeat_seconds, reruns, variants })
     }
 }
 
@@ -154,6 +169,9 @@ fn workload_of(document: &Node) -> Result<Box<dyn Workload>> {
 
 fn seeds(root: Table) -> Result<Vec<u64>> {
     let Some(list) = root.get("seeds") else { return Ok(DEFAULT_SEEDS.into()) };
+    if let Some(extra) = list.list()?.get(MAX_SEEDS) {
+        return Err(extra.error(format!("the experiment passes the limit of {MAX_SEEDS} seeds; list fewer")));
+    }
     let mut seeds = IndexSet::new();
     for item in list.filled_list()? {
         let seed = item.integer(0..=usize::MAX)?;

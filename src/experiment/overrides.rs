@@ -6,10 +6,10 @@ use indexmap::IndexSet;
 
 use super::{KEYS, cases};
 use crate::error::Result;
-use crate::settings::{Node, Place, Value};
+use crate::settings::{Node, Place, Value, check_key};
 
 /// Keys that leave the work, the devices and the claims as they are.
-const HARMLESS: [&str; 4] = ["title", "assumptions", "seeds", "repeat_seconds"];
+const HARMLESS: [&str; 5] = ["title", "assumptions", "seeds", "repeat_seconds", "reruns"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {
@@ -37,6 +37,7 @@ impl Override {
                     }
                     path.push(std::mem::take(&mut part).trim().to_owned());
                     if character == '=' {
+                        check_key(&path.join("."), &place)?;
                         return Ok(Self::new(path, Node::parse_argument(argument[at + 1..].trim(), &place)?));
                     }
                 }

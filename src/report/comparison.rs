@@ -2,7 +2,7 @@
 
 use super::sections::ratio;
 use super::table::{Cell, Table, one_line};
-use crate::analysis::{Analysis, Change, Direction, changes, numbers};
+use crate::analysis::{Analysis, Change, Direction, changes, count_comparisons, numbers};
 use crate::error::{Error, Result};
 use crate::store::Results;
 
@@ -21,13 +21,14 @@ pub fn comparison(old: &[Results], new: &[Results]) -> Result<Comparison> {
     let mut text = String::new();
     let mut directions = Vec::new();
     let (mut any_in_common, mut any_broke) = (false, false);
-    for (old, new) in &pairs {
-        let (before, after) = (Analysis::new(old), Analysis::new(new));
+    let analyses: Vec<_> = pairs.iter().map(|(old, new)| (Analysis::new(old), Analysis::new(new))).collect();
+    let comparisons = analyses.iter().map(|(before, after)| count_comparisons(before, after)).sum();
+    for (before, after) in &analyses {
         any_in_common |= after.groups().any(|group| before.counterpart(group).is_some());
-        let changes = changes(&before, &after);
+        let changes = changes(before, after, comparisons);
         any_broke |= changes.iter().any(|change| change.broke);
         directions.extend(changes.iter().map(|change| change.direction));
-        text += &format!("{}\n{}\n", one_line(&new.name), change_table(&changes).plain());
+        text += &format!("{}\n{}\n", one_line(&after.results.name), change_table(&changes).plain());
     }
     if !any_in_common {
         let remedy = "compare two runs of the same experiment";
@@ -39,6 +40,9 @@ pub fn comparison(old: &[Results], new: &[Results]) -> Result<Comparison> {
         for alone in experiments.iter().filter(|results| !is_paired(results)) {
             text += &format!("{} is only in the {side} run.\n", one_line(&alone.name));
         }
+    }
+    if comparisons > 1 {
+        text += &format!("The intervals are widened so that all {comparisons} hold together 95 times in 100.\n");
     }
     let count = |direction| directions.iter().filter(|&&other| other == direction).count();
     let (faster, slower) = (count(Direction::Faster), count(Direction::Slower));

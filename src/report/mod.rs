@@ -14,6 +14,7 @@ mod terminal;
 mod tests;
 
 pub use comparison::comparison;
+pub use files::{check_folder, check_page};
 pub use terminal::closing_table;
 
 use std::path::Path;
@@ -38,14 +39,14 @@ pub fn write(out: &Path, experiments: &[Results]) -> Result<()> {
         chapters.push(chapter);
     }
     let html = Page { chapters }.render().map_err(|error| Error::Failed(format!("cannot make the report: {error}")))?;
-    files::replace(&out.join("report.html"), html.as_bytes())
+    files::PAGE.write(out, html.as_bytes())
 }
 
 fn write_folder(folder: &Path, analysis: &Analysis, chapter: &Chapter) -> Result<()> {
-    files::replace(&folder.join("summary.csv"), &sheets::summary(analysis)?)?;
-    files::replace(&folder.join("claims.csv"), &sheets::claims(analysis)?)?;
+    files::SUMMARY.write(folder, &sheets::summary(analysis)?)?;
+    files::CLAIMS.write(folder, &sheets::claims(analysis)?)?;
     let exported = |format: fn(&Table) -> String| chapter.tables().map(format).collect::<Vec<_>>().join("\n");
-    files::replace(&folder.join("tables.md"), exported(Table::markdown).as_bytes())?;
-    files::replace(&folder.join("tables.tex"), (table::LATEX_HEADER.to_owned() + &exported(Table::latex)).as_bytes())?;
+    files::MARKDOWN.write(folder, (files::MARKDOWN_SIGNATURE.to_owned() + &exported(Table::markdown)).as_bytes())?;
+    files::LATEX.write(folder, (table::LATEX_HEADER.to_owned() + &exported(Table::latex)).as_bytes())?;
     files::replace_plots(folder, chapter.plots())
 }

@@ -8,7 +8,8 @@ use crate::store::{Experiment, SUMMARY_COLUMNS};
 use crate::text::csv_cell;
 
 const CLAIM_COLUMNS: &str = "source,metric,case,measured,low,high,verdict,\
-    device,baseline,claimed_low,claimed_high,pairs,device_seconds,baseline_seconds,seed_spread,sentence";
+    device,baseline,claimed_low,claimed_high,pairs,device_seconds,baseline_seconds,seed_spread,sentence,\
+    margin,checked_against,cpu_probe_spread_percent";
 
 pub fn summary(analysis: &Analysis) -> Result<Vec<u8>> {
     let experiment = analysis.experiment;
@@ -43,6 +44,7 @@ fn summary_row<'a>(experiment: &Experiment, case: &CaseTrials<'a>, group: &Group
     row.push(number(group.seed_spread(accuracy)));
     row.extend(estimated(case.scaling(group).map(|scaling| scaling.efficiency)));
     row.push(number(group.communication_percent()));
+    row.push(number(group.cpu_spread().map(|share| 100.0 * share)));
     for quantity in experiment.scores.iter().chain(&experiment.measures) {
         row.extend(with_interval(group.median(&quantity.column), group.typical(&quantity.column)));
     }
@@ -62,6 +64,9 @@ pub fn claims(analysis: &Analysis) -> Result<Vec<u8>> {
             row.push(judgement.measured.map_or(0, |measured| measured.count).to_string());
             row.extend([seconds(|speedup| speedup.device_seconds), seconds(|speedup| speedup.baseline_seconds)]);
             row.extend([number(judgement.seed_spread), csv_cell(&judged.sentence(judgement))]);
+            let cpu_spread = judgement.speedup.and_then(|speedup| speedup.cpu_spread).map(|share| 100.0 * share);
+            let margin = claim.margin().filter(|_| claim.is_upwards().is_some());
+            row.extend([number(margin), csv_cell(&judgement.checks()), number(cpu_spread)]);
             row
         })
     });

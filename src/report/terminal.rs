@@ -8,7 +8,8 @@ use crate::store::{Results, Status};
 pub fn closing_table(results: &Results) -> String {
     let analysis = Analysis::new(results);
     let score = analysis.experiment.scores.first();
-    let mut table = Table::new("", &["case", "device"], &["time", "a step", "speed-up (95%)", "over"]).grouped();
+    let mut table =
+        Table::new("", &["case", "device"], &["time", "a step", "speed-up (95%)", "over", "CPU varied by"]).grouped();
     table.columns[5].numeric = false;
     table.columns.extend(Table::new("", &[], &[score.map_or("", |score| &score.column)]).columns);
     for case in &analysis.cases {
@@ -25,11 +26,12 @@ pub fn closing_table(results: &Results) -> String {
                     group.median("step_us").map(|step| numbers::duration(step / 1e6).into()),
                     speedup.map(|speedup| ratio(&speedup.ratio)),
                     speedup.map(|speedup| speedup.baseline.into()),
+                    speedup.and_then(|speedup| speedup.cpu_spread).map(|share| numbers::percent(share).into()),
                     score.and_then(|score| group.median(&score.column)).map(|score| numbers::score(score).into()),
                 ];
                 row.extend(cells.map(Option::unwrap_or_default));
             } else {
-                row.push("failed".into());
+                row.push(group.failure().into());
             }
             table.push(row);
         }

@@ -140,6 +140,17 @@ fn only_our_own_stale_plots_are_removed() {
 }
 
 #[test]
+fn every_plots_name_is_foreseen() {
+    let mut results = synthetic::results(0.1);
+    synthetic::replicate(&mut results, "cuda-textbook", 1.0, 0.0);
+    synthetic::replicate(&mut results, "cuda", 2.0, 0.0);
+    let names =
+        entries(&written(&results).path().join("synthetic")).into_iter().map(|path| crate::text::name_of(&path));
+    let plots = Vec::from_iter(names.filter_map(|name| Some(name.strip_suffix(".svg")?.to_owned())));
+    assert!(plots.len() > 15 && plots.iter().all(|name| files::may_draw(name, &results.run.experiment)), "{plots:?}");
+}
+
+#[test]
 fn hostile_names_stay_text_in_every_file() {
     let out = written(&hostile());
     let (folders, pages): (Vec<_>, Vec<_>) = entries(out.path()).into_iter().partition(|path| path.is_dir());

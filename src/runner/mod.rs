@@ -1,27 +1,30 @@
-//! Runs a plan's trials and stores each as it ends. It knows workloads only through their interface.
+//! Runs a plan's trials and stores each seed's as they end. It knows workloads only through their interface.
 
+mod answers;
 mod cards;
+mod case_run;
 mod ceilings;
+mod device_run;
 mod repeats;
-mod seat;
+mod round;
 mod selection;
 #[cfg(test)]
 mod tests;
 
+use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use indexmap::IndexSet;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use self::seat::{Finished, Seat};
+use self::answers::Questions;
 pub use self::selection::Selection;
 use crate::error::Result;
 use crate::experiment::Plan;
 use crate::store::{
-    Attachment, Case, Device, Experiment, FORMAT_VERSION, Folder, Keep, Machine, Results, Run, Status, Trial,
+    self, Attachment, Device, Experiment, FORMAT_VERSION, Folder, Keep, Machine, Results, Run, Status, Trial,
 };
-use crate::workloads::{Evidence, Job};
 use crate::{cuda, hash, machine};
 
 #[derive(Debug, Clone, Default)]
@@ -29,6 +32,8 @@ pub struct Options {
     pub selection: Selection,
     pub save_weights: bool,
     pub fresh: bool,
+    /// Keep the stored trials of devices that run a command.
+    pub resume: bool,
     pub allow_commands: bool,
     /// The arguments that repeat the run.
     pub command: Vec<String>,
@@ -41,19 +46,54 @@ pub struct Summary {
     pub skipped: usize,
 }
 
+/// Where a run takes place.
+pub struct Host<'a> {
+    pub machine: &'a Machine,
+    /// The seconds that the CPU takes just now over a fixed piece of work.
+    pub probe: &'a dyn Fn() -> f64,
+    /// Receives what the user should know at once, such as that the run is being resumed.
+    pub tell: &'a dyn Fn(&str),
+}
+
 /// What stays the same for all of an experiment's trials.
 struct Context<'a> {
     experiment: &'a Experiment,
     folder: &'a Path,
     repeat_seconds: f64,
+    reruns: usize,
     machine: &'a Machine,
     options: &'a Options,
+    sitting: String,
+    questions: &'a Questions<'a>,
+    probe: &'a dyn Fn() -> f64,
+    tell: &'a dyn Fn(&str),
+    progress: &'a ProgressBar,
+    /// Whether the user has been told that stored trials are timed again.
+    has_retired: Cell<bool>,
 }
 
-/// `tell` receives what the user should know at once, such as that the run is being resumed.
-pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &dyn Fn(&str)) -> Result<Summary> {
+/// Refuses a plan whose trials would be stored over a user's files.
+pub fn check_folder(plan: &Plan, out: &Path, options: &Options) -> Result<()> {
+    let (folder, experiment) = (out.join(&plan.name), &plan.experiment);
+    store::check_records(&folder)?;
+    for (case, seeds) in experiment.cases.iter().zip(options.selection.seeds(experiment)) {
+        for (device, &seed) in experiment.devices.iter().flat_map(|device| seeds.iter().map(move |seed| (device, seed)))
+        {
+            let due =
+                [(Attachment::Weights, options.save_weights), (Attachment::Evidence, seed == experiment.seeds[0])];
+            for (kind, _) in due.into_iter().filter(|&(_, is_due)| is_due) {
+                let trial = Trial { case: case.name.clone(), device: device.name.clone(), seed, ..Trial::default() };
+                kind.check_writable(&folder, &trial)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, tell }: &Host) -> Result<Summary> {
     let data_hash = plan.data_hash();
-    let Plan { name, folder: home, experiment, repeat_seconds, jobs, .. } = plan;
+    let Plan { name, folder: home, experiment, repeat_seconds, reruns, jobs, .. } = plan;
+    let questions = Questions::new(&experiment, &jobs, &home);
     let selection = &options.selection;
     let devices = selection.devices(&experiment);
     let mut cases: Vec<_> = experiment.cases.iter().zip(jobs).zip(selection.seeds(&experiment)).collect();
@@ -83,8 +123,15 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
         machines: vec![machine.clone()],
         warnings: warnings.into_iter().collect(),
         shardings: selection.sharding(&experiment).into_iter().collect(),
+        wrong_answers: Default::default(),
     };
-    let keep = Keep { fresh: options.fresh, is_chosen: &is_chosen, needs_weights: &needs_weights };
+    let keep = Keep {
+        fresh: options.fresh,
+        commands: options.resume,
+        is_chosen: &is_chosen,
+        needs_weights: &needs_weights,
+        answer_hash: &|case, device| questions.hash(case, device),
+    };
     let (mut folder, note) = Folder::resume(&out.join(&name), run, &keep)?;
     note.iter().for_each(|note| tell(note));
     let (total, done) =
@@ -94,76 +141,46 @@ pub fn run(plan: Plan, out: &Path, machine: &Machine, options: &Options, tell: &
     } else if done > 0 {
         tell(&format!("Resuming {name}: {done} of {total} trials are already stored; --fresh runs them again."));
     }
+    if let count @ 1.. = folder.trials().iter().filter(|trial| trial.is_wrong()).count() {
+        tell(&format!(
+            "{count} wrong answers stay on the record until repro or the program changes, or --fresh is given."
+        ));
+    }
     let placed = Vec::from_iter(devices.iter().map(|device| cards::placed(device, machine)));
     if done < total {
         note_busy_hardware(&mut folder, &placed, tell);
     }
 
-    let context = Context { experiment: &experiment, folder: &home, repeat_seconds, machine, options };
     let progress = progress_bar(&name, total, done);
+    let context = Context {
+        experiment: &experiment,
+        folder: &home,
+        repeat_seconds,
+        reruns,
+        machine,
+        options,
+        sitting: store::new_sitting(),
+        questions: &questions,
+        probe,
+        tell,
+        progress: &progress,
+        has_retired: Cell::new(false),
+    };
     // Each job is dropped after its case, and with it that case's buffers and threads.
     for ((case, job), seeds) in cases {
-        run_case(&context, case, job.as_ref(), &placed, &seeds, &mut folder, &progress)?;
+        case_run::run(&context, case, job.as_ref(), &placed, &seeds, &mut folder)?;
     }
+    questions.refresh(folder.run_mut());
     progress.set_message("measuring the machine's ceilings");
     ceilings::measure(&mut folder, &placed);
     progress.finish_and_clear();
     folder.save()?;
 
-    let count = |status| folder.trials().iter().filter(|trial| is_chosen(trial) && trial.status == status).count();
+    // A wrong answer counts even if its seed is no longer listed.
+    let counts = |trial: &&Trial| is_chosen(trial) || (trial.is_wrong() && !experiment.seeds.contains(&trial.seed));
+    let count = |status| folder.trials().iter().filter(counts).filter(|trial| trial.status == status).count();
     let (failed, skipped) = (count(Status::Failed), count(Status::Skipped));
     Ok(Summary { results: folder.into_results(), failed, skipped })
-}
-
-fn run_case(
-    context: &Context,
-    case: &Case,
-    job: &dyn Job,
-    devices: &[Device],
-    seeds: &[u64],
-    folder: &mut Folder,
-    progress: &ProgressBar,
-) -> Result<()> {
-    let of_case = folder.trials().iter().filter(|trial| trial.case == case.name);
-    let done: HashSet<(String, u64)> = of_case.map(|trial| (trial.device.clone(), trial.seed)).collect();
-    let mut seats: Vec<Seat> = devices.iter().map(|device| Seat::new(context, case, job, device)).collect();
-    for &seed in seeds {
-        // Devices take turns, so that drift falls on all alike.
-        for seat in &mut seats {
-            if done.contains(&(seat.device.name.clone(), seed)) {
-                continue;
-            }
-            progress.set_message(format!("{} on {}, seed {seed}", case.name, seat.device.name));
-            let Finished { trial, weights, evidence } = seat.run(seed);
-            if let Some(weights) = weights.filter(|_| context.options.save_weights) {
-                folder.attach(Attachment::Weights, &trial, &weights)?;
-            }
-            if let Some(evidence) = evidence.filter(|_| seed == context.experiment.seeds[0]) {
-                folder.attach(Attachment::Evidence, &trial, evidence.to_string().as_bytes())?;
-            }
-            folder.add(trial)?;
-            progress.inc(1);
-        }
-    }
-    drop(seats);
-
-    let mut figures = job.figures(&evidence(context.experiment, case, folder));
-    if context.experiment.cases.len() > 1 {
-        figures.iter_mut().for_each(|figure| figure.title = format!("{} ({})", figure.title, case.name));
-    }
-    folder.set_figures(&case.name, figures)
-}
-
-/// What each device left from the case's first seed, in this run or an earlier one.
-fn evidence<'a>(experiment: &'a Experiment, case: &Case, folder: &Folder) -> Vec<Evidence<'a>> {
-    let seed = experiment.seeds[0];
-    let of_device = |device: &'a Device| {
-        let is_wanted = |trial: &&Trial| trial.case == case.name && trial.device == device.name && trial.seed == seed;
-        let trial = folder.trials().iter().find(is_wanted).filter(|trial| trial.status == Status::Ok)?;
-        let content = serde_json::from_slice(&folder.attachment(Attachment::Evidence, trial)?).ok()?;
-        Some(Evidence { device, seed, content })
-    };
-    experiment.devices.iter().filter_map(of_device).collect()
 }
 
 fn note_busy_hardware(folder: &mut Folder, devices: &[Device], tell: &dyn Fn(&str)) {

@@ -7,8 +7,8 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::error::Error;
-use crate::store::{self, Content, Figure, Sample};
-use crate::workloads::{Description, Outcome, Placement, Session};
+use crate::store::{Case, Content, Figure, Sample};
+use crate::workloads::{Description, Evidence, Job, Outcome, Placement, Session};
 
 type Log = Rc<RefCell<Vec<String>>>;
 
@@ -44,12 +44,20 @@ impl Session for MockSession<'_> {
 
     fn check(&mut self, _: u64) -> Result<()> {
         self.log.borrow_mut().push(format!("check {}", self.device));
-        if self.device == "wrong" { Err(Error::Failed("mismatch".into())) } else { Ok(()) }
+        if self.device == "wrong" { Err(Error::Wrong("mismatch".into())) } else { Ok(()) }
+    }
+
+    fn warm_up(&mut self, _: u64) -> Result<()> {
+        self.log.borrow_mut().push(format!("warm {}", self.device));
+        Ok(())
     }
 
     fn time(&mut self, seed: u64) -> Result<Sample> {
         self.log.borrow_mut().push(format!("{} {seed}", self.device));
         assert!((self.device, seed) != ("panics", 1), "planted");
+        if self.device == "flaky" && self.log.borrow().iter().filter(|call| call.starts_with("flaky")).count() == 2 {
+            return Err(Error::Wrong("a race".into()));
+        }
         Ok(Sample { seconds: 2.0, compute_seconds: 1.0 })
     }
 
@@ -64,6 +72,17 @@ impl Session for MockSession<'_> {
 
 /// Runs two seeds on a machine of two cores, and returns the calls that the workload saw.
 fn run_mock(out: &TempDir, devices: &[&str], options: &Options) -> (Summary, String) {
+    run_probed(out, devices, options, vec![1, 2], &[])
+}
+
+/// The CPU probe gives the `readings` in turn, and then 1.
+fn run_probed(
+    out: &TempDir,
+    devices: &[&str],
+    options: &Options,
+    seeds: Vec<u64>,
+    readings: &[f64],
+) -> (Summary, String) {
     let device = |&name: &&str| Device {
         name: name.into(),
         threads: (name == "wide").then_some(3),
@@ -71,7 +90,7 @@ fn run_mock(out: &TempDir, devices: &[&str], options: &Options) -> (Summary, Str
         ..Device::default()
     };
     let experiment = Experiment {
-        seeds: vec![1, 2],
+        seeds,
         cases: vec![Case { name: "only".into(), ..Case::default() }],
         devices: devices.iter().map(device).collect(),
         scores: vec![store::Quantity::higher("score", "Score")],
@@ -79,17 +98,49 @@ fn run_mock(out: &TempDir, devices: &[&str], options: &Options) -> (Summary, Str
     };
     let log = Log::default();
     let jobs: Vec<Box<dyn Job>> = vec![Box::new(MockJob(log.clone()))];
-    let plan =
-        Plan { name: "mock".into(), folder: "".into(), experiment, repeat_seconds: 0.0, jobs, has_full_table: false };
-    let summary = run(plan, out.path(), &Machine { cores: 2, ..Machine::default() }, options, &|_| {}).unwrap();
+    let plan = Plan {
+        name: "mock".into(),
+        folder: "".into(),
+        experiment,
+        repeat_seconds: 0.0,
+        reruns: 2,
+        jobs,
+        has_full_table: false,
+    };
+    let (machine, readings) = (Machine { cores: 2, ..Machine::default() }, RefCell::new(readings.iter()));
+    let probe = || readings.borrow_mut().next().copied().unwrap_or(1.0);
+    let summary = run(plan, out.path(), options, &Host { machine: &machine, probe: &probe, tell: &|_| {} }).unwrap();
     assert_eq!(store::load(&out.path().join("mock")).unwrap(), summary.results);
     (summary, log.take().join(", "))
 }
 
 #[test]
-fn devices_are_checked_once_and_take_turns() {
+fn devices_are_checked_once_and_set_up_anew_for_each_turn() {
     let (_, calls) = run_mock(&TempDir::new().unwrap(), &["a", "b"], &Options::default());
-    assert_eq!(calls, "check a, a 1, check b, b 1, a 2, b 2");
+    assert_eq!(calls, "check a, a 1, check b, b 1, warm b, b 2, warm a, a 2");
+}
+
+#[test]
+fn an_unsteady_seed_is_run_again_within_bounds_and_the_steadiest_attempt_counts() {
+    let attempts =
+        |trials: &[Trial]| String::from_iter(trials.iter().map(|trial| trial.turn.unwrap().attempt.to_string()));
+    let run = |readings: &[f64]| {
+        run_probed(&TempDir::new().unwrap(), &["a", "b"], &Options::default(), (1..=6).collect(), readings).0.results
+    };
+    let results = run(&[1.0, 1.0, 2.0, 2.0]);
+    assert_eq!((&*attempts(&results.trials), &*attempts(&results.superseded)), ("211111211111", "11"));
+
+    // It never settles. The first seed has its two more attempts, and the second the case's last.
+    let results = run(&[3.0, 2.0, 4.0, 3.0, 2.0, 2.0, 2.0, 2.0, 2.0].map(|slow| [1.0, 1.0, 1.0, slow]).concat());
+    assert_eq!((&*attempts(&results.trials), &*attempts(&results.superseded)), ("221111221111", "131131"));
+}
+
+#[test]
+fn a_wrong_answer_in_any_attempt_is_the_one_that_counts() {
+    let (out, readings) = (TempDir::new().unwrap(), [1.0, 1.0, 1.0, 2.0]);
+    let results = run_probed(&out, &["a", "flaky"], &Options::default(), vec![1], &readings).0.results;
+    assert_eq!(Vec::from_iter(results.trials.iter().map(Trial::is_wrong)), [false, true]);
+    assert_eq!(results.superseded.len(), 2);
 }
 
 #[test]
@@ -112,18 +163,20 @@ fn one_device_failing_costs_only_its_own_rows() {
         assert!(trials.iter().all(|trial| trial.timed.is_some() == (trial.status == Ok)));
     }
     assert_eq!((summary.failed, summary.skipped), (7, 6));
+    assert_eq!(summary.results.trials.iter().filter(|trial| trial.is_wrong()).count(), 6);
     assert!(!calls.contains("wrong 1") && !calls.contains("program"), "{calls}");
     assert_eq!(calls.matches("check panics").count(), 2);
 }
 
 #[test]
-fn a_second_run_does_only_what_is_missing_and_draws_on_both() {
-    let (out, devices) = (TempDir::new().unwrap(), ["a", "b", "wrong"]);
+fn a_new_device_is_timed_beside_the_others_and_an_absent_one_changes_nothing() {
+    let (out, devices) = (TempDir::new().unwrap(), ["a", "b", "wrong", "absent"]);
     let selection = Selection { devices: vec!["a".into(), "wrong".into()], ..Selection::default() };
     run_mock(&out, &devices, &Options { selection, ..Options::default() });
     let (summary, calls) = run_mock(&out, &devices, &Options::default());
-    assert_eq!(calls, "check b, b 1, check wrong, b 2");
-    assert_eq!((summary.results.trials.len(), summary.results.figures[0].title.as_str()), (6, r#""a""b""#));
+    assert_eq!(calls, "check b, check a, a 1, warm b, b 1, warm b, b 2, warm a, a 2");
+    assert_eq!((summary.results.trials.len(), summary.results.figures[0].title.as_str()), (8, r#""a""b""#));
+    assert_eq!(run_mock(&out, &devices, &Options::default()).1, "");
 
     let (_, calls) = run_mock(&out, &devices, &Options { fresh: true, ..Options::default() });
     assert!(calls.starts_with("check a, a 1"), "{calls}");
@@ -134,12 +187,18 @@ fn a_busy_machine_is_recorded_only_if_something_is_timed_on_it() {
     let out = TempDir::new().unwrap();
     let Results { run, trials, .. } = run_mock(&out, &["absent", "good"], &Options::default()).0.results;
     let path = out.path().join("again");
-    let keep = Keep { fresh: false, is_chosen: &|_| true, needs_weights: &|_| false };
+    let keep = Keep {
+        fresh: false,
+        commands: false,
+        is_chosen: &|_| true,
+        needs_weights: &|_| false,
+        answer_hash: &|_, _| None,
+    };
     let (mut folder, _) = Folder::resume(&path, run, &keep).unwrap();
     folder.warn_of_next_times("planted".into());
     for trial in trials {
         let is_timed = trial.timed.is_some();
-        folder.add(trial).unwrap();
+        folder.add(vec![trial], Vec::new()).unwrap();
         let warnings = store::load(&path).unwrap().run.warnings;
         assert_eq!(warnings.iter().filter(|warning| *warning == "planted").count(), usize::from(is_timed));
     }

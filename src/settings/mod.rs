@@ -10,6 +10,6 @@ mod overlay;
 mod place;
 mod read;
 
-pub use node::{Node, Value};
+pub use node::{Node, Value, check_key};
 pub use place::Place;
 pub use read::Table;

@@ -9,6 +9,11 @@ use toml::de::{DeTable, DeValue};
 use super::Place;
 use crate::error::Result;
 
+/// Trees are walked by recursion, and every item of a list holds a copy of its key.
+const MAX_DEPTH: usize = 32;
+const MAX_KEY_BYTES: usize = 256;
+const MAX_VALUES: usize = 250_000;
+
 #[derive(Debug, Clone)]
 pub struct Node {
     /// What messages call it: its key, or that of the list it is in.
@@ -41,18 +46,36 @@ impl Node {
             let hint = likely_cause(text, span.start);
             file.at(span).error(format!("this is not valid TOML: {}{hint}", error.message()))
         })?;
-        convert("", &file, &Spanned::new(0..0, DeValue::Table(table.into_inner())))
+        convert("", &file, &Spanned::new(0..0, DeValue::Table(table.into_inner())), 0, &mut 0)
     }
 
     /// A value from the command line. Text needs no quotes there, since the shell would take them.
     pub fn parse_argument(text: &str, place: &Place) -> Result<Self> {
         match DeValue::parse(text) {
-            Ok(value) => convert("", place, &value),
+            Ok(value) => convert("", place, &value, 0, &mut 0),
             Err(error) if text.starts_with(['[', '{', '"', '\'']) => {
                 Err(place.error(format!("the value is not valid TOML: {}", error.message())))
             }
             Err(_) => Ok(Self::new("", Value::Text(text.into()), place)),
         }
+    }
+
+    /// About the memory that a copy takes.
+    pub fn bytes(&self) -> usize {
+        self.sum(&|node| size_of::<(String, Self)>() + 2 * node.name.len()) + self.text_bytes()
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        self.sum(&|node| if let Value::Text(text) = &node.value { text.len() + 1 } else { 1 })
+    }
+
+    fn sum(&self, of: &dyn Fn(&Self) -> usize) -> usize {
+        of(self)
+            + match &self.value {
+                Value::List(items) => items.iter().map(|item| item.sum(of)).sum(),
+                Value::Table(entries) => entries.values().map(|entry| entry.sum(of)).sum(),
+                _ => 0,
+            }
     }
 
     pub fn to_json(&self) -> serde_json::Value {
@@ -95,8 +118,27 @@ fn likely_cause(text: &str, at: usize) -> &'static str {
     }
 }
 
-fn convert(name: &str, key_place: &Place, parsed: &Spanned<DeValue>) -> Result<Node> {
+/// Refuses a key, dotted or not, that is too long or too deep.
+pub fn check_key(key: &str, place: &Place) -> Result<()> {
+    if key.len() > MAX_KEY_BYTES || key.split('.').count() > MAX_DEPTH {
+        return Err(
+            place.error(format!("the key passes the limit of {MAX_KEY_BYTES} bytes or {MAX_DEPTH} levels; shorten it"))
+        );
+    }
+    Ok(())
+}
+
+/// `count` is of the values so far.
+fn convert(name: &str, key_place: &Place, parsed: &Spanned<DeValue>, depth: usize, count: &mut usize) -> Result<Node> {
     let place = key_place.at(parsed.span());
+    check_key(name, key_place)?;
+    *count += 1;
+    if depth > MAX_DEPTH {
+        return Err(key_place.error(format!("the key passes the limit of {MAX_DEPTH} levels; nest it less deeply")));
+    }
+    if *count > MAX_VALUES {
+        return Err(place.whole().error(format!("it passes the limit of {MAX_VALUES} values; list fewer")));
+    }
     let out_of_range = || place.error("this number is out of range; use a smaller one");
     let value = match parsed.get_ref() {
         DeValue::Boolean(flag) => Value::Flag(*flag),
@@ -106,12 +148,12 @@ fn convert(name: &str, key_place: &Place, parsed: &Spanned<DeValue>) -> Result<N
         DeValue::Float(float) => Value::Float(float.as_str().parse().map_err(|_| out_of_range())?),
         DeValue::String(text) => Value::Text(text.to_string()),
         DeValue::Datetime(date) => Value::Text(date.to_string()),
-        DeValue::Array(items) => {
-            Value::List(items.iter().map(|item| convert(name, key_place, item)).collect::<Result<_>>()?)
-        }
+        DeValue::Array(items) => Value::List(
+            items.iter().map(|item| convert(name, key_place, item, depth + 1, count)).collect::<Result<_>>()?,
+        ),
         DeValue::Table(table) => {
             let entries = table.iter().map(|(key, value)| {
-                Ok((key.get_ref().to_string(), convert(key.get_ref(), &place.at(key.span()), value)?))
+                Ok((key.get_ref().to_string(), convert(key.get_ref(), &place.at(key.span()), value, depth + 1, count)?))
             });
             Value::Table(entries.collect::<Result<_>>()?)
         }

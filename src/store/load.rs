@@ -1,14 +1,14 @@
 //! A folder's content, as it is stored and as the report wants it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
-use super::files::{FIGURES, RESERVED_NAME, RUN};
-use super::{Experiment, FORMAT_VERSION, Figure, Results, Run, Trial, median, read};
+use super::files::{FIGURES, KEPT, RESERVED_NAME, RUN, SUPERSEDED};
+use super::{Experiment, FORMAT_VERSION, Figure, Over, Results, Run, Trial, median, read};
 use crate::error::{Error, Result};
 use crate::text::name_of;
 
@@ -17,8 +17,11 @@ use crate::text::name_of;
 pub struct Stored {
     pub run: Run,
     pub trials: Vec<Trial>,
+    pub superseded: Vec<Trial>,
     /// By case.
     pub figures: IndexMap<String, Vec<Figure>>,
+    /// Whether the file of trials ends in a row that could not be read, because it is cut off.
+    pub has_cut_row: bool,
 }
 
 /// One experiment's results, with only the cases and devices that have trials.
@@ -45,29 +48,48 @@ impl Stored {
     pub fn read(folder: &Path) -> Result<Self> {
         let run_file = folder.join(RUN);
         let version = read_json::<serde_json::Value>(&run_file)?["format_version"].take();
-        if version != FORMAT_VERSION {
-            let fault = format!("has format {version}, not {FORMAT_VERSION}; read it with the repro that wrote it");
+        if !version.as_u64().is_some_and(|version| (1..=FORMAT_VERSION.into()).contains(&version)) {
+            let fault =
+                format!("has format {version}, not 1 to {FORMAT_VERSION}; read it with the repro that wrote it");
             return Err(Error::in_file(&run_file, fault));
         }
-        let run: Run = read_json(&run_file)?;
+        let mut run: Run = read_json(&run_file)?;
         let figures = folder.join(FIGURES);
-        let figures = if figures.exists() { read_json(&figures)? } else { IndexMap::new() };
-        Ok(Self { trials: read::trials(folder, &run.experiment)?, run, figures })
+        let figures = if figures.exists() { read_figures(&figures)? } else { IndexMap::new() };
+        let (trials, has_cut_row) = read::trials(folder, KEPT, &run)?;
+        let (superseded, _) = read::trials(folder, SUPERSEDED, &run)?;
+        // What was read is now in today's form, and would be written so.
+        run.format_version = FORMAT_VERSION;
+        let mut stored = Self { run, trials, superseded, figures, has_cut_row };
+        stored.drop_stray_attempts();
+        Ok(stored)
+    }
+
+    /// A superseded attempt goes wherever the trial that replaced it goes.
+    pub fn drop_stray_attempts(&mut self) {
+        fn place(trial: &Trial) -> (&str, &str, u64, &str) {
+            (&trial.case, &trial.device, trial.seed, &trial.sitting)
+        }
+        let kept: HashSet<_> = self.trials.iter().map(place).collect();
+        self.superseded.retain(|attempt| kept.contains(&place(attempt)));
     }
 
     /// By case, device and seed, as the experiment lists them.
     pub fn sort(&mut self) {
         let Experiment { cases, devices, seeds, .. } = &self.run.experiment;
-        self.trials.sort_by_cached_key(|trial| {
-            let case = cases.iter().position(|case| case.name == trial.case);
-            let device = devices.iter().position(|device| device.name == trial.device);
-            (case, device, seeds.iter().position(|&seed| seed == trial.seed))
-        });
+        let cases: HashMap<_, _> = cases.iter().map(|case| &case.name).zip(0..).collect();
+        let devices: HashMap<_, _> = devices.iter().map(|device| &device.name).zip(0..).collect();
+        let seeds: HashMap<_, _> = seeds.iter().zip(0..).collect();
+        let place = |trial: &Trial| -> [Option<&usize>; 3] {
+            [cases.get(&trial.case), devices.get(&trial.device), seeds.get(&trial.seed)]
+        };
+        self.trials.sort_by_cached_key(place);
+        self.superseded.sort_by_cached_key(place);
     }
 
     pub fn into_results(mut self, name: String) -> Results {
         self.sort();
-        let Self { mut run, trials, figures } = self;
+        let Self { mut run, trials, superseded, figures, .. } = self;
         let mut given = HashSet::new();
         run.warnings.retain(|warning| given.insert(without_percentages(warning)));
         let Experiment { cases, devices, seeds, claims, .. } = &mut run.experiment;
@@ -81,12 +103,14 @@ impl Stored {
         cases.retain(|case| tried.contains(&case.name));
         devices.retain(|device| trials.iter().any(|trial| trial.device == device.name));
         for claim in claims {
-            claim.cases.retain(|case| tried.contains(case));
-            if claim.cases.is_empty() {
+            if !claim.cases.iter().any(|case| tried.contains(case)) {
+                claim.cases.clear();
                 claim.not_run.get_or_insert_with(|| "none of its cases has been run".into());
             }
+            // The best of a claim's cases may be one that has not run.
+            claim.cases.retain(|case| claim.over == Over::Best || tried.contains(case));
         }
-        Results { name, run, trials, figures: figures.into_values().flatten().collect() }
+        Results { name, run, trials, superseded, figures: figures.into_values().flatten().collect() }
     }
 
     /// The figures of every case would swamp a report, so only one case keeps its own.
@@ -112,6 +136,10 @@ impl Stored {
 /// Each part of a run measures anew how busy the machine is, but one such warning says enough.
 fn without_percentages(warning: &str) -> String {
     warning.split(' ').filter(|word| !word.ends_with('%')).collect()
+}
+
+pub(super) fn read_figures(path: &Path) -> Result<IndexMap<String, Vec<Figure>>> {
+    read_json(path)
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {

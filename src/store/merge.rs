@@ -1,11 +1,10 @@
 //! Joining the folders that parts of one experiment were run into.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use indexmap::map::Entry;
 
 use super::load::{Stored, is_experiment};
 use super::{Attachment, Claim, Folder, Run, Status, Trial};
@@ -17,6 +16,7 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
     let mut folder = Folder::lock(destination, Stored::default())?;
     let (mut merged, mut notes) = (Stored::default(), Vec::new());
     let mut trials: IndexMap<_, (Trial, &Path)> = IndexMap::new();
+    let mut ranks = HashMap::new();
     for (index, source) in sources.iter().enumerate() {
         let part = Stored::read(source)?;
         if index == 0 {
@@ -36,38 +36,51 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
                 *known = figures;
             }
         }
+        let mut finished: HashMap<_, usize> = HashMap::new();
+        for trial in part.trials.iter().filter(|trial| trial.status == Status::Ok && !trial.sitting.is_empty()) {
+            *finished.entry((trial.case.clone(), trial.seed, trial.sitting.clone())).or_default() += 1;
+        }
         let mut repeated = 0;
         for trial in part.trials {
-            match trials.entry((trial.case.clone(), trial.device.clone(), trial.seed, trial.machine.clone())) {
-                Entry::Vacant(entry) => drop(entry.insert((trial, source))),
-                Entry::Occupied(mut entry) if entry.get().0.status == Status::Skipped => {
-                    drop(entry.insert((trial, source)))
-                }
-                Entry::Occupied(entry) => {
-                    repeated += usize::from(trial.status != Status::Skipped && entry.get().0 != trial)
-                }
+            // A wrong answer stays on the record. After that, the trial with more others to be paired with counts.
+            let partners = finished.get(&(trial.case.clone(), trial.seed, trial.sitting.clone())).copied();
+            let rank = (trial.is_wrong(), trial.status != Status::Skipped, partners.unwrap_or(1));
+            let identity = (trial.case.clone(), trial.device.clone(), trial.seed, trial.machine.clone());
+            let known = trials.get(&identity).map(|(known, _)| known).filter(|known| known.status != Status::Skipped);
+            repeated += usize::from(trial.status != Status::Skipped && known.is_some_and(|known| *known != trial));
+            if ranks.get(&identity).is_none_or(|known| rank > *known) {
+                ranks.insert(identity.clone(), rank);
+                trials.insert(identity, (trial, source));
             }
         }
+        add_missing(&mut merged.superseded, part.superseded);
         if repeated > 0 {
             notes.push(format!(
-                "{}: {repeated} trials are also in an earlier folder, whose are used.",
+                "{}: {repeated} trials are also in an earlier folder; only one of each is used.",
                 source.display()
             ));
         }
     }
     merged.trials = trials.values().map(|(trial, _)| trial.clone()).collect();
+    merged.drop_stray_attempts();
     merged.keep_best_figures();
+    for (trial, source) in trials.values() {
+        let mut present = Attachment::ALL.into_iter().filter(|kind| kind.path(source, trial).exists());
+        present.try_for_each(|kind| kind.check_writable(destination, trial))?;
+    }
 
     if is_experiment(destination) {
         let aside = match Stored::read(destination) {
-            Ok(Stored { trials: mut leaving, .. }) => {
+            Ok(Stored { trials: mut leaving, has_cut_row, .. }) => {
                 leaving.retain(|trial| !merged.trials.contains(trial));
-                (!leaving.is_empty()).then(|| folder.set_aside(&leaving)).transpose()?
+                (has_cut_row || !leaving.is_empty()).then(|| folder.set_aside(&leaving)).transpose()?
             }
             Err(_) => Some(folder.set_aside_all()?),
         };
         notes.extend(aside.map(|aside| format!("The earlier results are set aside in {}.", aside.display())));
     }
+    folder.stored = merged;
+    folder.save()?;
     // Two machines' trials may share a file's name. What the destination has stays, and the other stays in its part.
     let is_foreign = |source: &Path| fs::canonicalize(source).ok() != fs::canonicalize(destination).ok();
     trials.sort_by_cached_key(|_, (_, source)| is_foreign(source));
@@ -81,8 +94,6 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
                 .push(format!("{} is not copied: another machine's has its name.", kind.path(source, trial).display()));
         }
     }
-    folder.stored = merged;
-    folder.save()?;
     Ok(notes)
 }
 
@@ -116,6 +127,9 @@ fn join(run: &mut Run, other: Run) -> Result<(), String> {
     }
     add_missing(&mut run.warnings, other.warnings);
     add_missing(&mut run.shardings, other.shardings);
+    for (case, devices) in other.wrong_answers {
+        run.wrong_answers.entry(case).or_default().extend(devices);
+    }
     if !run.shardings.is_empty() && run.command != other.command {
         run.command = unsharded(&run.command);
     }

@@ -6,12 +6,14 @@ mod files;
 mod folder;
 mod load;
 mod merge;
+mod ownership;
 mod read;
 mod records;
 mod resume;
 mod shard;
 #[cfg(test)]
 mod tests;
+mod trial;
 mod write;
 
 pub use claim::*;
@@ -20,10 +22,12 @@ pub use files::{Attachment, Lock, RESERVED_NAME};
 pub use folder::Folder;
 pub use load::{experiment_folders, is_experiment, load};
 pub use merge::merge;
+pub use ownership::{check_records, check_writable, is_signed};
 pub use records::*;
 pub use resume::Keep;
 pub use shard::{Shard, Sharding};
+pub use trial::*;
 pub use write::{SUMMARY_COLUMNS, is_taken_column};
 
 /// Changes when an older program could no longer read the files.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Figure, Sharding};
+use super::{Claim, Figure, Sharding, Trial};
 use crate::target::{Cards, Engine, GpuModel, Pipeline, Precision, Spread, Target, usable_cores};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -14,6 +14,8 @@ pub struct Results {
     pub name: String,
     pub run: Run,
     pub trials: Vec<Trial>,
+    /// Attempts at a seed that a steadier one replaced. They are in no figure.
+    pub superseded: Vec<Trial>,
     pub figures: Vec<Figure>,
 }
 
@@ -33,7 +35,13 @@ pub struct Run {
     /// How `--shard` cut the trials. Merged folders may have been cut in several ways.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shardings: Vec<Sharding>,
+    /// By case and device, a hash of the code and the question behind a wrong answer, which stands until that changes.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub wrong_answers: IndexMap<String, IndexMap<String, String>>,
 }
+
+/// An interval takes time and memory that grow with the square of this.
+pub const MAX_SEEDS: usize = 1000;
 
 /// The experiment with every overlay, sweep and default resolved.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -100,6 +108,9 @@ pub struct Device {
     pub engine: Engine,
     /// `None` is all that the process may use.
     pub threads: Option<usize>,
+    /// Whether claims on it stand even if its threads share cores.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub smt: bool,
     pub precision: Precision,
     /// The index of a CUDA device's card.
     pub gpu: usize,
@@ -135,6 +146,10 @@ pub enum Gpus {
 pub const REPLICAS: &str = "replicas";
 pub const SHARES_CARD: &str = "shares_card";
 pub const COMMUNICATION: &str = "communication_seconds";
+
+/// The measures of a device that compiles kernels: that part of its start-up, and 1 if any came from the cache.
+pub const COMPILE_SECONDS: &str = "gpu_compile_seconds";
+pub const KERNELS_CACHED: &str = "gpu_kernels_cached";
 
 impl Device {
     /// `None` for an external device. The runner turns `"all"` and `"auto"` into indices first.
@@ -189,11 +204,15 @@ pub enum Kind {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
-    /// The same for machines with the same CPU model, SIMD level, core count, GPU model and versions.
+    /// The same for machines with the same CPU model, SIMD level, number of hardware threads, GPU model and versions.
     pub id: String,
     pub cpu: String,
     pub simd: String,
+    /// The physical cores that the process may use. Format 1 counted hardware threads here.
     pub cores: usize,
+    /// Absent in format 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hardware_threads: Option<usize>,
     pub os: String,
     pub gpus: Vec<GpuModel>,
     /// Why CUDA is unusable, with the remedy, if it is.
@@ -204,88 +223,14 @@ pub struct Machine {
     pub ceilings: IndexMap<String, Ceiling>,
 }
 
+impl Machine {
+    pub fn threads(&self) -> usize {
+        self.hardware_threads.unwrap_or(self.cores)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ceiling {
     pub gflops: f64,
     pub gigabytes_per_second: f64,
-}
-
-/// One case on one device with one seed.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Trial {
-    pub case: String,
-    pub device: String,
-    pub seed: u64,
-    pub status: Status,
-    pub reason: String,
-    /// Which kernels ran.
-    pub path: String,
-    /// A `Machine::id`. No ratio is taken across machines.
-    pub machine: String,
-    /// Present when the status is `Ok`.
-    pub timed: Option<Timed>,
-    /// Empty for a trial timed on a prefix.
-    pub scores: IndexMap<String, f64>,
-    /// The workload's measures, then the GPU's readings, such as `energy_joules`.
-    pub measures: IndexMap<String, f64>,
-    pub epochs: Vec<Epoch>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Status {
-    #[default]
-    Ok,
-    Skipped,
-    Failed,
-}
-
-impl Status {
-    pub const ALL: [Self; 3] = [Self::Ok, Self::Skipped, Self::Failed];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Skipped => "skipped",
-            Self::Failed => "failed",
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Timed {
-    /// The medians of `samples`, as measured: a prefix is not scaled up here.
-    pub seconds: f64,
-    pub compute_seconds: f64,
-    /// Context and compilation, paid once for a case and device and repeated on each of their rows.
-    pub setup_seconds: f64,
-    pub steps: u64,
-    /// The share of the whole trial's work that was timed; below 1 for a prefix.
-    pub work_fraction: f64,
-    pub samples: Vec<Sample>,
-}
-
-/// One timed repeat.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Sample {
-    pub seconds: f64,
-    pub compute_seconds: f64,
-}
-
-/// The state after an epoch or a block of iterations. Times count from the trial's start.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Epoch {
-    pub epoch: u64,
-    pub steps: u64,
-    pub seconds: f64,
-    pub scores: IndexMap<String, f64>,
-}
-
-/// NaN if there are no values.
-pub fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    match sorted.len() {
-        0 => f64::NAN,
-        count => sorted[(count - 1) / 2].midpoint(sorted[count / 2]),
-    }
 }

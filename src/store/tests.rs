@@ -8,7 +8,9 @@ use tempfile::TempDir;
 use super::*;
 use crate::testing::{mutated, mutations, seeded};
 
-const KEEP: Keep = Keep { fresh: false, is_chosen: &|_| true, needs_weights: &|_| false };
+const KEEP: Keep =
+    Keep { fresh: false, commands: false, is_chosen: &|_| true, needs_weights: &|_| false, answer_hash: &|_, _| None };
+const WEIGHTS: &str = r#"........{"__metadata__":{"scaling":""}}"#;
 
 fn run(cases: &[&str]) -> Run {
     let case =
@@ -32,12 +34,17 @@ fn trial(case: &str, seed: u64) -> Trial {
         device: "cpu".into(),
         seed,
         machine: "here".into(),
+        sitting: "s".repeat(SITTING_LENGTH),
+        turn: Some(Turn { order: 2, attempt: 3, probes: [0.004, 0.005] }),
+        answer: Some(Answer::Passed),
+        checked: "all of it, exactly".into(),
         timed: Some(Timed {
             seconds: 0.3,
             compute_seconds: 1e-9,
             setup_seconds: 0.0,
             steps: 3,
             work_fraction: 1.0,
+            transfer_fraction: 0.5,
             samples,
         }),
         epochs: vec![Epoch { epoch: 1, steps: 3, seconds: 0.3, scores: scores.clone() }],
@@ -50,8 +57,8 @@ fn trial(case: &str, seed: u64) -> Trial {
 fn store(path: &Path, run: Run, trials: &[Trial]) {
     let (mut folder, _) = Folder::resume(path, run, &KEEP).unwrap();
     for trial in trials {
-        folder.attach(Attachment::Weights, trial, b"weights").unwrap();
-        folder.add(trial.clone()).unwrap();
+        folder.attach(Attachment::Weights, trial, WEIGHTS.as_bytes()).unwrap();
+        folder.add(vec![trial.clone()], Vec::new()).unwrap();
     }
 }
 
@@ -62,7 +69,7 @@ fn a_row_cut_at_any_byte_is_run_again_and_the_rest_is_kept() {
     store(folder.path(), run(&["网"]), &trials);
     let whole = fs::read(&table).unwrap();
     let last_row = whole[..whole.len() - 1].iter().rposition(|&byte| byte == b'\n').unwrap() + 1;
-    for cut in last_row..whole.len() {
+    for cut in last_row..whole.len() - 1 {
         fs::write(&table, &whole[..cut]).unwrap();
         assert_eq!(load(folder.path()).unwrap().trials, trials[..1]);
     }
@@ -118,6 +125,36 @@ fn damaged_records_are_named_and_then_set_aside() {
 }
 
 #[test]
+fn superseded_attempts_are_kept_and_follow_their_trial() {
+    let root = TempDir::new().unwrap();
+    let [path, merged] = ["part", "merged"].map(|name| root.path().join(name));
+    let attempts =
+        |seed| [1, 2].map(|attempt| Trial { turn: Some(Turn { attempt, ..Turn::default() }), ..trial("a", seed) });
+    let (mut folder, _) = Folder::resume(&path, run(&["a"]), &KEEP).unwrap();
+    [1, 2].into_iter().for_each(|seed| folder.add(vec![trial("a", seed)], attempts(seed).into()).unwrap());
+    merge(std::slice::from_ref(&path), &merged).unwrap();
+    let aside = folder.retire(|trial| trial.seed == 1).unwrap();
+    assert_eq!(load(&path).unwrap().superseded, attempts(2));
+    for whole in [aside, merged] {
+        assert_eq!(load(&whole).unwrap().superseded, [attempts(1), attempts(2)].concat());
+    }
+}
+
+#[test]
+fn a_merge_keeps_a_wrong_answer() {
+    let root = TempDir::new().unwrap();
+    let [lucky, unlucky, merged] = ["1", "2", "merged"].map(|name| root.path().join(name));
+    store(&lucky, run(&["a"]), &[trial("a", 1)]);
+    store(
+        &unlucky,
+        run(&["a"]),
+        &[Trial { status: Status::Failed, answer: Some(Answer::Wrong), timed: None, ..trial("a", 1) }],
+    );
+    merge(&[lucky, unlucky], &merged).unwrap();
+    assert!(load(&merged).unwrap().trials[0].is_wrong());
+}
+
+#[test]
 fn a_folder_has_one_writer() {
     let folder = TempDir::new().unwrap();
     let open = || Folder::resume(folder.path(), run(&["a"]), &KEEP);
@@ -153,11 +190,11 @@ fn a_merge_unites_a_claims_cases_and_keeps_the_destinations_weights() {
         part.machines[0].id = machine.into();
         part.experiment.claims = vec![Claim { cases: vec![machine.into()], ..Claim::default() }];
         store(&folder, part, &["a", machine].map(|case| Trial { machine: machine.into(), ..trial(case, 1) }));
-        fs::write(folder.join("weights/a.cpu.1.safetensors"), machine).unwrap();
+        fs::write(folder.join("weights/a.cpu.1.safetensors"), WEIGHTS.to_owned() + machine).unwrap();
         folder
     });
     assert!(merge(&parts, &parts[1]).unwrap()[0].contains("is not copied"));
-    assert_eq!(fs::read(parts[1].join("weights/a.cpu.1.safetensors")).unwrap(), b"here");
+    assert!(fs::read(parts[1].join("weights/a.cpu.1.safetensors")).unwrap().ends_with(b"}here"));
     let claims = load(&parts[1]).unwrap().run.experiment.claims;
     assert_eq!(Vec::from_iter(claims.iter().map(|claim| &claim.cases)), [&["there", "here"]]);
 }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::files::{EPOCHS, SAMPLES, TRIALS};
-use super::{Experiment, Timed, Trial};
+use super::files::{SUPERSEDED, Tables};
+use super::{Experiment, Timed, Trial, Turn};
 use crate::text::csv_cell;
 
 #[rustfmt::skip]
@@ -14,7 +14,13 @@ const LEADING_COLUMNS: [&str; 12] = [
     "case", "device", "seed", "status", "reason", "seconds", "compute_seconds", "setup_seconds",
     "steps", "prefix", "path", "machine",
 ];
-const LAST_COLUMN: &str = "work_fraction";
+/// The sitting comes last, since its fixed length shows that a row is whole.
+#[rustfmt::skip]
+const CLOSING_COLUMNS: [&str; 9] = [
+    "work_fraction", "transfer_fraction", "answer_check", "checked_against", "turn_order", ATTEMPT,
+    "cpu_probe_before_seconds", "cpu_probe_after_seconds", "sitting",
+];
+pub const ATTEMPT: &str = "seed_attempt";
 const SAMPLE_COLUMNS: [&str; 7] = ["case", "device", "seed", "repeat", "seconds", "compute_seconds", "machine"];
 const EPOCH_COLUMNS: [&str; 7] = ["case", "device", "seed", "epoch", "steps", "seconds", "machine"];
 /// Those of `summary.csv` that come before the workload's.
@@ -24,7 +30,8 @@ pub const SUMMARY_COLUMNS: &str = "case,device,status,reason,trials,prefix,outli
     baseline,speedup,speedup_low,speedup_high,\
     textbook_baseline,textbook_speedup,textbook_speedup_low,textbook_speedup_high,\
     accuracy_baseline,accuracy_delta,accuracy_delta_low,accuracy_delta_high,seed_spread,\
-    scaling_efficiency_percent,scaling_efficiency_percent_low,scaling_efficiency_percent_high,communication_percent";
+    scaling_efficiency_percent,scaling_efficiency_percent_low,scaling_efficiency_percent_high,communication_percent,\
+    cpu_probe_spread_percent";
 
 /// Whether a score that a user names would share a column with another value.
 pub fn is_taken_column(name: &str) -> bool {
@@ -37,7 +44,7 @@ pub fn is_taken_column(name: &str) -> bool {
 
 /// Whether a column of the trials or epochs holds neither a score nor a measure.
 pub fn is_fixed_column(name: &str) -> bool {
-    LEADING_COLUMNS.contains(&name) || EPOCH_COLUMNS.contains(&name) || name == LAST_COLUMN
+    LEADING_COLUMNS.contains(&name) || EPOCH_COLUMNS.contains(&name) || CLOSING_COLUMNS.contains(&name)
 }
 
 /// The columns that vary from one experiment to another.
@@ -52,14 +59,14 @@ pub struct Layout {
 type Row = Vec<String>;
 
 impl Layout {
-    pub fn new(experiment: &Experiment, trials: &[Trial]) -> Self {
+    pub fn new<'a>(experiment: &'a Experiment, trials: impl Iterator<Item = &'a Trial> + Clone) -> Self {
         let scores: Vec<String> = experiment.scores.iter().map(|score| score.column.clone()).collect();
         let measures = experiment.measures.iter().map(|measure| &measure.column);
-        let epochs = trials.iter().flat_map(|trial| &trial.epochs);
+        let epochs = trials.clone().flat_map(|trial| &trial.epochs);
         Self {
             swept: experiment.cases.iter().flat_map(|case| case.swept.keys().cloned()).collect(),
             swept_values: experiment.cases.iter().map(|case| (case.name.clone(), case.swept.clone())).collect(),
-            measures: measures.chain(trials.iter().flat_map(|trial| trial.measures.keys())).cloned().collect(),
+            measures: measures.chain(trials.flat_map(|trial| trial.measures.keys())).cloned().collect(),
             epoch_scores: scores.iter().chain(epochs.flat_map(|epoch| epoch.scores.keys())).cloned().collect(),
             scores,
         }
@@ -75,18 +82,25 @@ impl Layout {
                 .all(|column| self.epoch_scores.contains(column))
     }
 
-    /// Each file's name and content. `trials.csv` comes last, since its row is what makes a trial count.
-    pub fn files(&self, trials: &[Trial], with_headers: bool) -> [(&'static str, Vec<u8>); 3] {
+    /// Each file's name and content, in the order of writing.
+    pub fn files(&self, tables: Tables, trials: &[Trial], with_headers: bool) -> [(&'static str, Vec<u8>); 3] {
         let header = |fixed: &[&str], more: Vec<&str>| {
             with_headers.then(|| fixed.iter().chain(&more).map(|name| csv_cell(name)).collect::<Row>()).into_iter()
         };
+        // A seed may have several superseded attempts, which only their numbers tell apart.
+        let attempt = (tables == SUPERSEDED).then_some(ATTEMPT);
+        let numbered = |trial: &Trial| {
+            let number = attempt.and(trial.turn).map(|turn| turn.attempt.to_string());
+            move |row: Row| row.into_iter().chain(number.clone()).collect::<Row>()
+        };
         let varying = self.swept.iter().chain(&self.scores).chain(&self.measures).map(String::as_str);
-        let samples = header(&SAMPLE_COLUMNS, Vec::new()).chain(trials.iter().flat_map(sample_rows));
-        let epochs = header(&EPOCH_COLUMNS, self.epoch_scores.iter().map(String::as_str).collect())
-            .chain(trials.iter().flat_map(|trial| self.epoch_rows(trial)));
-        let rows = header(&LEADING_COLUMNS, varying.chain([LAST_COLUMN]).collect())
+        let samples = header(&SAMPLE_COLUMNS, Vec::from_iter(attempt))
+            .chain(trials.iter().flat_map(|trial| sample_rows(trial).map(numbered(trial))));
+        let epochs = header(&EPOCH_COLUMNS, self.epoch_scores.iter().map(String::as_str).chain(attempt).collect())
+            .chain(trials.iter().flat_map(|trial| self.epoch_rows(trial).map(numbered(trial))));
+        let rows = header(&LEADING_COLUMNS, varying.chain(CLOSING_COLUMNS).collect())
             .chain(trials.iter().map(|trial| self.trial_row(trial)));
-        [(SAMPLES, encode(samples)), (EPOCHS, encode(epochs)), (TRIALS, encode(rows))]
+        [(tables.samples, encode(samples)), (tables.epochs, encode(epochs)), (tables.trials, encode(rows))]
     }
 
     fn trial_row(&self, trial: &Trial) -> Row {
@@ -112,7 +126,18 @@ impl Layout {
         }));
         row.extend(numbers(&self.scores, &trial.scores));
         row.extend(numbers(&self.measures, &trial.measures));
-        row.push(timed(|timed| timed.work_fraction.to_string()));
+        let turn = |cell: fn(Turn) -> String| trial.turn.map(cell).unwrap_or_default();
+        row.extend([
+            timed(|timed| timed.work_fraction.to_string()),
+            timed(|timed| timed.transfer_fraction.to_string()),
+            trial.answer.map_or("", |answer| answer.name()).into(),
+            csv_cell(&trial.checked),
+            turn(|turn| turn.order.to_string()),
+            turn(|turn| turn.attempt.to_string()),
+            turn(|turn| turn.probes[0].to_string()),
+            turn(|turn| turn.probes[1].to_string()),
+            csv_cell(&trial.sitting),
+        ]);
         row
     }
 

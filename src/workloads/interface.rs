@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::Probe;
 use crate::error::Result;
 use crate::settings::Node;
-use crate::store::{Device, Epoch, Figure, Quantity, Sample};
+use crate::store::{Answer, Device, Epoch, Figure, Quantity, Sample};
 
 /// One value serves all the cases of an experiment, so it may keep the data that they share.
 pub trait Workload {
@@ -52,8 +52,16 @@ pub struct Columns {
 pub trait Job {
     fn describe(&self) -> Description;
 
-    /// Sets up a device. The time that this takes is the trials' `setup_seconds`.
+    /// What its answers depend on, if that is less than all its settings and data.
+    fn question(&self) -> Option<Question> {
+        None
+    }
+
+    /// Sets up a device. The time that this first takes is the trials' `setup_seconds`.
     fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>>;
+
+    /// Amends the outcomes of one seed in the light of each other, once every device has had its turn.
+    fn settle(&self, _seed: u64, _turns: &mut [Unsettled]) {}
 
     /// What to show for the case, given what each device left from the first seed.
     fn figures(&self, _evidence: &[Evidence]) -> Vec<Figure> {
@@ -79,6 +87,17 @@ pub struct Description {
     pub has_weights: bool,
 }
 
+pub struct Question {
+    pub hash: String,
+    /// A command line whose files bear on every device's answer.
+    pub words: Vec<String>,
+}
+
+pub struct Unsettled<'a> {
+    pub placement: Placement<'a>,
+    pub outcome: Result<Outcome>,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Placement<'a> {
     pub device: &'a Device,
@@ -88,13 +107,19 @@ pub struct Placement<'a> {
     pub folder: &'a Path,
 }
 
-/// A case on a device, for all its seeds. After an error it is dropped.
+/// A case on a device: for one seed if that is an engine of ours, and for all if it is another program.
+/// After an error it is dropped.
 pub trait Session {
     /// Which kernels run, for the record.
     fn path(&self) -> String;
 
-    /// Compares the engine with the reference and warms it up. It is called once, before any timing.
+    /// Compares the engine with the reference and warms it up, before any timing. A mismatch is `Error::Wrong`.
     fn check(&mut self, seed: u64) -> Result<()>;
+
+    /// Takes the place of `check` once an earlier session of the device has passed it.
+    fn warm_up(&mut self, seed: u64) -> Result<()> {
+        self.check(seed)
+    }
 
     /// Gets ready for a seed's trial, before its time and energy are counted.
     fn turn_to(&mut self, _seed: u64) -> Result<()> {
@@ -113,6 +138,11 @@ pub struct Outcome {
     pub steps: u64,
     /// Below 1 for a prefix, which has no scores.
     pub work_fraction: f64,
+    /// The share of the whole trial's transfers that a prefix made, if they grow with the work.
+    pub transfer_fraction: Option<f64>,
+    pub answer: Answer,
+    /// What the answer was compared with, and to what tolerance.
+    pub checked: String,
     /// Why the work ended, where it can end in several ways.
     pub reason: String,
     pub scores: IndexMap<String, f64>,

@@ -12,7 +12,7 @@ mod probe;
 mod train;
 
 pub use absent::Absent;
-pub use interface::{Columns, Description, Evidence, Job, Outcome, Placement, Session, Workload};
+pub use interface::{Columns, Description, Evidence, Job, Outcome, Placement, Question, Session, Unsettled, Workload};
 pub use probe::Probe;
 
 type Create = fn() -> Box<dyn Workload>;

@@ -115,6 +115,16 @@ fn goals_limited_memory_and_prefixes_are_honoured() {
 }
 
 #[test]
+fn a_prefix_is_scaled_to_where_a_whole_run_stops() {
+    let scratch = with_table(&[CPU, &CPU.replace("name = 'cpu'", "name = 'start'"), "prefix_items = 3"]);
+    let trials = run(&scratch, &["training.iterations=1000000", "training.gradient_goal=0.01"]);
+    assert_has(&trials[0]["reason"], "gradient goal");
+    assert_has(&trials[1]["reason"], "the iterations that cpu made");
+    // Scaled to the limit, its share would be some millionths.
+    assert!(number(&trials[1], "work_fraction") > 0.1 / number(&trials[0], "steps"), "{trials:?}");
+}
+
+#[test]
 fn touchstone_files_are_fitted_alone_and_as_a_family() {
     let scratch = experiment(&[FIT, "data.path = 'designs.csv'\n", CPU]);
     for millimetres in 5..10 {

@@ -8,11 +8,16 @@ mod commands;
 #[cfg(target_os = "linux")]
 mod cuda_setups;
 mod data;
+mod files;
 mod humming;
+#[cfg(target_os = "linux")]
+mod limits;
 mod networks;
 #[cfg(unix)]
 mod programs;
 mod shards;
+#[cfg(unix)]
+mod verdicts;
 
 use std::fs;
 

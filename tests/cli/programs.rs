@@ -8,19 +8,20 @@ use std::{fs, thread};
 use crate::support::fixture;
 use crate::{CPU, TINY, assert_has, column, experiment};
 
-const COMMAND: &str = "workload = 'command'\nrepeat_seconds = 0\n";
-const RUN: [&str; 3] = ["run", "test.toml", "--allow-commands"];
-const TRIALS: &str = "results/test/trials.csv";
+pub const COMMAND: &str = "workload = 'command'\nrepeat_seconds = 0\nreruns = 0\n";
+pub const RUN: [&str; 3] = ["run", "test.toml", "--allow-commands"];
+const RESUME: [&str; 4] = ["run", "test.toml", "--allow-commands", "--resume"];
+pub const TRIALS: &str = "results/test/trials.csv";
 
-fn device(name: &str, command: &[&str]) -> String {
+pub fn device(name: &str, command: &[&str]) -> String {
     format!("[[device]]\nname = {name:?}\nkind = 'external'\ncommand = {command:?}\n")
 }
 
-fn script(name: &str, code: &str) -> String {
+pub fn script(name: &str, code: &str) -> String {
     device(name, &["sh", "-c", code])
 }
 
-fn claim(device: &str, baseline: &str) -> String {
+pub fn claim(device: &str, baseline: &str) -> String {
     format!(
         "[[claim]]\nsource = 's'\nmetric = 'speedup'\ndevice = {device:?}\nbaseline = {baseline:?}\nrange = [3, 5]\n"
     )
@@ -47,18 +48,18 @@ fn reported_times_give_verdicts_and_a_wrong_answer_gives_none() {
     let scratch = experiment(&[
         COMMAND,
         "timing.source = 'reported'\noutput = { tolerance = 1e-3, scores = ['quality'] }\n",
-        &script("slow", "echo {seed}00; echo repro: seconds=8 quality=1"),
-        &script("fast", "echo {seed}00.01; echo repro: seconds=$(cat time) compute_seconds=1 quality={seed}"),
-        &script("wrong", "echo {seed}09; echo repro: seconds=2 quality=1"),
+        &script("slow", "echo {seed}00; echo repro: seconds=8e-6 quality=1"),
+        &script("fast", "echo {seed}00.01; echo repro: seconds=$(cat time)e-6 compute_seconds=1e-6 quality={seed}"),
+        &script("wrong", "echo {seed}09; echo repro: seconds=2e-6 quality=1"),
         &claim("fast", "slow"),
         &claim("wrong", "slow"),
     ]);
     fs::write(scratch.path("time"), "2").unwrap();
     scratch.repro(&RUN, 1);
     let (claims, trials) = (scratch.rows("results/test/claims.csv"), scratch.rows(TRIALS));
-    assert_eq!(column(&claims, "verdict"), ["reproduced", "not_run"]);
+    assert_eq!(column(&claims, "verdict"), ["reproduced", "wrong_answer"]);
     assert!((claims[0]["measured"].parse::<f64>().unwrap() - 4.0).abs() < 1e-9);
-    assert_eq!((&*trials[11]["quality"], &*trials[11]["compute_seconds"]), ("6", "1"));
+    assert_eq!((&*trials[11]["quality"], &*trials[11]["compute_seconds"]), ("6", "0.000001"));
     assert_has(&trials[12]["reason"], r#"differs from that of slow: word 1 is "109" against "100""#);
 
     // The first device still gives the expected output when it is not chosen.
@@ -103,7 +104,7 @@ fn a_killed_run_goes_on_and_a_second_writer_is_refused() {
     assert_has(&String::from_utf8_lossy(&second.stderr), "another repro is writing here");
 
     fs::File::options().append(true).open(scratch.path(TRIALS)).unwrap().write_all(b"default,a,3,ok,,0.0").unwrap();
-    assert_has(&scratch.repro(&RUN, 0), "2 of 6 trials are already stored");
+    assert_has(&scratch.repro(&RESUME, 0), "2 of 6 trials are already stored");
     assert_eq!(scratch.read("calls"), b"1\n2\n3\n3\n4\n5\n6\n");
     assert_eq!(column(&scratch.rows(TRIALS), "seed"), ["1", "2", "3", "4", "5", "6"]);
 }
@@ -141,7 +142,7 @@ fn a_peer_gets_the_same_work_and_the_same_check() {
         assert_eq!(column(&trials, "status"), ["ok", "ok", "ok", "ok", "failed", "failed"]);
         assert_eq!(column(&trials[..2], "test_accuracy"), column(&trials[2..4], "test_accuracy"));
         assert_has(&trials[4]["reason"], "float64 check");
-        assert_eq!(scratch.rows("results/test/claims.csv")[0]["verdict"], "not_run");
+        assert_eq!(scratch.rows("results/test/claims.csv")[0]["verdict"], "wrong_answer");
     }
 }
 
@@ -150,19 +151,19 @@ fn a_script_that_a_parameter_names_is_timed_again_when_it_changes() {
     let scratch = experiment(&[COMMAND, "parameters.script = 'a.sh'\n", &device("a", &["sh", "{script}"])]);
     fs::write(scratch.path("a.sh"), "true").unwrap();
     scratch.repro(&RUN, 0);
-    assert_has(&scratch.repro(&RUN, 0), "6 of 6 trials are already stored");
+    assert_has(&scratch.repro(&RESUME, 0), "6 of 6 trials are already stored");
     fs::write(scratch.path("a.sh"), "exit 3").unwrap();
-    assert_has(&scratch.repro(&RUN, 1), "6 earlier trials are set aside");
+    assert_has(&scratch.repro(&RESUME, 1), "6 earlier trials are set aside");
 }
 
 #[test]
 fn a_change_to_the_first_program_reruns_all_and_can_be_compared() {
-    let other = script("other", "echo repro: seconds=1");
+    let other = script("other", "echo repro: seconds=1e-6");
     let scratch = experiment(&[COMMAND, "timing.source = 'reported'\n", &device("first", &["sh", "first.sh"]), &other]);
-    fs::write(scratch.path("first.sh"), "echo repro: seconds=1").unwrap();
+    fs::write(scratch.path("first.sh"), "echo repro: seconds=1e-6").unwrap();
     scratch.repro(&RUN, 0);
-    fs::write(scratch.path("first.sh"), "echo repro: seconds=2").unwrap();
-    assert_has(&scratch.repro(&RUN, 0), "12 earlier trials are set aside");
+    fs::write(scratch.path("first.sh"), "echo repro: seconds=2e-6").unwrap();
+    assert_has(&scratch.repro(&RESUME, 0), "12 earlier trials are set aside");
     assert_has(&scratch.repro(&["compare", "results/test/set-aside/1", "results/test"], 1), "slower");
 }
 

@@ -33,7 +33,9 @@ fn merge(scratch: &Scratch, folders: &str) -> String {
 }
 
 fn without_times(mut rows: Vec<Row>) -> Vec<Row> {
-    rows.iter_mut().for_each(|row| row.retain(|name, _| !name.contains("seconds")));
+    rows.iter_mut().for_each(|row| {
+        row.retain(|name, _| !name.contains("seconds") && !["sitting", "seed_attempt"].contains(&&**name))
+    });
     rows
 }
 
@@ -82,11 +84,13 @@ fn missing_and_unfinished_shards_are_named() {
 }
 
 #[test]
-fn no_ratio_is_taken_across_machines() {
+fn no_ratio_is_taken_across_runs_or_machines() {
     let scratch = experiment(&[TINY, CPU, COMPARED]);
     scratch.repro(&["run", "test.toml", "--device", "cpu", "--out", "here"], 0);
     scratch.repro(&["run", "test.toml", "--device", "plain", "--out", "there"], 0);
-    merge(&scratch, "here there");
+    assert_has(&merge(&scratch, "here there"), "did not take turns in one run");
+    scratch.repro(&["run", "test.toml", "--out", "both"], 0);
+    merge(&scratch, "here there both");
     assert_eq!(column(&scratch.rows("merged/test/claims.csv"), "pairs"), ["2"]);
 
     let id = scratch.rows("there/test/trials.csv")[0]["machine"].clone();

@@ -42,6 +42,13 @@ impl InferenceCheck {
         Ok(Self { parameters: parameters.to_vec(), classes: network.outputs(), batches: batches.collect() })
     }
 
+    pub fn describe(precision: Precision) -> String {
+        format!(
+            "outputs of the first and last batches against float64, within {:e} of the largest",
+            output_bound(precision)
+        )
+    }
+
     pub fn of_last_batch(mut self) -> Self {
         self.batches.drain(..self.batches.len() - 1);
         self
@@ -58,7 +65,7 @@ impl InferenceCheck {
             let mut outputs = vec![f32::NAN; batch.images.len() * self.classes];
             predictor.predict(batch.images.clone(), &mut outputs)?;
             let failed = |row: usize, fault: String| {
-                Error::Failed(format!(
+                Error::Wrong(format!(
                     "failed the float64 check: the outputs for image {} {fault}",
                     batch.images.start + row
                 ))

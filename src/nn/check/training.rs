@@ -84,6 +84,13 @@ impl TrainingCheck {
         Self { training: training.clone(), start: start.to_vec(), steps, levels: (0..RATE_LEVELS).map(level).collect() }
     }
 
+    pub fn describe(precision: Precision) -> String {
+        let (weights, loss) = (weight_bound(precision), output_bound(precision));
+        format!(
+            "the first steps against float64: each tensor within {weights:e} of its change, and the loss within {loss:e}"
+        )
+    }
+
     /// Returns the worst error as a share of what is allowed, which is at most 1.
     pub fn run(&self, trainer: &mut dyn Trainer, precision: Precision) -> Result<f64> {
         let mut mismatch = String::new();
@@ -101,7 +108,7 @@ impl TrainingCheck {
                 break;
             }
         }
-        Err(Error::Failed(format!("failed the float64 check after {} steps: {mismatch}", self.steps)))
+        Err(Error::Wrong(format!("failed the float64 check after {} steps: {mismatch}", self.steps)))
     }
 
     /// Whether the reference's own code, run in float32, passes with ease. If not, the rate makes these

@@ -1,10 +1,10 @@
 //! Cells and marks that several sections use.
 
-use crate::analysis::{Analysis, Estimate, Speedup, numbers};
+use crate::analysis::{Analysis, Estimate, Group, Speedup, numbers};
 use crate::report::palette::{Palette, Style};
 use crate::report::plot::{Mark, Point};
 use crate::report::table::Cell;
-use crate::store::Case;
+use crate::store::{COMPILE_SECONDS, Case, KERNELS_CACHED};
 
 pub fn case(case: &Case) -> Cell {
     Cell::from(&case.name).with(&case.summary)
@@ -33,8 +33,18 @@ pub fn optional(value: Option<f64>, show: impl Fn(f64) -> String) -> Cell {
     value.map(show).unwrap_or_default().into()
 }
 
+/// The part of a start-up that is compiling, and whether it was done in that run. Empty if there is none on record.
+pub fn compiling(group: &Group) -> String {
+    let Some(seconds) = group.median(COMPILE_SECONDS).filter(|&seconds| seconds > 0.0) else { return String::new() };
+    let when = match group.values(KERNELS_CACHED).contains(&1.0) {
+        true => "kernels cached, so as first timed",
+        false => "no kernel cached",
+    };
+    format!("{} compiling; {when}", numbers::duration(seconds))
+}
+
 pub fn prefix_note(analysis: &Analysis) -> Option<String> {
-    let note = "† Timed on the first part of the work and scaled up to all of it, with transfers counted once.";
+    let note = "† Timed on the first part of the work and scaled up to all of it.";
     analysis.groups().any(|group| group.prefix().is_some()).then(|| note.to_owned())
 }
 

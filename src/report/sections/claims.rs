@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 use super::{MOST_ROWS, cells, illustrated, spread, subtitle};
 use crate::analysis::{Analysis, JudgedClaim, Judgement, Metric, numbers};
 use crate::error::Result;
@@ -63,9 +65,14 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     for (number, judged) in (1..).zip(&analysis.claims) {
         let (claim, claimed) = (judged.claim, judged.claimed());
+        let checks: IndexSet<String> =
+            judged.measured.iter().map(Judgement::checks).filter(|text| !text.is_empty()).collect();
+        let (accepted, checks) = (judged.accepted(), Vec::from_iter(checks).join(" "));
         let facts = [
             ("Source", Some(&claim.source)),
             ("Claimed", Some(&claimed)),
+            ("Held to", accepted.as_ref()),
+            ("Checked", Some(&checks).filter(|checks| !checks.is_empty())),
             ("Their hardware", claim.hardware.as_ref()),
             ("Assumptions", claim.assumptions.as_ref()),
         ];
@@ -92,7 +99,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
 pub fn guides(judged: &JudgedClaim) -> Guides {
     let (low, high) = (judged.claim.low, judged.claim.high);
     let band = low.or(high).map(|_| Band { label: format!("claimed: {}", judged.claimed()), low, high });
-    Guides { reference: judged.metric.no_effect(), band }
+    Guides { reference: judged.claim.no_effect(), band }
 }
 
 fn plot(number: usize, judged: &JudgedClaim, palette: &Palette) -> Option<Result<Plot>> {

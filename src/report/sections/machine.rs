@@ -13,7 +13,14 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let run = &analysis.results.run;
     let mut blocks: Vec<Block> = run.machines.iter().map(|machine| Block::Facts(facts(machine))).collect();
     let seeds: Vec<_> = run.experiment.seeds.iter().map(u64::to_string).collect();
-    let provenance = [("Seeds", seeds.join(", ")), ("Data hash", run.data_hash.clone()), ("Build", run.build.clone())];
+    let probes = analysis.results.trials.iter().filter_map(|trial| trial.turn).flat_map(|turn| turn.probes);
+    let probe = numbers::span(probes, numbers::duration).unwrap_or_else(|| "not recorded".into());
+    let provenance = [
+        ("CPU probe", probe),
+        ("Seeds", seeds.join(", ")),
+        ("Data hash", run.data_hash.clone()),
+        ("Build", run.build.clone()),
+    ];
     blocks.extend([
         Block::Facts(
             provenance
@@ -28,8 +35,18 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     Ok(blocks)
 }
 
+/// Format 1 counted only hardware threads.
+pub fn cores(machine: &Machine) -> String {
+    let threads = numbers::counted(machine.threads(), "hardware thread");
+    match machine.hardware_threads {
+        None => threads,
+        Some(count) if count == machine.cores => numbers::counted(count, "core"),
+        Some(_) => format!("{} with {threads}", numbers::counted(machine.cores, "core")),
+    }
+}
+
 fn facts(machine: &Machine) -> Vec<(String, String)> {
-    let cpu = format!("{}, {}, {}", machine.cpu, numbers::counted(machine.cores, "usable core"), machine.simd);
+    let cpu = format!("{}, {}, {}", machine.cpu, cores(machine), machine.simd);
     let gpus = machine.gpus.iter().map(|gpu| {
         let memory = numbers::bytes(gpu.memory_bytes as f64);
         (

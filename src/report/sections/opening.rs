@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::speed::Ratio;
 use crate::analysis::numbers::{self, counted};
-use crate::analysis::{Analysis, CaseTrials, Clock, Speedup};
+use crate::analysis::{Analysis, CaseTrials, Clock, Group, Speedup};
 use crate::report::page::Headline;
 use crate::store::{Device, Kind, Results, Status};
 
@@ -20,7 +20,7 @@ pub fn scope(analysis: &Analysis) -> String {
     let seeds: IndexSet<_> = analysis.results.trials.iter().map(|trial| trial.seed).collect();
     let hardware: IndexSet<String> = (analysis.results.run.machines.iter())
         .flat_map(|machine| {
-            let cpu = format!("{} ({})", machine.cpu, counted(machine.cores, "core"));
+            let cpu = format!("{} ({})", machine.cpu, super::machine::cores(machine));
             machine.gpus.iter().map(|gpu| gpu.name.clone()).chain([cpu])
         })
         .collect();
@@ -124,10 +124,13 @@ fn against_the_baseline(analysis: &Analysis, is_wanted: impl Fn(&Device) -> bool
 pub fn notices(analysis: &Analysis) -> Vec<String> {
     let mut notices = Vec::new();
     for group in analysis.groups().filter(|group| group.status() == Status::Failed) {
-        let failed = group.trials.iter().filter(|trial| trial.status == Status::Failed).count();
+        let (what, failed) = match group.trials.iter().filter(|trial| trial.is_wrong()).count() {
+            0 => ("failed", group.trials.iter().filter(|trial| trial.status == Status::Failed).count()),
+            wrong => ("gave a wrong answer in", wrong),
+        };
         let (device, case, trials) = (&group.device.name, &group.case.name, counted(group.trials.len(), "trial"));
         notices.push(format!(
-            "{device} failed {failed} of {trials} in {case}, so its ratios there are withheld: {}",
+            "{device} {what} {failed} of {trials} in {case}, so its ratios there are withheld: {}",
             group.reason()
         ));
     }
@@ -155,9 +158,36 @@ pub fn notices(analysis: &Analysis) -> Vec<String> {
             machines.len()
         ));
     }
+    notices.extend(conditions(analysis));
     notices.extend(overridden(analysis));
     notices.extend(analysis.results.run.warnings.iter().map(|warning| numbers::capitalised(warning)));
     notices.into_iter().map(|notice| notice.trim_end().trim_end_matches('.').to_owned() + ".").collect()
+}
+
+/// What makes ratios weaker evidence than they look, or leaves them out.
+fn conditions(analysis: &Analysis) -> Vec<String> {
+    let names = |is_chosen: &dyn Fn(&CaseTrials, &Group) -> bool| {
+        let chosen = analysis.cases.iter().flat_map(|case| case.sound().filter(move |group| is_chosen(case, group)));
+        let names: IndexSet<&str> = chosen.map(|group| group.device.name.as_str()).collect();
+        (!names.is_empty()).then(|| numbers::list(&Vec::from_iter(names)))
+    };
+    let empty = names(&|_, group| group.has_empty_answers())
+        .map(|names| format!("No answer was printed by {names}, so nothing was compared"));
+    let shared = names(&|_, group| group.shared_cores().is_some())
+        .map(|names| format!("The threads of {names} shared cores, and do not stand for as many cores"));
+    let apart = names(&|case, group| case.fair_baseline().is_some_and(|baseline| group.ran_apart_from(baseline))).map(
+        |names| {
+            format!("{names} did not take turns with the baseline in one run, so there is no ratio; run them together")
+        },
+    );
+    let repeated: IndexSet<_> = analysis.results.superseded.iter().map(|trial| (&trial.case, trial.seed)).collect();
+    let repeated = (!repeated.is_empty()).then(|| {
+        format!(
+            "The CPU's speed changed during {} of the cases' seeds, which were run again; superseded-trials.csv has the other attempts",
+            repeated.len()
+        )
+    });
+    [empty, shared, apart, repeated].into_iter().flatten().collect()
 }
 
 /// A claim about MNIST is judged on other data too, and must not then read as the paper's own verdict.

@@ -20,7 +20,8 @@ pub fn section(analysis: &Analysis, _: &Palette) -> Result<Vec<Block>> {
             }
             None => Cell::from("never").with("the CPU is faster"),
         };
-        let start_up = numbers::duration(payback.start_up_seconds).into();
+        let compiling = case.on(payback.fair.device).map(cells::compiling).unwrap_or_default();
+        let start_up = Cell::from(numbers::duration(payback.start_up_seconds)).with(compiling);
         table.push([cells::case(case.case), start_up, cells::speedup(&payback.fair), repaid]);
     }
     let introduction = "Before its first step the GPU needs a context and compiled kernels. \

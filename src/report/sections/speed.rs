@@ -1,6 +1,6 @@
 //! Times, and the paper-style and fair ratios side by side.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::{MOST_ROWS, cells, claims, plots, spread, subtitle};
 use crate::analysis::{Analysis, CaseTrials, Clock, Group, Metric, Speedup, median, numbers};
@@ -33,7 +33,7 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     } else {
         blocks.extend(plots([baseline_ratios_plot(analysis, palette), time_plot(analysis, palette)])?);
     }
-    blocks.push(Block::Table(times));
+    blocks.extend([Block::Table(times), Block::Table(checks(analysis, palette))]);
     Ok(blocks)
 }
 
@@ -152,9 +152,26 @@ fn every_time(analysis: &Analysis, palette: &Palette) -> Table {
     table.without_empty_columns()
 }
 
+/// A ratio is as well checked as its two devices are.
+fn checks(analysis: &Analysis, palette: &Palette) -> Table {
+    let mut table = Table::new("What was checked, on each side of every ratio", &["Device", "Compared"], &[]);
+    let mut cases: IndexMap<_, Vec<&str>> = IndexMap::new();
+    for group in analysis.groups().filter(|group| group.is_sound()) {
+        cases.entry((&group.device.name, group.checked())).or_default().push(&group.case.name);
+    }
+    for ((device, checked), names) in &cases {
+        let varies = cases.keys().filter(|(other, _)| other == device).count() > 1;
+        let checked = checked.as_deref().unwrap_or("It passed its check. Results of format 1 do not say which");
+        let cell =
+            Cell::from(numbers::capitalised(checked)).with(if varies { names.join("; ") } else { String::new() });
+        table.push([cells::device(device, palette), cell]);
+    }
+    table
+}
+
 fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
     let Some(seconds) = group.typical("seconds").filter(|_| group.is_sound()) else {
-        return vec!["failed".into()];
+        return vec![group.failure().into()];
     };
     let mut time = cells::estimate(&seconds, numbers::duration);
     if let Some(share) = group.prefix() {
@@ -167,7 +184,7 @@ fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
     let against = |baseline: Option<&Group>| match baseline {
         Some(baseline) if baseline.device == group.device => "1×".into(),
         _ => (baseline.and_then(|baseline| group.speedup_over(baseline, Clock::WithTransfers)))
-            .map(|speedup| cells::ratio(&speedup.ratio))
+            .map(|speedup| cells::ratio(&speedup.ratio).with(speedup.steadiness().unwrap_or_default()))
             .unwrap_or_default(),
     };
     vec![
@@ -177,7 +194,8 @@ fn times(case: &CaseTrials, group: &Group) -> Vec<Cell> {
             transfers.filter(|&seconds| seconds > 0.0 && group.device.kind != Kind::Cpu),
             numbers::duration,
         ),
-        cells::optional(group.median("setup_seconds").filter(|&seconds| seconds >= 1e-3), numbers::duration),
+        cells::optional(group.median("setup_seconds").filter(|&seconds| seconds >= 1e-3), numbers::duration)
+            .with(cells::compiling(group)),
         against(case.paper_baseline()),
         against(case.fair_baseline()),
     ]

@@ -6,12 +6,14 @@ mod figures;
 mod fitter;
 mod model;
 mod peer;
+mod prefix;
 mod scaling;
 mod session;
 mod solver;
 mod source;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -22,7 +24,7 @@ use self::session::BfgsSession;
 use self::solver::probes::{self, Prepared};
 use self::solver::{Problem, memory};
 use self::source::{DataSet, Source};
-use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
+use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Unsettled, Workload};
 use crate::error::Result;
 use crate::settings::Node;
 use crate::store::{Device, Figure, Kind};
@@ -54,8 +56,10 @@ struct BfgsJob {
     model: Model,
     recipe: Recipe,
     problem: Problem,
-    /// The bytes of host memory that open sessions hold for their H. All of a case's devices are open at once.
+    /// The bytes of host memory that open sessions hold for their H. Peers stay open beside the others.
     held: Cell<f64>,
+    /// What each device did for the seed at hand.
+    efforts: RefCell<HashMap<String, prefix::Effort>>,
 }
 
 impl Workload for Bfgs {
@@ -94,7 +98,15 @@ impl Workload for Bfgs {
         let model = Model::build(network, &data)?;
         let problem = Problem { network: model.network.clone(), rows: data.training_rows(), memory: recipe.memory };
         fits_somewhere(&problem, devices).map_err(|fault| network.get("layers").unwrap_or(network).error(fault))?;
-        Ok(Box::new(BfgsJob { source, data, model, recipe, problem, held: Cell::new(0.0) }))
+        Ok(Box::new(BfgsJob {
+            source,
+            data,
+            model,
+            recipe,
+            problem,
+            held: Cell::new(0.0),
+            efforts: RefCell::default(),
+        }))
     }
 
     fn probes(&self, steps: Option<usize>) -> Vec<Probe> {
@@ -178,6 +190,10 @@ impl Job for BfgsJob {
 
     fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>> {
         Ok(Box::new(BfgsSession::open(self, placement)?))
+    }
+
+    fn settle(&self, _: u64, turns: &mut [Unsettled]) {
+        prefix::scale(&self.efforts.take(), self.recipe.iterations, turns);
     }
 
     fn figures(&self, evidence: &[Evidence]) -> Vec<Figure> {

@@ -66,7 +66,7 @@ impl Fitter for Peer {
             (self.channel.ask(&json!({ "op": "evaluate" }))?, vec![0.0; start.len()]);
         self.files.take("gradient", &mut gradient)?;
         let compared = Reference::new(problem, samples)?.compare(start, loss, &gradient);
-        compared.map_err(|fault| Error::Failed(format!("failed its check: {fault}")))?;
+        compared.map_err(|fault| Error::Wrong(format!("failed its check: {fault}")))?;
         self.fit(samples, start, Goals { iterations: WARM_UP_ITERATIONS, gradient: 0.0, error: 0.0 }).map(drop)
     }
 

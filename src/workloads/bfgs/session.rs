@@ -6,13 +6,14 @@ use indexmap::IndexMap;
 
 use super::fitter::{Fit, Fitter, Own};
 use super::peer::Peer;
+use super::prefix::Effort;
 use super::scaling::{Scaling, Split};
 use super::solver::check::PAST_A_FOLD;
 use super::solver::{self, Goals, Minimised, Stop, memory};
 use super::{BfgsJob, figures};
 use crate::error::{Error, Result};
 use crate::machine;
-use crate::store::{Epoch, Kind, Quantity, Sample};
+use crate::store::{Device, Epoch, Kind, Quantity, Sample};
 use crate::target::Engine;
 use crate::workloads::{Columns, Outcome, Placement, Session};
 
@@ -39,9 +40,12 @@ pub fn columns() -> Columns {
 
 pub struct BfgsSession<'a> {
     job: &'a BfgsJob,
+    device: &'a Device,
     fitter: Box<dyn Fitter>,
     /// Those to time.
     iterations: usize,
+    /// Those that use all of an engine's memory and kernels.
+    warm_up_iterations: usize,
     latest: Option<(Split, Scaling, Fit)>,
     _held: Held<'a>,
 }
@@ -56,7 +60,7 @@ impl Drop for Held<'_> {
 }
 
 impl<'a> BfgsSession<'a> {
-    pub fn open(job: &'a BfgsJob, placement: Placement) -> Result<Self> {
+    pub fn open(job: &'a BfgsJob, placement: Placement<'a>) -> Result<Self> {
         let (device, recipe, mut held) = (placement.device, job.recipe, Held(&job.held, 0.0));
         if device.kind != Kind::Cuda {
             let engine = if device.kind == Kind::Cpu { device.engine } else { Engine::Textbook };
@@ -74,7 +78,7 @@ impl<'a> BfgsSession<'a> {
         // A run to an error goal has no known length to scale a prefix to.
         let prefix = placement.prefix_items.filter(|_| recipe.error_goal == 0.0);
         let iterations = prefix.unwrap_or(usize::MAX).min(recipe.iterations);
-        Ok(Self { job, fitter, iterations, latest: None, _held: held })
+        Ok(Self { job, device, fitter, iterations, warm_up_iterations: checked_iterations, latest: None, _held: held })
     }
 
     fn split(&self, seed: u64) -> (Split, Scaling) {
@@ -94,6 +98,12 @@ impl Session for BfgsSession<'_> {
         self.fitter.check(&job.problem, &scaling.samples(&job.data, &split.training), &job.model.start(seed))
     }
 
+    fn warm_up(&mut self, seed: u64) -> Result<()> {
+        let (job, (split, scaling)) = (self.job, self.split(seed));
+        let goals = Goals { iterations: self.warm_up_iterations.min(self.iterations), gradient: 0.0, error: 0.0 };
+        self.fitter.fit(&scaling.samples(&job.data, &split.training), &job.model.start(seed), goals).map(drop)
+    }
+
     fn time(&mut self, seed: u64) -> Result<Sample> {
         let (job, (split, scaling)) = (self.job, self.split(seed));
         let error = job.recipe.error_goal / scaling.percent_an_error();
@@ -111,14 +121,17 @@ impl Session for BfgsSession<'_> {
         let modules = [fit.spent.loss_and_gradient, fit.spent.direction_and_update].map(|time| time.as_secs_f64());
         let rest = (fit.compute_seconds - modules[0] - modules[1]).max(0.0);
         let totals = [1e6 * modules[0], 1e6 * modules[1], 1e6 * rest, evaluations as f64];
-        let mut outcome = Outcome { steps: iterations as u64, work_fraction: 1.0, ..Outcome::default() };
+        let checked = solver::check::describe(self.device.kind != Kind::External);
+        let mut outcome = Outcome { steps: iterations as u64, work_fraction: 1.0, checked, ..Outcome::default() };
         outcome.measures = MEASURES
             .iter()
             .zip(totals)
             .map(|((column, _), total)| (column.to_string(), total / iterations as f64))
             .collect();
-        if stop == Stop::Iterations && iterations < job.recipe.iterations {
-            return Ok(Outcome { work_fraction: work_fraction(&fit, job.recipe.iterations), ..outcome });
+        let is_prefix = stop == Stop::Iterations && iterations < job.recipe.iterations;
+        job.efforts.borrow_mut().insert(self.device.name.clone(), Effort::new(&fit, is_prefix));
+        if is_prefix {
+            return Ok(outcome);
         }
 
         // Scores come from the weights alone, by the reference's arithmetic.
@@ -147,16 +160,6 @@ impl Session for BfgsSession<'_> {
         outcome.weights = Some(job.model.encode(&fit.parameters, &scaling)?);
         Ok(outcome)
     }
-}
-
-/// The share of the whole run's time that a prefix took. Its start is paid only once, and the first searches are the
-/// longest, so each further iteration is given one evaluation: the least that it could take.
-fn work_fraction(fit: &Fit, all: usize) -> f64 {
-    let Minimised { iterations, evaluations, .. } = fit.minimised;
-    let evaluation = fit.spent.loss_and_gradient.as_secs_f64() / evaluations.max(1) as f64;
-    let iterating = fit.curve[iterations][0] - fit.curve[0][0];
-    let besides = (iterating - evaluation * evaluations.saturating_sub(1) as f64).max(0.0) / iterations as f64;
-    fit.compute_seconds / (fit.compute_seconds + (all - iterations) as f64 * (evaluation + besides))
 }
 
 fn reason(Minimised { stop, restarts, .. }: Minimised) -> String {

@@ -1,5 +1,6 @@
 //! The `command` workload: each device is a program, and their outputs must agree.
 
+mod answers;
 mod output;
 mod session;
 mod template;
@@ -10,13 +11,14 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use self::answers::Answers;
 use self::output::Agreement;
-use self::session::{CommandSession, Outputs};
-use super::{Columns, Description, Job, Placement, Session, Workload};
+use self::session::CommandSession;
+use super::{Columns, Description, Job, Placement, Question, Session, Unsettled, Workload};
 use crate::error::Result;
-use crate::hash;
 use crate::settings::{Node, Table, Value};
 use crate::store::{self, Device, Quantity};
+use crate::{hash, process};
 
 const SEED: &str = "seed";
 
@@ -36,9 +38,10 @@ struct CommandJob {
     settings: Settings,
     /// In the file's order. The first that runs gives the output which the others must match.
     devices: Vec<Device>,
-    /// Of the files that the parameters name.
+    /// The arguments that hold parameters, filled in, and a hash of the files that they name.
+    filled_words: Vec<String>,
     files_hash: String,
-    outputs: RefCell<Outputs>,
+    answers: RefCell<Answers>,
 }
 
 impl Workload for Command {
@@ -73,9 +76,11 @@ impl Workload for Command {
         // Words with no placeholder are in the device's own hash. Those with the seed do not fill, and are left out.
         let filled = |word: &String| template::fill(word, &settings.parameters).ok().filter(|filled| filled != word);
         let words: BTreeSet<_> = devices.iter().flat_map(|device| &device.command).filter_map(filled).collect();
-        let files = Vec::from_iter(words.into_iter().filter(|word| folder.join(word).is_file()));
-        let files_hash = hash::of_named_files(&files, folder).unwrap_or_default();
-        Ok(Box::new(CommandJob { settings, devices: devices.into(), files_hash, outputs: RefCell::default() }))
+        let filled_words = Vec::from_iter(words);
+        let files = hash::named_files(&filled_words, folder);
+        let files_hash = if files.is_empty() { String::new() } else { hash::of_files(files) };
+        let (devices, answers) = (devices.into(), RefCell::default());
+        Ok(Box::new(CommandJob { settings, devices, filled_words, files_hash, answers }))
     }
 }
 
@@ -150,7 +155,19 @@ impl Job for CommandJob {
         }
     }
 
+    /// An answer is wrong only beside the first program's, so that program is part of the question.
+    fn question(&self) -> Option<Question> {
+        let (Settings { parameters, agreement, scores, .. }, first) = (&self.settings, &self.devices[0].command);
+        let hash = hash::digest([serde_json::json!([parameters, agreement, scores, first]).to_string()]);
+        Some(Question { hash, words: [&first[..], &self.filled_words].concat() })
+    }
+
     fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>> {
+        process::locate(&placement.device.command[0], placement.folder)?;
         Ok(Box::new(CommandSession::new(self, placement)))
+    }
+
+    fn settle(&self, seed: u64, turns: &mut [Unsettled]) {
+        self.answers.borrow_mut().judge(self, seed, turns);
     }
 }

@@ -70,6 +70,11 @@ impl Agreement {
         }
     }
 
+    /// Whether an answer gives the comparison nothing to go by.
+    pub fn is_empty(self, answer: &[u8]) -> bool {
+        answer.iter().all(if matches!(self, Self::Numbers { .. }) { is_separator } else { u8::is_ascii_whitespace })
+    }
+
     /// The error says where the first difference is.
     pub fn compare(self, found: &[u8], expected: &[u8]) -> Result<(), String> {
         match self {

@@ -4,6 +4,9 @@ use indexmap::IndexMap;
 
 use crate::text::suggest;
 
+/// Linux takes no longer one.
+const MAX_ARGUMENT_BYTES: usize = 128 << 10;
+
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
@@ -24,6 +27,11 @@ pub fn fill(word: &str, values: &IndexMap<String, String>) -> Result<String, Str
                 let remedy = suggest(name, &Vec::from_iter(values.keys()));
                 format!("there is no parameter `{name}` (write {{{{{name}}}}} for the text itself); {remedy}")
             })?;
+            if filled.len() > MAX_ARGUMENT_BYTES {
+                return Err(format!(
+                    "the argument passes the limit of {MAX_ARGUMENT_BYTES} bytes; put the text in a file"
+                ));
+            }
             after
         } else {
             filled.push('{');

@@ -85,7 +85,7 @@ impl<'a> HummingSession<'a> {
                 .first()
                 .filter(|again| again.hits == ranking.hits)
                 .and_then(|again| again.place_of(song, melodies));
-            place.ok_or_else(|| Error::Failed("the engine ranked one query in two ways".into()))
+            place.ok_or_else(|| Error::Wrong("the engine ranked one query in two ways".into()))
         };
         self.rankings.iter().zip(&asked.queries).zip(&asked.songs).map(place).collect()
     }
@@ -116,6 +116,11 @@ impl Session for HummingSession<'_> {
         Check::new(&self.search, ends.collect(), CHECKED_MELODIES).run(self.matcher.as_mut()).map(drop)
     }
 
+    fn warm_up(&mut self, seed: u64) -> Result<()> {
+        self.turn_to(seed)?;
+        self.matcher.search(first(&self.asked, 1), Wanted::TOP_TEN).map(drop)
+    }
+
     fn turn_to(&mut self, seed: u64) -> Result<()> {
         if self.seed.replace(seed) == Some(seed) {
             return Ok(());
@@ -140,6 +145,8 @@ impl Session for HummingSession<'_> {
         check::best_hits(&self.search, timed, &self.rankings)?;
         let cells = matching.cells(timed, &self.search.melodies);
         let work_fraction = cells / matching.cells(&asked.queries, &self.job.search.melodies);
+        // Each query is sent, and its hits are fetched, however many melodies it meets.
+        let transfer_fraction = Some(timed.len() as f64 / asked.queries.len() as f64);
         let (total, compute): (Vec<f64>, Vec<f64>) =
             self.samples.drain(..).map(|sample| (sample.seconds, sample.compute_seconds)).unzip();
         let measures = [
@@ -151,7 +158,14 @@ impl Session for HummingSession<'_> {
         let names = |quantities: Vec<Quantity>| quantities.into_iter().map(|quantity| quantity.column);
         let measures = names(columns().measures).zip(measures).collect();
         let steps = (timed.len() * self.search.melodies.count()) as u64;
-        let mut outcome = Outcome { steps, work_fraction, measures, ..Outcome::default() };
+        let mut outcome = Outcome {
+            steps,
+            work_fraction,
+            transfer_fraction,
+            measures,
+            checked: check::describe(),
+            ..Outcome::default()
+        };
         if self.is_spread {
             let copying = Vec::from_iter(total.iter().zip(&compute).map(|(total, compute)| total - compute));
             outcome.measures.insert(COMMUNICATION.into(), median(&copying));

@@ -124,7 +124,7 @@ impl Job for InferJob {
             operations: Some(network.forward_operations() * count as f64),
             bytes: Some(pixels + 4.0 * (parameters + outputs)),
             details,
-            memory_bytes: Some(pixels + 4.0 * (9.0 * parameters + outputs + 2.0 * self.model.activations(*batch))),
+            memory_bytes: Some(pixels + 4.0 * (18.0 * parameters + outputs + 2.0 * self.model.activations(*batch))),
             has_weights: true,
             warnings: self.model.warnings.clone(),
         }

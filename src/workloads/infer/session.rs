@@ -101,9 +101,12 @@ impl Session for InferSession<'_> {
         let (network, images) = (&self.job.inference.network, &self.job.inference.images);
         let values =
             std::mem::take(&mut self.times).map(|times| times.measures(self.items, network.forward_operations()));
+        let work_fraction = self.items as f64 / images.count() as f64;
         let mut outcome = Outcome {
             steps: self.items.div_ceil(self.job.inference.batch) as u64,
-            work_fraction: self.items as f64 / images.count() as f64,
+            work_fraction,
+            transfer_fraction: Some(work_fraction),
+            checked: InferenceCheck::describe(self.precision),
             measures: measure_columns().into_iter().map(|quantity| quantity.column).zip(values.concat()).collect(),
             ..Outcome::default()
         };

@@ -48,7 +48,7 @@ impl Scorer {
 /// The largest output of each row; the first among equals, as in PyTorch.
 pub fn best_classes(outputs: &[f32], classes: usize) -> Result<Vec<u32>> {
     if outputs.iter().any(|output| !output.is_finite()) {
-        return Err(Error::Failed("the network's outputs hold NaN or infinity; lower the learning rate".into()));
+        return Err(Error::Wrong("the network's outputs hold NaN or infinity; lower the learning rate".into()));
     }
     let best = |row: &[f32]| (1..classes).fold(0, |best, class| if row[class] > row[best] { class } else { best });
     Ok(outputs.chunks(classes).map(|row| best(row) as u32).collect())

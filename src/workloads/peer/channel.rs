@@ -4,14 +4,14 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::process::{Launch, Process};
+use crate::process::{Launch, Process, WATCH_PERIOD, check_reported_time};
 use crate::target::usable_cores;
 use crate::workloads::Placement;
 
@@ -62,9 +62,17 @@ impl Channel {
 
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Value) -> Result<T> {
         let op = request["op"].as_str().unwrap_or_default();
+        let clock = Instant::now();
         // A program that has already left may still have said why, so a failed write is not the finding.
         self.process.child.stdin.as_mut().and_then(|input| input.write_all(format!("{request}\n").as_bytes()).ok());
-        let line = match self.answers.recv_timeout(self.limit) {
+        let received = loop {
+            let received = self.answers.recv_timeout(WATCH_PERIOD.min(self.limit));
+            self.process.check_error_size()?;
+            if received != Err(RecvTimeoutError::Timeout) || clock.elapsed() >= self.limit {
+                break received;
+            }
+        };
+        let line = match received {
             Ok(line) => line,
             Err(RecvTimeoutError::Timeout) => return Err(self.process.too_slow(self.limit)),
             Err(RecvTimeoutError::Disconnected) => {
@@ -84,6 +92,8 @@ impl Channel {
         if let Some(fault) = answer["error"].as_str() {
             return Err(Error::Failed(format!("the peer failed in `{op}`: {fault}")));
         }
+        let mut reported = ["seconds", "compute_seconds"].into_iter().filter_map(|field| answer[field].as_f64());
+        reported.try_for_each(|seconds| check_reported_time(seconds, clock.elapsed()))?;
         serde_json::from_value(answer).map_err(unfit)
     }
 }

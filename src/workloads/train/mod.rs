@@ -106,7 +106,9 @@ impl Job for TrainJob {
         let mut details = model.details();
         details.push(format!("{samples} training and {} test images, {steps} steps a trial", self.test.count()));
         // Weights, gradients and velocities, then values and deltas; in float32, and in float64 for the check.
-        let working = 12.0 * (3.0 * parameters + 2.0 * model.activations(batch));
+        // As much again goes to the check's results, the scorer and the weights that are read back.
+        let snapshots = (4.0 * parameters * epochs as f64).min(session::SNAPSHOT_BYTES as f64);
+        let working = 12.0 * (6.0 * parameters + 2.0 * model.activations(batch)) + snapshots;
         Description {
             summary: format!(
                 "{}, batch {batch}, {epochs} epoch{}",

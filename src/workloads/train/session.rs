@@ -17,7 +17,7 @@ use crate::workloads::{Outcome, Placement, Session};
 /// Warm-up runs grow until they are an epoch long or have taken this long.
 const WARM_UP: Duration = Duration::from_millis(40);
 /// Weights are scored after the trial, so as not to disturb it. Beyond this size only some epochs' are kept.
-const SNAPSHOT_BYTES: usize = 256 << 20;
+pub const SNAPSHOT_BYTES: usize = 256 << 20;
 
 pub struct TrainSession<'a> {
     job: &'a TrainJob,
@@ -80,15 +80,20 @@ impl Session for TrainSession<'_> {
         let (start, lesson) = (job.model.start_parameters(seed), job.recipe.lesson(job.samples(), seed, 0));
         let check = job.check.get_or_init(|| TrainingCheck::new(&job.training, &start, &lesson.order, lesson.rates[0]));
         check.run(self.trainer.as_mut(), self.precision)?;
+        self.warm_up(seed)
+    }
 
-        // An engine may allocate or capture on its first long call, which must not be a timed one.
+    /// An engine may allocate or capture on its first long call or its first read-back, which must not be timed ones.
+    fn warm_up(&mut self, seed: u64) -> Result<()> {
+        let job = self.job;
+        let (start, lesson) = (job.model.start_parameters(seed), job.recipe.lesson(job.samples(), seed, 0));
         let (longest, mut samples, mut spent) = (self.items.min(job.samples()), job.recipe.batch, Duration::ZERO);
         self.trainer.start(&start)?;
         loop {
             let compute = self.trainer.train(lesson.first(samples))?.compute;
             spent += compute;
             if samples == longest || spent > WARM_UP {
-                return Ok(());
+                return self.trainer.parameters().map(drop);
             }
             samples = longest.min(4 * samples);
         }
@@ -118,7 +123,7 @@ impl Session for TrainSession<'_> {
                 None
             };
             if !trained.loss.is_finite() || parameters.iter().flatten().any(|value| !value.is_finite()) {
-                return Err(Error::Failed(format!(
+                return Err(Error::Wrong(format!(
                     "diverged in epoch {epoch}: the loss or a weight is NaN or infinite; lower the learning rate"
                 )));
             }
@@ -131,7 +136,8 @@ impl Session for TrainSession<'_> {
     fn conclude(&mut self) -> Result<Outcome> {
         let history = std::mem::take(&mut self.history);
         let steps = history.last().map_or(0, |last| last.steps);
-        let mut outcome = Outcome { steps, work_fraction: self.work_fraction(), ..Outcome::default() };
+        let checked = TrainingCheck::describe(self.precision);
+        let mut outcome = Outcome { steps, work_fraction: self.work_fraction(), checked, ..Outcome::default() };
         let spans = self.trace()?;
         let communication = timeline::communication_seconds(&spans);
         outcome.measures.extend(communication.map(|seconds| (COMMUNICATION.into(), seconds * steps as f64)));

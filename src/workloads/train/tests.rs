@@ -97,7 +97,7 @@ fn the_check_passes_a_correct_engine_and_catches_each_planted_fault() {
             [Fault::DroppedSample, Fault::MissingBiasUpdate, Fault::NanWeight, Fault::NanLoss, Fault::StaleRate]
         {
             let verdict = session(&job, Some(fault), None).check(1);
-            let is_caught = matches!(&verdict, Err(crate::error::Error::Failed(why)) if why.contains("float64 check"));
+            let is_caught = matches!(&verdict, Err(crate::error::Error::Wrong(why)) if why.contains("float64 check"));
             assert!(is_caught, "{fault:?} with {settings}: {verdict:?}");
         }
     }

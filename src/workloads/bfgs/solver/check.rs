@@ -25,6 +25,16 @@ const DIRECTION_BOUND: f64 = 1e-7;
 /// Once the gradient has fallen to this share of the first, its changes are too much rounding to check a direction by.
 const CONVERGED: f64 = 1e-5;
 
+/// `with_directions` unless the line search is another program's own.
+pub fn describe(with_directions: bool) -> String {
+    match with_directions {
+        true => format!(
+            "the first iterations against plain float64: sums within {SUM_BOUND:e}, and directions within {DIRECTION_BOUND:e}"
+        ),
+        false => format!("the first loss and gradient against plain float64, within {SUM_BOUND:e}"),
+    }
+}
+
 /// Compares a loss and its gradient with the textbook's.
 pub struct Reference {
     objective: ByRow,
@@ -59,7 +69,7 @@ impl Reference {
             return Ok(());
         }
         let relative = error / size;
-        Err(Error::Failed(format!("its {what} is off by {relative:.1e} of its size, where {bound:.0e} is allowed")))
+        Err(Error::Wrong(format!("its {what} is off by {relative:.1e} of its size, where {bound:.0e} is allowed")))
     }
 }
 
@@ -164,7 +174,7 @@ impl Engine for Audit<'_> {
         self.engine.advance(turn)?;
         let iteration = self.advances;
         self.audit(turn)
-            .map_err(|fault| Error::Failed(format!("failed its check in iteration {iteration}: {fault}")))?;
+            .map_err(|fault| Error::Wrong(format!("failed its check in iteration {iteration}: {fault}")))?;
         self.advances += 1;
         Ok(())
     }

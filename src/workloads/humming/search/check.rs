@@ -10,6 +10,10 @@ use crate::error::{Error, Result};
 /// thousand frames keep within it, and one wrong note among them does not.
 const TOLERANCE: f64 = 2e-5;
 
+pub fn describe() -> String {
+    format!("a sample of distances, and each query's best hit, against float64, within {TOLERANCE:e}")
+}
+
 pub fn reference(search: &Search, query: &Query, melody: usize) -> f64 {
     best_fit(&search.matching, query, &search.melodies[melody], &mut Vec::<f64>::new()).distance
 }
@@ -83,5 +87,5 @@ fn compare(query: &Query, Hit { melody, distance }: Hit, expected: f64) -> Resul
 }
 
 fn failure(query: &Query, fault: &str) -> Error {
-    Error::Failed(format!("the engine failed its check on a query of {} frames: {fault}", query.frames()))
+    Error::Wrong(format!("the engine failed its check on a query of {} frames: {fault}", query.frames()))
 }
