@@ -1,22 +1,44 @@
-//! Embeds the kernels, and gives the program a hash of its sources, so that trials from different builds are told apart.
+//! Embeds the kernels, and gives the program hashes of its sources, so that trials of different code are told apart.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+const REGISTRY: &str = "src/workloads/mod.rs";
+
 fn main() -> io::Result<()> {
-    let mut hasher = DefaultHasher::new();
-    for root in ["src", "kernels"] {
+    hash_sources()?;
+    embed_kernels()
+}
+
+/// Hashes the whole build, and writes the list that `src/hash.rs` includes: a hash for each name that a folder of
+/// `src/workloads` or `kernels` has, and under "" one for the rest. The registry is in none of those.
+fn hash_sources() -> io::Result<()> {
+    let (mut whole, mut parts) = (DefaultHasher::new(), BTreeMap::<String, DefaultHasher>::new());
+    for setting in ["OPT_LEVEL", "PROFILE", "CARGO_ENCODED_RUSTFLAGS"] {
+        [&mut whole, parts.entry(String::new()).or_default()]
+            .into_iter()
+            .for_each(|hasher| env::var(setting).ok().hash(hasher));
+    }
+    for (root, folders) in [("src", "src/workloads"), ("kernels", "kernels")] {
         println!("cargo::rerun-if-changed={root}");
         for file in files_under(Path::new(root))? {
-            fs::read(file)?.hash(&mut hasher);
+            let content = fs::read(&file)?;
+            content.hash(&mut whole);
+            let folder = file.strip_prefix(folders).ok().and_then(|inside| inside.parent()?.iter().next());
+            if file != Path::new(REGISTRY) {
+                content.hash(parts.entry(folder.unwrap_or_default().to_string_lossy().into()).or_default());
+            }
         }
     }
-    for setting in ["OPT_LEVEL", "PROFILE", "CARGO_ENCODED_RUSTFLAGS"] {
-        env::var(setting).ok().hash(&mut hasher);
-    }
-    println!("cargo::rustc-env=REPRO_SOURCE_HASH={:012x}", hasher.finish() >> 16);
-    embed_kernels()
+    println!("cargo::rustc-env=REPRO_SOURCE_HASH={:012x}", whole.finish() >> 16);
+    let parts = Vec::from_iter(parts.iter().map(|(name, hasher)| (name, hasher.finish())));
+    fs::write(out_dir().join("sources.rs"), format!("&{parts:?}\n"))
+}
+
+fn out_dir() -> PathBuf {
+    env::var_os("OUT_DIR").expect("cargo sets OUT_DIR").into()
 }
 
 /// Writes the list that `src/cuda/program.rs` includes.
@@ -29,8 +51,7 @@ fn embed_kernels() -> io::Result<()> {
                 &format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/kernels/\", {name:?}))),\n");
         }
     }
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    fs::write(out.join("kernels.rs"), format!("&[\n{entries}]\n"))
+    fs::write(out_dir().join("kernels.rs"), format!("&[\n{entries}]\n"))
 }
 
 /// In sorted order.

@@ -10,6 +10,9 @@ use crate::process;
 /// The version and source hash of this program.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("REPRO_SOURCE_HASH"));
 
+/// A hash of the sources in the folders of each name, under `src/workloads` and `kernels`, and under "" of the rest.
+const SOURCES: &[(&str, u64)] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+
 /// A larger file is data, and is known by its size alone.
 const HASHED_BYTES: u64 = 256 << 20;
 
@@ -21,6 +24,12 @@ pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
         hasher.update(part);
     }
     hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Of all the sources but the folders that are named `left_out`.
+pub fn of_code_without(left_out: &[&str]) -> String {
+    let parts = SOURCES.iter().filter(|(name, _)| !left_out.contains(name));
+    digest(parts.map(|(_, hash)| hash.to_le_bytes()))
 }
 
 /// Of a command's program, and of those of its arguments that name a file in `folder`, alone or after `=`.

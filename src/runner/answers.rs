@@ -11,20 +11,21 @@ pub struct Questions<'a> {
     experiment: &'a Experiment,
     /// Where the programs run.
     folder: &'a Path,
+    code_hash: &'a str,
     by_case: HashMap<&'a str, Question>,
 }
 
 impl<'a> Questions<'a> {
-    pub fn new(experiment: &'a Experiment, jobs: &[Box<dyn Job>], folder: &'a Path) -> Self {
+    pub fn new(experiment: &'a Experiment, jobs: &[Box<dyn Job>], folder: &'a Path, code_hash: &'a str) -> Self {
         let by_case = experiment.cases.iter().zip(jobs).map(|(case, job)| {
             let whole =
                 || Question { hash: hash::digest([&case.settings.to_string(), &case.data_hash]), words: Vec::new() };
             (case.name.as_str(), job.question().unwrap_or_else(whole))
         });
-        Self { experiment, folder, by_case: by_case.collect() }
+        Self { experiment, folder, code_hash, by_case: by_case.collect() }
     }
 
-    /// Of the build, the question, the device and the files that its command names, as they are now.
+    /// Of our code, the question, the device and the files that its command names, as they are now.
     /// Seeds, limits and the machine have no part in it.
     pub fn hash(&self, case: &str, device: &str) -> Option<String> {
         let device = self.experiment.devices.iter().find(|other| other.name == device)?;
@@ -38,7 +39,7 @@ impl<'a> Questions<'a> {
             ..device.clone()
         };
         let files = [hash::of_command(&device.command, self.folder), hash::of_command(words, self.folder)];
-        Some(hash::digest([hash::BUILD, question, &serde_json::json!([essential, files]).to_string()]))
+        Some(hash::digest([self.code_hash, question, &serde_json::json!([essential, files]).to_string()]))
     }
 
     pub fn record(&self, run: &mut Run, case: &str, device: &str) {

@@ -25,7 +25,7 @@ use crate::experiment::Plan;
 use crate::store::{
     self, Attachment, Device, Experiment, FORMAT_VERSION, Folder, Keep, Machine, Results, Run, Status, Trial,
 };
-use crate::{cuda, hash, machine};
+use crate::{cuda, hash, machine, workloads};
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -93,7 +93,8 @@ pub fn check_folder(plan: &Plan, out: &Path, options: &Options) -> Result<()> {
 pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, tell }: &Host) -> Result<Summary> {
     let data_hash = plan.data_hash();
     let Plan { name, folder: home, experiment, repeat_seconds, reruns, jobs, .. } = plan;
-    let questions = Questions::new(&experiment, &jobs, &home);
+    let code_hash = code_hash(&experiment.workload);
+    let questions = Questions::new(&experiment, &jobs, &home, &code_hash);
     let selection = &options.selection;
     let devices = selection.devices(&experiment);
     let mut cases: Vec<_> = experiment.cases.iter().zip(jobs).zip(selection.seeds(&experiment)).collect();
@@ -117,6 +118,7 @@ pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, te
     let run = Run {
         format_version: FORMAT_VERSION,
         build: hash::BUILD.into(),
+        code_hash: code_hash.clone(),
         command: options.command.clone(),
         experiment: experiment.clone(),
         data_hash,
@@ -181,6 +183,12 @@ pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, te
     let count = |status| folder.trials().iter().filter(counts).filter(|trial| trial.status == status).count();
     let (failed, skipped) = (count(Status::Failed), count(Status::Skipped));
     Ok(Summary { results: folder.into_results(), failed, skipped })
+}
+
+/// Of the workload's own code and the shared code, so that adding or changing another workload keeps its trials valid.
+fn code_hash(workload: &str) -> String {
+    let others = workloads::ALL.iter().map(|&(name, _)| name).filter(|&name| name != workload);
+    hash::of_code_without(&Vec::from_iter(others))
 }
 
 fn note_busy_hardware(folder: &mut Folder, devices: &[Device], tell: &dyn Fn(&str)) {

@@ -203,3 +203,10 @@ fn a_busy_machine_is_recorded_only_if_something_is_timed_on_it() {
         assert_eq!(warnings.iter().filter(|warning| *warning == "planted").count(), usize::from(is_timed));
     }
 }
+
+#[test]
+fn each_workloads_trials_depend_on_code_of_its_own() {
+    let hashes: HashSet<String> =
+        workloads::ALL.iter().map(|(name, _)| code_hash(name)).chain([code_hash("")]).collect();
+    assert_eq!(hashes.len(), workloads::ALL.len() + 1);
+}

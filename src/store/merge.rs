@@ -133,8 +133,13 @@ fn join(run: &mut Run, other: Run) -> Result<(), String> {
     if !run.shardings.is_empty() && run.command != other.command {
         run.command = unsharded(&run.command);
     }
-    if run.build != other.build && !run.build.split(", ").any(|build| build == other.build) {
+    let is_new_build = !run.build.split(", ").any(|build| build == other.build);
+    if is_new_build {
         run.build = format!("{}, {}", run.build, other.build);
+    }
+    if run.code_hash != other.code_hash || is_new_build && run.code_hash.is_empty() {
+        // No build has this hash, so a run into the merged folder keeps none of its trials.
+        run.code_hash.clear();
         add_missing(&mut run.warnings, vec!["these trials were run by different builds of repro".into()]);
     }
     Ok(())

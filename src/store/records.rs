@@ -25,6 +25,9 @@ pub struct Run {
     pub format_version: u32,
     /// The version and source hash of the program that ran the trials.
     pub build: String,
+    /// Of the workload's code and the shared code. Stored trials stay valid while this is unchanged. Empty in format 1.
+    #[serde(default)]
+    pub code_hash: String,
     /// The arguments that repeat the run, starting with `repro`.
     pub command: Vec<String>,
     pub experiment: Experiment,

@@ -143,7 +143,7 @@ fn change(trial: &Trial, before: &Index, now: &Index) -> Option<&'static str> {
     let here = &now.run.machines[0];
     let had_other_cores =
         before.run.machines.iter().any(|machine| machine.id == here.id && machine.cores != here.cores);
-    if before.run.build != now.run.build {
+    if before.run.code_hash != now.run.code_hash {
         Some("another build of repro ran them")
     } else if trial.machine != here.id || had_other_cores {
         Some("they ran on another machine, or with other cores or drivers")

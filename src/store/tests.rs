@@ -85,7 +85,7 @@ fn each_kind_of_change_sets_aside_the_trials_that_it_touches() {
         (|run| run.experiment.cases[0].data_hash = "other".into(), "the data changed", 1),
         (|run| run.experiment.seeds = vec![2], "the experiment changed", 1),
         (|run| run.experiment.devices[0].threads = Some(3), "a device", 0),
-        (|run| run.build = "other".into(), "another build", 0),
+        (|run| run.code_hash = "other".into(), "another build", 0),
         (|run| run.machines[0].id = "there".into(), "another machine", 0),
     ];
     for (change, reason, kept) in changes {
@@ -103,10 +103,10 @@ fn each_kind_of_change_sets_aside_the_trials_that_it_touches() {
 }
 
 #[test]
-fn a_new_title_seed_or_case_keeps_every_trial() {
+fn a_new_title_seed_case_or_workload_keeps_every_trial() {
     let folder = TempDir::new().unwrap();
     store(folder.path(), run(&["a"]), &[trial("a", 1)]);
-    let mut wider = run(&["b", "a"]);
+    let mut wider = Run { build: "with one more workload".into(), ..run(&["b", "a"]) };
     (wider.experiment.title, wider.experiment.seeds) = ("new".into(), vec![3, 1]);
     let (resumed, note) = Folder::resume(folder.path(), wider, &KEEP).unwrap();
     assert_eq!((resumed.trials(), note), (&[trial("a", 1)][..], None));
