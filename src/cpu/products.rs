@@ -10,7 +10,7 @@ use super::tile::{Dotted, Fold, Tiled, add_outer, cover, cover_dots};
 use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, nonzero, with_simd};
 
 /// From this many rows on, transposing an operand costs `a·bᵀ` less than summing across lanes does.
-const TURNING_ROWS: usize = 12;
+const TRANSPOSING_ROWS: usize = 12;
 
 /// The columns of the widest register tile, and so the rows of `b` that are transposed at a time.
 pub const PANEL: usize = 4 * LINE;
@@ -230,10 +230,10 @@ impl TransposeScratch {
 /// `result = a·bᵀ`. The last strip of `a` must hold zeros beyond its columns.
 pub fn multiply_transposed(level: Level, a: View, b: View, transposes: &mut TransposeScratch, result: ViewMut) {
     assert!(a.columns() == b.columns() && (result.0.rows, result.0.columns) == (a.rows(), b.rows()));
-    if (TURNING_ROWS..=LINE).contains(&a.rows()) {
+    if (TRANSPOSING_ROWS..=LINE).contains(&a.rows()) {
         return multiply_transposing_a(level, a, b, transposes, result);
     }
-    if a.rows() < TURNING_ROWS {
+    if a.rows() < TRANSPOSING_ROWS {
         let mut dots = Dots { a: a.0, b: b.0, result };
         // SAFETY: `Dots` walks the columns that both operands have, to the end of a vector in the last strip.
         return with_simd!(level, |s| unsafe { cover_dots(s, &mut dots, a.rows(), b.rows()) });

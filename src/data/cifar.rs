@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::listing::Listing;
-use super::signature::impostor;
+use super::signature::wrong_file_type;
 use super::{Images, Shape, Split, limits};
 use crate::error::{Error, Result};
 use crate::text::name_of;
@@ -82,7 +82,7 @@ fn count_records(path: &Path) -> Result<usize> {
     file.take(512).read_to_end(&mut start).map_err(|error| unreadable(path, error))?;
     let cut =
         format!("has {size} bytes, which is no whole number of images of {RECORD}: it is cut off; download it again");
-    Err(Error::in_file(path, impostor(&start).unwrap_or(&cut)))
+    Err(Error::in_file(path, wrong_file_type(&start).unwrap_or(&cut)))
 }
 
 fn unreadable(path: &Path, error: std::io::Error) -> Error {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::signature::{GZIP_MAGIC, impostor};
+use super::signature::{GZIP_MAGIC, wrong_file_type};
 use super::{Images, Shape, limits};
 use crate::error::{Error, Result};
 
@@ -69,7 +69,7 @@ impl<'a, const RANK: usize> Array<'a, RANK> {
                 values = Box::new(BufReader::with_capacity(1 << 16, MultiGzDecoder::new(values)));
             }
         }
-        if let Some(fault) = impostor(values.fill_buf().map_err(unreadable)?) {
+        if let Some(fault) = wrong_file_type(values.fill_buf().map_err(unreadable)?) {
             return Err(Error::in_file(name, fault));
         }
         let mut word = [0; 4];

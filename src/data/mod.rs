@@ -10,6 +10,7 @@ mod images;
 pub mod limits;
 mod listing;
 pub mod mnist;
+mod options;
 mod picture;
 mod picture_folder;
 mod sample_table;
@@ -21,7 +22,7 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 pub mod text_file;
-mod text_size;
 
 pub use images::{Images, Shape, Split};
+pub use options::{LabelColumn, Options, Values};
 pub use sample_table::Levels;

@@ -7,7 +7,7 @@ use std::path::Path;
 use image::imageops::FilterType;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 
-use super::signature::impostor;
+use super::signature::wrong_file_type;
 use super::{Shape, limits};
 use crate::error::{Error, Result};
 
@@ -78,7 +78,8 @@ fn content(path: &Path) -> Result<Vec<u8>> {
 fn decoder(content: &[u8]) -> Result<impl ImageDecoder, String> {
     let format =
         image::guess_format(content).ok().filter(|format| matches!(format, ImageFormat::Png | ImageFormat::Jpeg));
-    let format = format.ok_or_else(|| impostor(content).unwrap_or("is neither PNG nor JPEG; convert or remove it"))?;
+    let format =
+        format.ok_or_else(|| wrong_file_type(content).unwrap_or("is neither PNG nor JPEG; convert or remove it"))?;
     if format == ImageFormat::Jpeg && is_cut_jpeg(content) {
         return Err(damaged("it has no end mark"));
     }

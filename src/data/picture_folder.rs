@@ -6,8 +6,7 @@ use rayon::prelude::*;
 
 use super::listing::Listing;
 use super::picture::Picture;
-use super::source::{Options, Values};
-use super::{Images, Shape, Split, classes, limits};
+use super::{Images, Options, Shape, Split, Values, classes, limits};
 use crate::error::{Error, Result};
 use crate::text::name_of;
 

@@ -16,7 +16,7 @@ const SEARCH_DEPTH: usize = 2;
 const MOST_LISTED: usize = 8;
 
 /// A set that has not yet been read.
-pub enum Find {
+pub enum Found {
     Idx(IdxSet),
     Cifar(Cifar),
     Pictures(PathBuf),
@@ -25,7 +25,7 @@ pub enum Find {
 }
 
 /// With `expects_table`, a file of any name is taken for one.
-pub fn find(path: &Path, expects_table: bool) -> Result<Find> {
+pub fn find(path: &Path, expects_table: bool) -> Result<Found> {
     let metadata = fs::metadata(path)
         .map_err(|error| Error::in_file(path, format!("cannot be read ({error}); check the path")))?;
     if metadata.is_dir() {
@@ -35,11 +35,11 @@ pub fn find(path: &Path, expects_table: bool) -> Result<Find> {
         return Err(Error::in_file(path, "is an archive; unpack it, and name the folder"));
     }
     if expects_table || sample_table::is_table(path) {
-        return Ok(Find::Table(path.into(), None));
+        return Ok(Found::Table(path.into(), None));
     }
     let (folder, name) = (path.parent().unwrap_or(Path::new("")), name_of(path));
     let has_file = |set: &IdxSet| set.files.iter().any(|other| name_of(other) == name);
-    IdxSet::find_all(folder, &Listing::of(folder)?).into_iter().find(has_file).map(Find::Idx).ok_or_else(|| {
+    IdxSet::find_all(folder, &Listing::of(folder)?).into_iter().find(has_file).map(Found::Idx).ok_or_else(|| {
         Error::in_file(
             path,
             "is named like neither an IDX file nor a CSV table; name the set's folder, or set `label` if it is a table",
@@ -48,7 +48,7 @@ pub fn find(path: &Path, expects_table: bool) -> Result<Find> {
 }
 
 /// The one set that lies least deep in `top`.
-fn search(top: &Path) -> Result<Find> {
+fn search(top: &Path) -> Result<Found> {
     let mut level = vec![(top.to_owned(), Listing::of(top)?)];
     let remedy = level[0].1.files.iter().find_map(|file| match name_of(file) {
         name if is_archive(file) => Some(format!("unpack {name}")),
@@ -81,20 +81,20 @@ fn search(top: &Path) -> Result<Find> {
 }
 
 /// Tables come last, since other sets often have one beside them.
-fn finds_in(folder: &Path, listing: &Listing) -> Result<Vec<Find>> {
+fn finds_in(folder: &Path, listing: &Listing) -> Result<Vec<Found>> {
     let idx_sets = IdxSet::find_all(folder, listing);
     Ok(if !idx_sets.is_empty() {
-        idx_sets.into_iter().map(Find::Idx).collect()
+        idx_sets.into_iter().map(Found::Idx).collect()
     } else if let Some(set) = Cifar::find(folder, listing)? {
-        vec![Find::Cifar(set)]
+        vec![Found::Cifar(set)]
     } else if PictureFolder::is_here(listing) {
-        vec![Find::Pictures(folder.into())]
+        vec![Found::Pictures(folder.into())]
     } else {
-        sample_table::find(listing).into_iter().map(|(file, test)| Find::Table(file, test)).collect()
+        sample_table::find(listing).into_iter().map(|(file, test)| Found::Table(file, test)).collect()
     })
 }
 
-impl Find {
+impl Found {
     /// The path that names this set alone.
     fn place(&self) -> &Path {
         match self {

@@ -3,7 +3,7 @@
 pub const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// What a file that should have been data is instead, if its first bytes tell.
-pub fn impostor(start: &[u8]) -> Option<&'static str> {
+pub fn wrong_file_type(start: &[u8]) -> Option<&'static str> {
     let text = String::from_utf8_lossy(&start[..start.len().min(64)]).to_lowercase();
     let text = text.trim_start_matches('\u{feff}').trim_start();
     if start.is_empty() {

@@ -6,44 +6,9 @@ use super::cifar::{self, Cifar};
 use super::idx_folder::IdxSet;
 use super::picture_folder::PictureFolder;
 use super::sample_table::SampleTable;
-use super::search::{Find, find};
-use super::{Images, Levels, Shape, Split};
+use super::search::{Found, find};
+use super::{Images, Levels, Options, Split};
 use crate::error::{Error, Result};
-
-const DEFAULT_TEST_FRACTION: f64 = 0.2;
-
-/// How the files are to be read, where they do not say so themselves.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Options {
-    pub shape: Option<Shape>,
-    /// The classes' names, in the order of the network's outputs.
-    pub classes: Option<Vec<String>>,
-    pub transpose: Option<bool>,
-    pub values: Option<Values>,
-    pub test_fraction: Option<f64>,
-    pub label: Option<LabelColumn>,
-    pub inputs: Option<Vec<String>>,
-    pub test_path: Option<PathBuf>,
-    /// Nothing is trained, so a set that has no splits is all for testing.
-    pub only_tested: bool,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum LabelColumn {
-    Named(String),
-    /// From 1.
-    Numbered(usize),
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Values {
-    /// Whole numbers from 0 to 255, which a network divides by 255.
-    Pixels,
-    /// Any numbers, provided that bytes can hold them exactly.
-    Exact,
-    /// Any numbers, rounded to 256 levels.
-    Rounded,
-}
 
 pub struct Source {
     path: PathBuf,
@@ -58,20 +23,13 @@ enum Format {
     Table(SampleTable),
 }
 
-impl Options {
-    /// The share of a set with no splits that is kept for testing.
-    pub(super) fn held_out(&self) -> f64 {
-        self.test_fraction.unwrap_or(if self.only_tested { 1.0 } else { DEFAULT_TEST_FRACTION })
-    }
-}
-
 impl Source {
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
         let found = find(path, options.label.is_some())?;
-        let is_table = matches!(found, Find::Table(..));
-        let can_be_cut = is_table || matches!(found, Find::Pictures(_));
+        let is_table = matches!(found, Found::Table(..));
+        let can_be_cut = is_table || matches!(found, Found::Pictures(_));
         for (key, is_misplaced) in [
-            ("transpose", options.transpose.is_some() && !matches!(found, Find::Idx(_))),
+            ("transpose", options.transpose.is_some() && !matches!(found, Found::Idx(_))),
             ("test_fraction", options.test_fraction.is_some() && !can_be_cut),
             ("values", options.values.is_some() && !can_be_cut),
             ("label", options.label.is_some() && !is_table),
@@ -83,10 +41,10 @@ impl Source {
             }
         }
         let format = match found {
-            Find::Idx(set) => Format::Idx(set),
-            Find::Cifar(set) => Format::Cifar(set),
-            Find::Pictures(folder) => Format::Pictures(PictureFolder::open(&folder, options)?),
-            Find::Table(file, test) => {
+            Found::Idx(set) => Format::Idx(set),
+            Found::Cifar(set) => Format::Cifar(set),
+            Found::Pictures(folder) => Format::Pictures(PictureFolder::open(&folder, options)?),
+            Found::Table(file, test) => {
                 Format::Table(SampleTable::read(&file, options.test_path.as_deref().or(test.as_deref()), options)?)
             }
         };

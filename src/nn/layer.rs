@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Layer {
     Dense { units: usize },
@@ -27,9 +29,11 @@ pub enum Pooling {
     Average,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Loss {
     /// Softmax on the last layer's output, then the negative log of the label's share.
+    #[default]
     CrossEntropy,
     /// Half the squared error against the one-hot label, summed over outputs.
     Mse,

@@ -190,6 +190,10 @@ impl Network {
 }
 
 impl Stage {
+    pub fn is_conv(&self) -> bool {
+        matches!(self.op, Op::Conv(_))
+    }
+
     pub fn has_parameters(&self) -> bool {
         !self.weights.is_empty()
     }

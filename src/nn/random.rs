@@ -1,10 +1,13 @@
 //! Start weights and shuffles. They come from the seed alone, so every device gets the same.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Network, Stage};
 use crate::random::Stream;
 
 /// How a layer's start weights are drawn. All but `Uniform` start the biases at zero.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Init {
     /// Uniform in ±1/√fan-in, for biases too, as in PyTorch.
     #[default]

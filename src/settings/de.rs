@@ -8,8 +8,8 @@ use std::fmt::Display;
 
 use serde::de::value::StrDeserializer;
 use serde::de::{
-    self, DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, Expected, MapAccess, SeqAccess, Unexpected,
-    VariantAccess, Visitor,
+    self, DeserializeOwned, DeserializeSeed, Deserializer, EnumAccess, Error as _, Expected, MapAccess, SeqAccess,
+    Unexpected, VariantAccess, Visitor,
 };
 
 use super::{Node, Value, field};
@@ -22,6 +22,15 @@ const TAG: &str = "type";
 impl Node {
     pub fn read<T: DeserializeOwned>(&self) -> Result<T> {
         T::deserialize(self).map_err(|fault| fault.at(self))
+    }
+
+    /// A mistyped `type` is a more useful finding than the missing one.
+    fn tag(&self) -> Result<&Node> {
+        let mistyped = self.entries()?.iter().find(|(key, _)| strsim::osa_distance(key, TAG) <= 2);
+        match (self.get(TAG), mistyped) {
+            (None, Some((key, node))) => Err(node.key_place.error(Fault::unknown_field(key, &[TAG]))),
+            _ => self.require(TAG),
+        }
     }
 
     fn read_with<'de, S: DeserializeSeed<'de>>(&self, seed: S) -> Result<S::Value, Fault> {
@@ -38,6 +47,8 @@ pub enum Fault {
     Expected(String),
     #[error("`{0}` is missing")]
     Missing(&'static str),
+    #[error("the list is empty")]
+    Empty,
     #[error("{0}")]
     Other(String),
 }
@@ -48,6 +59,7 @@ impl Fault {
             Self::Placed(error) => error,
             Self::Expected(kind) => node.expected(kind),
             Self::Missing(key) => node.require(key).err().unwrap_or_else(|| node.error(self)),
+            Self::Empty => node.filled_list().err().unwrap_or_else(|| node.error(self)),
             Self::Other(message) => node.error(message),
         }
     }
@@ -64,6 +76,10 @@ impl de::Error for Fault {
 
     fn invalid_value(_: Unexpected, expected: &dyn Expected) -> Self {
         Self::Expected(expected.to_string())
+    }
+
+    fn invalid_length(length: usize, expected: &dyn Expected) -> Self {
+        if length == 0 { Self::Empty } else { Self::Expected(expected.to_string()) }
     }
 
     fn missing_field(key: &'static str) -> Self {
@@ -163,7 +179,7 @@ impl<'de> Deserializer<'de> for &Node {
     ) -> Result<V::Value, Fault> {
         let mut rest = self.clone();
         let name = match self.value {
-            Value::Table(_) => self.require(TAG)?,
+            Value::Table(_) => self.tag()?,
             _ => {
                 rest.value = Value::Table(Default::default());
                 self
@@ -324,6 +340,7 @@ mod tests {
             ("layers = [{ type = 'dense', units = 0 }]", "`units` must be a whole number of 1 or more, not 0"),
             ("layers = [{ type = 'dense', unit = 1 }]", "did you mean `units`?"),
             ("layers = [{ type = 'relu', units = 1 }]", "unknown key `units`"),
+            ("layers = [{ units = 1, tpye = 'dense' }]", "unknown key `tpye`; did you mean `type`?"),
             ("range = [3, 1]", "the range is reversed"),
         ] {
             let error = read(&format!("path = 'b.png'\n\n{line}")).unwrap_err().to_string();

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use serde::de::{Deserializer, Error, Unexpected, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, Unexpected, Visitor};
+
+use super::{Form, expected};
 
 /// The name by which [`path`] asks the deserializer for a path that it has resolved.
 pub(super) const PATH: &str = "$path";
@@ -40,6 +42,20 @@ pub fn count<'de, D: Deserializer<'de>, T: From<usize>>(from: D) -> Result<T, D:
 
 pub fn positive<'de, D: Deserializer<'de>, T: From<f64>>(from: D) -> Result<T, D::Error> {
     number_that(from, "a number above 0", |number| number > 0.0)
+}
+
+pub fn not_negative<'de, D: Deserializer<'de>, T: From<f64>>(from: D) -> Result<T, D::Error> {
+    number_that(from, "a number of 0 or more", |number| number >= 0.0)
+}
+
+/// A number from 0 to a bound: `field::up_to::<100, _, _>`.
+pub fn up_to<'de, const MOST: u32, D: Deserializer<'de>, T: From<f64>>(from: D) -> Result<T, D::Error> {
+    between(from, 0.0, MOST.into())
+}
+
+pub fn between<'de, D: Deserializer<'de>, T: From<f64>>(from: D, least: f64, most: f64) -> Result<T, D::Error> {
+    let number = <Form>::deserialize(from)?.number().filter(|number| (least..=most).contains(number));
+    number.map(T::from).ok_or_else(|| expected(&format!("a number from {least} to {most}")))
 }
 
 /// A finite number that `fits`. `kind` completes "must be".

@@ -1,8 +1,7 @@
 //! Which column of a table holds the label, which hold the inputs, and what shape those have.
 
-use crate::data::Shape;
-use crate::data::source::{LabelColumn, Options, Values};
 use crate::data::table::{Table, folded};
+use crate::data::{LabelColumn, Options, Shape, Values};
 use crate::error::{Error, Result};
 
 const USUAL_LABEL: &str = "label";

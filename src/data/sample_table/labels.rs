@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::Sheet;
+use crate::data::Options;
 use crate::data::classes;
-use crate::data::source::Options;
 use crate::error::{Error, Result};
 
 const LIST_THEM: &str = "mend it, or list every class in `classes`";

@@ -10,9 +10,9 @@ use self::columns::Columns;
 use self::labels::Labels;
 pub use self::levels::Levels;
 use super::listing::Listing;
-use super::source::{Options, Values};
 use super::table::Table;
 use super::{Images, Shape, Split, classes};
+use super::{Options, Values};
 use crate::error::{Error, Result};
 use crate::text::name_of;
 

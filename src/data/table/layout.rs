@@ -44,7 +44,8 @@ fn is_number(cell: &str) -> bool {
 }
 
 impl Layout {
-    /// The header is the line with most of the `expected` names. Failing that, it is the line of words above the numbers.
+    /// The header is the line with most of the `expected` names. Failing that, it is the line of words above the
+    /// numbers.
     pub fn find(text: &str, expected: &[&str]) -> Self {
         let expected: HashSet<String> = expected.iter().map(|name| folded(name)).collect();
         let layouts = SEPARATORS.map(|separator| Self::with(separator, text, &expected));

@@ -6,8 +6,8 @@ mod tables;
 
 use std::path::Path;
 
-use super::source::{Options, Source};
-use super::{Images, Split};
+use super::source::Source;
+use super::{Images, Options, Split};
 use crate::error::Result;
 
 /// The training and the test split.

@@ -6,9 +6,9 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::data::Shape;
+use crate::data::Values;
 use crate::data::fixtures::{encoded, folder_of};
 use crate::data::picture::Picture;
-use crate::data::source::Values;
 use crate::testing::{mutated, mutations, seeded};
 
 fn grey(value: u8) -> Vec<u8> {

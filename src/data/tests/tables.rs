@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::data::Shape;
 use crate::data::fixtures::{folder_of, gzip};
-use crate::data::source::{LabelColumn, Values};
+use crate::data::{LabelColumn, Values};
 use crate::testing::{mutated, mutations, seeded};
 
 /// Rows of 8×8 pixels that count up from the row's number. The labels are 7, 0 and 3.

@@ -4,6 +4,9 @@ use crate::cuda::Program;
 use crate::data::Shape;
 use crate::nn::{Activation, Loss, Network, Op, Pooling, Sgd, Stage, Training, VELOCITY_FLOOR, Window};
 
+/// The kernels that all layer-by-layer and graph-replayed paths share.
+pub const LAYERS: &str = "nn/layers.cu";
+
 pub const WARP: usize = 32;
 
 pub fn activation_code(activation: Activation) -> usize {

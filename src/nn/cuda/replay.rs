@@ -1,6 +1,6 @@
 //! Steps of several kernels each, replayed from graphs.
 
-use super::layered::LAYERS;
+use super::layout::LAYERS;
 use crate::cuda::{Gpu, Graph, Module, Program, Struct};
 use crate::error::Result;
 

@@ -25,14 +25,15 @@ pub struct Model {
 }
 
 pub fn architecture(node: &Node) -> Result<Architecture> {
-    let architecture = Architecture::read(node)?;
+    let mut architecture = Architecture::read(node)?;
     if let Some(loss) = node.get("loss").filter(|_| architecture.loss != Loss::Mse) {
         return Err(loss.error("`bfgs` fits by squared error; use \"mse\", or remove `loss`"));
     }
+    architecture.loss = Loss::Mse;
     match architecture.layers.iter().position(|layer| matches!(layer, Layer::Conv { .. } | Layer::Pool { .. })) {
         Some(at) => Err(node.require("layers")?.list()?[at]
             .error("`bfgs` takes only dense layers and activations; remove this one")),
-        None => Ok(Architecture { loss: Loss::Mse, ..architecture }),
+        None => Ok(architecture),
     }
 }
 

@@ -3,33 +3,67 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::data::touchstone::{self, is_touchstone};
 use super::data::{Frame, filter};
 use crate::data::table::{Table, find_column};
 use crate::error::{Error, Result};
 use crate::hash;
-use crate::settings::Node;
+use crate::settings::{Label, Node, NonEmpty, field};
 use crate::workloads::Absent;
 
-const KEYS: [&str; 9] =
-    ["name", "path", "if_absent", "inputs", "targets", "file_column", "test_fraction", "designs", "frequencies"];
+const BUILT_IN: &str = "filter";
 const USUAL_FILE_COLUMN: &str = "file";
 const TABLE_ENDINGS: [&str; 4] = [".csv", ".csv.gz", ".tsv", ".tsv.gz"];
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Source {
     /// The built-in set's name, or the path as it was written.
+    #[serde(skip_deserializing)]
     source: String,
-    #[serde(skip)]
+    /// A `path` overrides it.
+    #[serde(skip_serializing)]
+    name: Option<String>,
+    #[serde(skip_serializing, deserialize_with = "field::path")]
     path: Option<PathBuf>,
-    inputs: Option<Vec<String>>,
-    targets: Option<Vec<String>>,
-    file_column: Option<String>,
+    #[serde(skip_serializing)]
+    if_absent: Option<String>,
+    inputs: Option<NonEmpty<Label>>,
+    targets: Option<NonEmpty<Label>>,
+    file_column: Option<Label>,
+    #[serde(deserialize_with = "test_fraction")]
     test_fraction: f64,
-    /// The built-in filter's designs and frequencies.
+    #[serde(skip_serializing, deserialize_with = "field::whole::<1, 100_000, _, _>")]
+    designs: usize,
+    #[serde(skip_serializing, deserialize_with = "field::whole::<1, 1000, _, _>")]
+    frequencies: usize,
+    /// The two above, where they apply: to the built-in filter.
+    #[serde(skip_deserializing)]
     sampled: Option<[usize; 2]>,
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self {
+            source: BUILT_IN.into(),
+            name: None,
+            path: None,
+            if_absent: None,
+            inputs: None,
+            targets: None,
+            file_column: None,
+            test_fraction: 0.2,
+            designs: 128,
+            frequencies: 40,
+            sampled: None,
+        }
+    }
+}
+
+fn test_fraction<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    field::between(from, 0.0, 0.99)
 }
 
 pub struct DataSet {
@@ -47,26 +81,12 @@ impl DataSet {
 
 impl Source {
     pub fn read(node: &Node) -> Result<Self> {
-        let table = node.table(&KEYS)?;
-        table.optional("if_absent", Node::text)?;
-        let path = table.optional("path", Node::path)?;
-        let source = match (table.get("path"), table.get("name")) {
-            (Some(path), _) => path.label()?,
-            (None, Some(name)) => name.choice(&[("filter", "filter")])?.into(),
-            (None, None) => "filter".into(),
-        };
-        let names = |list: &Node| list.filled_list()?.iter().map(Node::label).collect();
-        let designs = table.optional("designs", |node| node.integer(1..=100_000))?.unwrap_or(128);
-        let frequencies = table.optional("frequencies", |node| node.integer(1..=1000))?.unwrap_or(40);
-        Ok(Self {
-            source,
-            inputs: table.optional("inputs", names)?,
-            targets: table.optional("targets", names)?,
-            file_column: table.optional("file_column", Node::label)?,
-            test_fraction: table.optional("test_fraction", |node| node.between(0.0, 0.99))?.unwrap_or(0.2),
-            sampled: path.is_none().then_some([designs, frequencies]),
-            path,
-        })
+        let source: Self = node.read()?;
+        if let Some(path) = node.get("path") {
+            return Ok(Self { source: path.label()?, ..source });
+        }
+        node.get("name").map_or(Ok(()), |name| name.choice(&[(BUILT_IN, ())]))?;
+        Ok(Self { sampled: Some([source.designs, source.frequencies]), ..source })
     }
 
     pub fn is_synthetic(&self) -> bool {
@@ -127,11 +147,12 @@ impl Source {
         if is_touchstone(path) {
             return Ok((touchstone::read(path)?, 1));
         }
-        let file_column = self.file_column.as_deref().unwrap_or(USUAL_FILE_COLUMN);
-        let named: Vec<&str> = self.inputs.iter().chain(&self.targets).flatten().map(String::as_str).collect();
+        let file_column = self.file_column.as_ref().map_or(USUAL_FILE_COLUMN, |name| &name.0);
+        let named: Vec<&str> =
+            self.inputs.iter().chain(&self.targets).flat_map(|names| &names.0).map(|name| name.0.as_str()).collect();
         let table = Table::read(path, &[&named[..], &[file_column]].concat())?;
         let is_whole =
-            self.targets.as_ref().is_some_and(|targets| targets.iter().all(|name| table.column(name).is_ok()));
+            self.targets.as_ref().is_some_and(|targets| targets.0.iter().all(|name| table.column(&name.0).is_ok()));
         if self.file_column.is_some() || (!is_whole && table.column(file_column).is_ok()) {
             let files = table.column(file_column)?;
             let is_wanted = |&at: &usize| match self.inputs {

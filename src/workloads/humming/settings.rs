@@ -2,20 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::search::synthetic::LONGEST_HUM;
 use super::search::{Anchor, Matching, Method, Steps};
 use crate::error::Result;
-use crate::settings::{Node, Table, Value};
+use crate::settings::{Form, Node, Value, expected, field};
 
-const DATA_KEYS: [&str; 9] =
-    ["name", "path", "songs", "queries", "query_limit", "melodies", "hums", "hum_seconds", "seed"];
-#[rustfmt::skip]
-const MATCHING_KEYS: [&str; 13] = [
-    "method", "anchor", "steps", "shifts", "shift_step", "cap", "hold_penalty", "skip_penalty", "stretches",
-    "frame_seconds", "query_frames", "detrend", "gpu_memory_mb",
-];
 /// They are made before the machine's memory is looked at, and this many take up to 5 GB.
 const MOST_MELODIES: usize = 1_000_000;
 
@@ -47,52 +41,125 @@ pub struct Files {
     queries: Option<PathBuf>,
 }
 
-impl Settings {
-    pub fn read(settings: &Node) -> Result<Self> {
-        let [data, matching] = ["data", "matching"].map(|name| {
-            let left_out = || Node::new(name, Value::Table(Default::default()), &settings.place);
-            settings.get(name).cloned().unwrap_or_else(left_out)
-        });
-        let table = matching.table(&MATCHING_KEYS)?;
-        Ok(Self {
-            data: Data::read(data.table(&DATA_KEYS)?)?,
-            matching: read_matching(table)?,
-            gpu_memory_mb: table.optional("gpu_memory_mb", Node::positive)?,
-        })
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DataTable {
+    #[serde(rename = "name")]
+    _name: Option<BuiltIn>,
+    #[serde(deserialize_with = "field::path")]
+    path: Option<PathBuf>,
+    /// Where these two lie depends on `path`, so [`Files`] reads them.
+    songs: Option<IgnoredAny>,
+    queries: Option<IgnoredAny>,
+    #[serde(deserialize_with = "field::count")]
+    query_limit: Option<usize>,
+    #[serde(deserialize_with = "field::whole::<1, MOST_MELODIES, _, _>")]
+    melodies: Option<usize>,
+    #[serde(deserialize_with = "field::whole::<1, 10_000, _, _>")]
+    hums: Option<usize>,
+    #[serde(deserialize_with = "hum_seconds")]
+    hum_seconds: Option<f64>,
+    seed: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum BuiltIn {
+    Synthetic,
+}
+
+/// What is left out comes from [`Matching::new`], whose defaults depend on the first three.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MatchingTable {
+    method: Method,
+    anchor: Anchor,
+    steps: Steps,
+    #[serde(deserialize_with = "field::whole::<1, 64, _, _>")]
+    shifts: Option<usize>,
+    #[serde(deserialize_with = "field::up_to::<12, _, _>")]
+    shift_step: Option<f64>,
+    #[serde(deserialize_with = "cap")]
+    cap: Option<Option<f32>>,
+    #[serde(deserialize_with = "field::up_to::<127, _, _>")]
+    hold_penalty: Option<f64>,
+    #[serde(deserialize_with = "field::up_to::<127, _, _>")]
+    skip_penalty: Option<f64>,
+    #[serde(deserialize_with = "field::whole::<1, 128, _, _>")]
+    stretches: Option<usize>,
+    #[serde(deserialize_with = "frame_seconds")]
+    frame_seconds: Option<f64>,
+    #[serde(deserialize_with = "field::whole::<1, { Matching::MOST_QUERY_FRAMES }, _, _>")]
+    query_frames: Option<usize>,
+    #[serde(deserialize_with = "field::up_to::<1, _, _>")]
+    detrend: Option<f64>,
+    #[serde(deserialize_with = "field::positive")]
+    gpu_memory_mb: Option<f64>,
+}
+
+fn hum_seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    field::between(from, 1.0, LONGEST_HUM)
+}
+
+fn frame_seconds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    field::between(from, 0.03, 1.0)
+}
+
+fn cap<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Option<f32>>, D::Error> {
+    let form = <Form>::deserialize(from)?;
+    match (form.number(), form) {
+        (_, Form::Flag(false)) => Ok(Some(None)),
+        (Some(cap @ 0.01..=127.0), _) => Ok(Some(Some(cap as f32))),
+        _ => Err(expected("0.01 to 127, or false")),
     }
 }
 
-impl Data {
-    fn read(table: Table) -> Result<Self> {
-        table.optional("name", |name| name.choice(&[("synthetic", ())]))?;
-        let files = Files::read(table)?;
-        let melodies = table.optional("melodies", |node| node.integer(1..=MOST_MELODIES))?;
-        Ok(Self {
-            query_limit: table.optional("query_limit", Node::count)?,
-            melodies: melodies.unwrap_or(if files.is_some() { 0 } else { 1000 }),
-            seed: table.optional("seed", |node| node.integer(0..=usize::MAX))?.unwrap_or(0) as u64,
-            hums: table.optional("hums", |node| node.integer(1..=10_000))?.unwrap_or(16),
-            hum_seconds: table.optional("hum_seconds", |node| node.between(1.0, LONGEST_HUM))?.unwrap_or(8.0),
-            files,
-        })
+impl Settings {
+    pub fn read(settings: &Node) -> Result<Self> {
+        let matching: MatchingTable = settings.get("matching").map(Node::read).transpose()?.unwrap_or_default();
+        let data: DataTable = settings.get("data").map(Node::read).transpose()?.unwrap_or_default();
+        let has_files = data.path.is_some() || data.songs.is_some() || data.queries.is_some();
+        let data = Data {
+            files: has_files.then(|| Files::read(settings.require("data")?, data.path)).transpose()?,
+            query_limit: data.query_limit,
+            melodies: data.melodies.unwrap_or(if has_files { 0 } else { 1000 }),
+            seed: data.seed,
+            hums: data.hums.unwrap_or(16),
+            hum_seconds: data.hum_seconds.unwrap_or(8.0),
+        };
+        Ok(Self { data, matching: matching.resolve(), gpu_memory_mb: matching.gpu_memory_mb })
+    }
+}
+
+impl MatchingTable {
+    fn resolve(&self) -> Matching {
+        let defaults = Matching::new(self.method, self.anchor, self.steps);
+        let or = |given: Option<f64>, default| given.map_or(default, |given| given as f32);
+        Matching {
+            shifts: self.shifts.unwrap_or(defaults.shifts),
+            shift_step: or(self.shift_step, defaults.shift_step),
+            cap: self.cap.unwrap_or(defaults.cap),
+            hold_penalty: or(self.hold_penalty, defaults.hold_penalty),
+            skip_penalty: or(self.skip_penalty, defaults.skip_penalty),
+            stretches: self.stretches.unwrap_or(defaults.stretches),
+            frame_seconds: self.frame_seconds.unwrap_or(defaults.frame_seconds),
+            query_frames: self.query_frames.unwrap_or(defaults.query_frames),
+            detrend: or(self.detrend, defaults.detrend),
+            ..defaults
+        }
     }
 }
 
 impl Files {
-    fn read(table: Table) -> Result<Option<Self>> {
-        let root = table.optional("path", Node::path)?;
-        if root.is_none() {
-            if table.get("songs").or(table.get("queries")).is_none() {
-                return Ok(None);
-            }
-            table.require("songs").and(table.require("queries"))?;
-        }
+    fn read(data: &Node, root: Option<PathBuf>) -> Result<Self> {
+        let [songs, queries] = ["songs", "queries"]
+            .map(|key| if root.is_some() { Ok(data.get(key)) } else { data.require(key).map(Some) });
         let folder = |node: &Node| root.as_ref().map_or_else(|| node.path(), |root| Ok(root.join(node.label()?)));
-        let songs = table.optional("songs", |node| match node.value {
+        let folders = |node: &Node| match node.value {
             Value::List(_) => node.filled_list()?.iter().map(folder).collect(),
             _ => Ok(vec![folder(node)?]),
-        })?;
-        Ok(Some(Self { songs, queries: table.optional("queries", folder)?, root }))
+        };
+        Ok(Self { songs: songs?.map(folders).transpose()?, queries: queries?.map(folder).transpose()?, root })
     }
 
     /// Unless they are named, all the songs under the root.
@@ -109,31 +176,4 @@ impl Files {
     fn root(&self) -> &Path {
         self.root.as_deref().unwrap_or(Path::new("."))
     }
-}
-
-fn read_matching(table: Table) -> Result<Matching> {
-    let usual = Matching::new(
-        table.optional("method", |node| node.choice(&Method::NAMES))?.unwrap_or_default(),
-        table.optional("anchor", |node| node.choice(&Anchor::NAMES))?.unwrap_or_default(),
-        table.optional("steps", |node| node.choice(&Steps::NAMES))?.unwrap_or_default(),
-    );
-    let count = |key, most, usual| table.get(key).map_or(Ok(usual), |node| node.integer(1..=most));
-    let number =
-        |key, most, usual| table.get(key).map_or(Ok(usual), |node| node.between(0.0, most).map(|number| number as f32));
-    let cap = |node: &Node| match node.value {
-        Value::Flag(false) => Ok(None),
-        _ => node.between(0.01, 127.0).map(|cap| Some(cap as f32)).map_err(|_| node.expected("0.01 to 127, or false")),
-    };
-    Ok(Matching {
-        shifts: count("shifts", 64, usual.shifts)?,
-        shift_step: number("shift_step", 12.0, usual.shift_step)?,
-        cap: table.optional("cap", cap)?.unwrap_or(usual.cap),
-        hold_penalty: number("hold_penalty", 127.0, usual.hold_penalty)?,
-        skip_penalty: number("skip_penalty", 127.0, usual.skip_penalty)?,
-        stretches: count("stretches", 128, usual.stretches)?,
-        frame_seconds: table.optional("frame_seconds", |node| node.between(0.03, 1.0))?.unwrap_or(usual.frame_seconds),
-        query_frames: count("query_frames", Matching::MOST_QUERY_FRAMES, usual.query_frames)?,
-        detrend: number("detrend", 1.0, usual.detrend)?,
-        ..usual
-    })
 }

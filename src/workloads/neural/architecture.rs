@@ -3,35 +3,71 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde::de::{Error as _, IgnoredAny, IntoDeserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::json;
 
 use crate::data::Shape;
 use crate::error::{Error, Result};
 use crate::nn::random::Init;
 use crate::nn::{Activation, Layer, Loss, Network, Pooling};
-use crate::settings::{Node, Table, Value};
+use crate::settings::{Form, Node, NonEmpty, Tagged, expected, field};
 
-const LOSSES: [(&str, Loss); 3] =
-    [("cross_entropy", Loss::CrossEntropy), ("mse", Loss::Mse), ("perceptron", Loss::Perceptron)];
-const INITS: [(&str, Init); 3] = [("uniform", Init::Uniform), ("xavier", Init::Xavier), ("he", Init::He)];
 const MAX_LAYERS: usize = 1000;
 
 /// Beyond a network's own weights as float64. A somewhat wrong file is still read, to say which tensor does not fit.
 const SPARE_WEIGHT_BYTES: u64 = 256 << 20;
 
-type ReadLayer = fn(Table) -> Result<Layer>;
+#[derive(Deserialize)]
+struct NetworkTable {
+    #[serde(default)]
+    loss: Loss,
+    #[serde(default, deserialize_with = "field::path")]
+    weights: Option<PathBuf>,
+    /// For the layers that name none of their own.
+    #[serde(default, deserialize_with = "init")]
+    init: Option<Init>,
+    layers: NonEmpty<LayerTable>,
+}
 
-/// Each type of layer, with its keys and its reader.
-const LAYERS: [(&str, (&[&str], ReadLayer)); 8] = [
-    ("dense", (&["type", "units", "init"], |table| Ok(Layer::Dense { units: table.require("units")?.count()? }))),
-    ("conv", (&["type", "filters", "kernel", "stride", "padding", "init"], conv)),
-    ("max_pool", (&["type", "kernel", "stride", "ceil"], |table| pool(table, Pooling::Max))),
-    ("avg_pool", (&["type", "kernel", "stride", "ceil"], |table| pool(table, Pooling::Average))),
-    ("sigmoid", (&["type"], |_| Ok(Layer::Activation(Activation::Sigmoid)))),
-    ("tanh", (&["type"], |_| Ok(Layer::Activation(Activation::Tanh)))),
-    ("relu", (&["type"], |_| Ok(Layer::Activation(Activation::Relu)))),
-    ("flatten", (&["type"], |_| Ok(Layer::Flatten))),
-];
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum LayerTable {
+    Dense {
+        #[serde(deserialize_with = "field::count")]
+        units: usize,
+        #[serde(default, deserialize_with = "init")]
+        init: Option<Init>,
+    },
+    Conv {
+        #[serde(deserialize_with = "field::count")]
+        filters: usize,
+        #[serde(deserialize_with = "field::count")]
+        kernel: usize,
+        #[serde(default, deserialize_with = "field::count")]
+        stride: Option<usize>,
+        #[serde(default)]
+        padding: usize,
+        #[serde(default, deserialize_with = "init")]
+        init: Option<Init>,
+    },
+    MaxPool(PoolTable),
+    AvgPool(PoolTable),
+    Sigmoid,
+    Tanh,
+    Relu,
+    Flatten,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct PoolTable {
+    #[serde(deserialize_with = "field::count")]
+    kernel: usize,
+    #[serde(default, deserialize_with = "field::count")]
+    stride: Option<usize>,
+    #[serde(default)]
+    ceil: bool,
+}
 
 #[derive(Debug, Clone)]
 pub struct Architecture {
@@ -40,6 +76,7 @@ pub struct Architecture {
     /// One for each layer.
     pub inits: Vec<Init>,
     pub weights: Option<PathBuf>,
+    tables: Vec<Tagged<LayerTable>>,
 }
 
 /// The content of the file that `key` names.
@@ -54,28 +91,12 @@ pub fn read_weights(key: &Node, path: &Path, network: &Network) -> Result<Vec<u8
 
 impl Architecture {
     pub fn read(node: &Node) -> Result<Self> {
-        let table = node.table(&["loss", "weights", "init", "layers"])?;
-        let usual_init = table.optional("init", init)?.unwrap_or_default();
-        let (mut layers, mut inits) = (Vec::new(), Vec::new());
-        for layer in table.require("layers")?.filled_list()? {
-            if layers.len() == MAX_LAYERS {
-                return Err(layer.error(format!("the network passes the limit of {MAX_LAYERS} layers; use fewer")));
-            }
-            if layer.get("type").is_none() {
-                // A mistyped key is a more useful finding than the missing one.
-                layer.table(&LAYERS.map(|(_, (keys, _))| keys).concat())?;
-            }
-            let (keys, read) = layer.require("type")?.choice(&LAYERS)?;
-            let table = layer.table(keys)?;
-            layers.push(read(table)?);
-            inits.push(table.optional("init", init)?.unwrap_or(usual_init));
+        let NetworkTable { loss, weights, init, layers: NonEmpty(mut tables) } = node.read()?;
+        if let Some(layer) = node.require("layers")?.list()?.get(MAX_LAYERS) {
+            return Err(layer.error(format!("the network passes the limit of {MAX_LAYERS} layers; use fewer")));
         }
-        Ok(Self {
-            loss: table.optional("loss", |node| node.choice(&LOSSES))?.unwrap_or(Loss::CrossEntropy),
-            layers,
-            inits,
-            weights: table.optional("weights", Node::path)?,
-        })
+        let (layers, inits) = tables.iter_mut().map(|table| table.resolve(init.unwrap_or_default())).unzip();
+        Ok(Self { loss, layers, inits, weights, tables: tables.into_iter().map(Tagged).collect() })
     }
 
     /// A layer that does not fit is blamed at its place in `layers`.
@@ -87,50 +108,51 @@ impl Architecture {
 
     /// The loss and layers in the experiment file's own terms, with every default filled in.
     pub fn to_json(&self) -> serde_json::Value {
-        let layers = self.layers.iter().zip(&self.inits).map(|(layer, &init)| {
-            let kind = layer.to_string();
-            let init = match init {
-                Init::Normal(deviation) => json!({ "normal": deviation }),
-                named => json!(name_of(&INITS, named)),
-            };
-            match *layer {
-                Layer::Dense { units } => json!({ "type": kind, "units": units, "init": init }),
-                Layer::Conv { filters, kernel, stride, padding } => json!({
-                    "type": kind, "filters": filters, "kernel": kernel, "stride": stride, "padding": padding, "init": init,
-                }),
-                Layer::Pool { kernel, stride, ceil, .. } => {
-                    json!({ "type": kind, "kernel": kernel, "stride": stride, "ceil": ceil })
-                }
-                Layer::Activation(_) | Layer::Flatten => json!({ "type": kind }),
+        json!({ "loss": self.loss, "layers": self.tables })
+    }
+}
+
+impl LayerTable {
+    /// Fills in the keys that were left out.
+    fn resolve(&mut self, default_init: Init) -> (Layer, Init) {
+        let pool = |pooling, PoolTable { kernel, stride, ceil }: &mut PoolTable| Layer::Pool {
+            pooling,
+            kernel: *kernel,
+            stride: *stride.get_or_insert(*kernel),
+            ceil: *ceil,
+        };
+        let layer = match *self {
+            Self::Dense { units, .. } => Layer::Dense { units },
+            Self::Conv { filters, kernel, ref mut stride, padding, .. } => {
+                Layer::Conv { filters, kernel, stride: *stride.get_or_insert(1), padding }
             }
-        });
-        json!({ "loss": name_of(&LOSSES, self.loss), "layers": layers.collect::<Vec<_>>() })
+            Self::MaxPool(ref mut table) => pool(Pooling::Max, table),
+            Self::AvgPool(ref mut table) => pool(Pooling::Average, table),
+            Self::Sigmoid => Layer::Activation(Activation::Sigmoid),
+            Self::Tanh => Layer::Activation(Activation::Tanh),
+            Self::Relu => Layer::Activation(Activation::Relu),
+            Self::Flatten => Layer::Flatten,
+        };
+        match self {
+            Self::Dense { init, .. } | Self::Conv { init, .. } => (layer, *init.get_or_insert(default_init)),
+            _ => (layer, default_init),
+        }
     }
 }
 
-fn conv(table: Table) -> Result<Layer> {
-    Ok(Layer::Conv {
-        filters: table.require("filters")?.count()?,
-        kernel: table.require("kernel")?.count()?,
-        stride: table.optional("stride", Node::count)?.unwrap_or(1),
-        padding: table.optional("padding", |node| node.integer(0..=usize::MAX))?.unwrap_or(0),
-    })
-}
-
-fn pool(table: Table, pooling: Pooling) -> Result<Layer> {
-    let kernel = table.require("kernel")?.count()?;
-    let stride = table.optional("stride", Node::count)?.unwrap_or(kernel);
-    Ok(Layer::Pool { pooling, kernel, stride, ceil: table.optional("ceil", Node::flag)?.unwrap_or(false) })
-}
-
-fn init(node: &Node) -> Result<Init> {
-    match &node.value {
-        Value::Table(_) => Ok(Init::Normal(node.table(&["normal"])?.require("normal")?.positive()?)),
-        Value::Text(name) if name == "normal" => Err(node.error("give its deviation too: init = { normal = 0.01 }")),
-        _ => node.choice(&INITS),
+fn init<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Init>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Normal {
+        #[serde(deserialize_with = "field::positive")]
+        normal: f64,
     }
-}
-
-fn name_of<T: PartialEq>(choices: &[(&'static str, T)], chosen: T) -> Option<&'static str> {
-    choices.iter().find(|(_, choice)| *choice == chosen).map(|&(name, _)| name)
+    match Form::<IgnoredAny, Normal>::deserialize(from)? {
+        Form::Table(Normal { normal }) => Ok(Some(Init::Normal(normal))),
+        Form::Text(name) if name == "normal" => {
+            Err(D::Error::custom("give its deviation too: init = { normal = 0.01 }"))
+        }
+        Form::Text(name) => Init::deserialize(name.into_deserializer()).map(Some),
+        _ => Err(expected("a name in quotes, or { normal = DEVIATION }")),
+    }
 }

@@ -2,19 +2,54 @@
 
 use std::path::PathBuf;
 
-use indexmap::IndexSet;
-use serde::Serialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::normalise::Normalise;
-use crate::data::source::{LabelColumn, Options, Values};
-use crate::data::{Shape, Split, limits, synthetic};
+use crate::data::{LabelColumn, Options, Shape, Split, Values, limits, synthetic};
 use crate::error::Result;
-use crate::settings::{Node, Table};
+use crate::settings::{Form, Label, Node, NonEmpty, expected, field};
 
-const KEYS: [&str; 7] = ["name", "path", "if_absent", "shape", "train_limit", "test_limit", "normalise"];
-const KEYS_FOR_FILES: [&str; 7] = ["classes", "transpose", "values", "test_fraction", "label", "inputs", "test_path"];
-const VALUES: [(&str, Values); 3] =
-    [("pixels", Values::Pixels), ("exact", Values::Exact), ("rounded", Values::Rounded)];
+/// The others say how files are read.
+const BUILT_IN_KEYS: [&str; 6] = ["name", "if_absent", "shape", "train_limit", "test_limit", "normalise"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct DataTable {
+    /// A `path` overrides it.
+    name: Option<String>,
+    #[serde(deserialize_with = "field::path")]
+    path: Option<PathBuf>,
+    #[serde(rename = "if_absent")]
+    _if_absent: Option<String>,
+    #[serde(deserialize_with = "shape")]
+    shape: Option<Shape>,
+    #[serde(deserialize_with = "field::count")]
+    train_limit: Option<usize>,
+    #[serde(deserialize_with = "field::count")]
+    test_limit: Option<usize>,
+    #[serde(deserialize_with = "Normalise::if_wanted")]
+    normalise: Option<Normalise>,
+    #[serde(deserialize_with = "distinct_names")]
+    classes: Option<Vec<String>>,
+    transpose: Option<bool>,
+    values: Option<Values>,
+    #[serde(deserialize_with = "field::up_to::<1, _, _>")]
+    test_fraction: Option<f64>,
+    #[serde(deserialize_with = "label_column")]
+    label: Option<LabelColumn>,
+    #[serde(deserialize_with = "distinct_names")]
+    inputs: Option<Vec<String>>,
+    #[serde(deserialize_with = "field::path")]
+    test_path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum BuiltIn {
+    Mnist,
+    Synthetic,
+}
 
 /// The keys that say how files are read are not stored, since the data's hash shows what came of them.
 #[derive(Debug, Clone, Serialize)]
@@ -41,19 +76,13 @@ pub(super) enum Origin {
 
 impl DataSettings {
     pub fn read(node: &Node) -> Result<Self> {
-        let table = node.table(&[&KEYS[..], &KEYS_FOR_FILES].concat())?;
-        table.optional("if_absent", Node::text)?;
-        let (train_limit, test_limit) =
-            (table.optional("train_limit", Node::count)?, table.optional("test_limit", Node::count)?);
-        let (source, origin) = match (table.get("path"), table.get("name")) {
-            (Some(path), _) => (path.label()?, Origin::Files(path.path()?, options(table)?)),
-            (None, Some(name)) => {
-                let most = synthetic::count(Split::Train, train_limit).max(synthetic::count(Split::Test, test_limit));
-                (name.text()?, built_in(name, table, most)?)
-            }
+        let mut table: DataTable = node.read()?;
+        let (train_limit, test_limit, normalise) = (table.train_limit, table.test_limit, table.normalise.take());
+        let (source, origin) = match (table.path.take(), table.name.take()) {
+            (Some(path), _) => (node.require("path")?.label()?, Origin::Files(path, table.options(node)?)),
+            (None, Some(name)) => (name, table.built_in(node)?),
             (None, None) => return Err(node.error("`data` needs `name = \"mnist\"` or a `path`; add one")),
         };
-        let normalise = table.optional("normalise", Normalise::read)?.flatten();
         Ok(Self { source, origin, train_limit, test_limit, normalise, node: node.clone() })
     }
 
@@ -70,57 +99,73 @@ impl DataSettings {
     }
 }
 
-fn built_in(name: &Node, table: Table, most_images: usize) -> Result<Origin> {
-    if let Some(key) = KEYS_FOR_FILES.iter().find_map(|key| table.get(key)) {
-        return Err(key.key_place.error(format!("`{}` is for data from a `path`; remove it", key.name)));
-    }
-    if name.choice(&[("mnist", true), ("synthetic", false)])? {
-        return match table.get("shape") {
-            Some(shape) => Err(shape.error("MNIST has its own shape; remove `shape`, or use `name = \"synthetic\"`")),
-            None => Ok(Origin::Mnist),
-        };
-    }
-    shape(table.require("shape")?, most_images).map(Origin::Synthetic)
-}
-
-fn options(table: Table) -> Result<Options> {
-    if let Some((fraction, _)) = table.get("test_fraction").zip(table.get("test_path")) {
-        return Err(fraction.key_place.error("`test_fraction` and `test_path` both give the test rows; keep one"));
-    }
-    Ok(Options {
-        shape: table.optional("shape", |node| shape(node, 1))?,
-        classes: table.optional("classes", names)?,
-        transpose: table.optional("transpose", Node::flag)?,
-        values: table.optional("values", |node| node.choice(&VALUES))?,
-        test_fraction: table.optional("test_fraction", |node| node.between(0.0, 1.0))?,
-        label: table.optional("label", label)?,
-        inputs: table.optional("inputs", names)?,
-        test_path: table.optional("test_path", Node::path)?,
-        only_tested: false,
-    })
-}
-
-fn label(node: &Node) -> Result<LabelColumn> {
-    let column = node.label().map(LabelColumn::Named).or_else(|_| node.count().map(LabelColumn::Numbered));
-    column.map_err(|_| node.expected("a column's name, or its number from 1"))
-}
-
-fn shape(node: &Node, images: usize) -> Result<Shape> {
-    let sides = node.list()?.iter().map(Node::count).collect::<Result<Vec<_>>>()?;
-    let &[channels, height, width] = &sides[..] else {
-        return Err(node.expected("three numbers: channels, height and width"));
-    };
-    limits::check(images, &sides)
-        .map_err(|fault| node.error(format!("{fault}; make them smaller, or lower `train_limit` and `test_limit`")))?;
-    Ok(Shape::new(channels, height, width))
-}
-
-fn names(list: &Node) -> Result<Vec<String>> {
-    let mut names = IndexSet::new();
-    for item in list.filled_list()? {
-        if !names.insert(item.to_plain_text().ok_or_else(|| item.expected("a list of names"))?) {
-            return Err(item.error(format!("`{}` has this name twice; remove one", list.name)));
+impl DataTable {
+    fn built_in(self, node: &Node) -> Result<Origin> {
+        if let Some((key, value)) = node.entries()?.iter().find(|(key, _)| !BUILT_IN_KEYS.contains(&key.as_str())) {
+            return Err(value.key_place.error(format!("`{key}` is for data from a `path`; remove it")));
+        }
+        let most_images =
+            synthetic::count(Split::Train, self.train_limit).max(synthetic::count(Split::Test, self.test_limit));
+        let at_shape = |fault: &str| node.require("shape").map_or_else(|missing| missing, |shape| shape.error(fault));
+        match (node.require("name")?.read()?, self.shape) {
+            (BuiltIn::Mnist, None) => Ok(Origin::Mnist),
+            (BuiltIn::Mnist, Some(_)) => {
+                Err(at_shape("MNIST has its own shape; remove `shape`, or use `name = \"synthetic\"`"))
+            }
+            (BuiltIn::Synthetic, None) => Err(node.error("`data` lacks the key `shape`; add it")),
+            (BuiltIn::Synthetic, Some(shape)) => {
+                check_size(most_images, shape).map(Origin::Synthetic).map_err(|fault| at_shape(&fault))
+            }
         }
     }
-    Ok(names.into_iter().collect())
+
+    fn options(self, node: &Node) -> Result<Options> {
+        let Self { shape, classes, transpose, values, test_fraction, label, inputs, test_path, .. } = self;
+        if test_fraction.is_some() && test_path.is_some() {
+            let fault = "`test_fraction` and `test_path` both give the test rows; keep one";
+            return Err(node.require("test_fraction")?.key_place.error(fault));
+        }
+        Ok(Options { shape, classes, transpose, values, test_fraction, label, inputs, test_path, only_tested: false })
+    }
+}
+
+fn check_size(images: usize, shape: Shape) -> Result<Shape, String> {
+    limits::check(images, &[shape.channels, shape.height, shape.width])
+        .map(|_| shape)
+        .map_err(|fault| format!("{fault}; make them smaller, or lower `train_limit` and `test_limit`"))
+}
+
+fn shape<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Shape>, D::Error> {
+    #[derive(Deserialize)]
+    struct Side(#[serde(deserialize_with = "field::count")] usize);
+    let [Side(channels), Side(height), Side(width)] = Vec::deserialize(from)?[..] else {
+        return Err(expected("three numbers: channels, height and width"));
+    };
+    check_size(1, Shape::new(channels, height, width)).map(Some).map_err(D::Error::custom)
+}
+
+fn label_column<'de, D: Deserializer<'de>>(from: D) -> Result<Option<LabelColumn>, D::Error> {
+    Ok(Some(match <Form>::deserialize(from)? {
+        Form::Text(name) => LabelColumn::Named(Label::new(name)?.0),
+        Form::Integer(number @ 1..) => LabelColumn::Numbered(number as usize),
+        _ => return Err(expected("a column's name, or its number from 1")),
+    }))
+}
+
+/// Classes are often numbers, so any single value stands for its text.
+fn distinct_names<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
+    let mut names = indexmap::IndexSet::new();
+    for item in NonEmpty::<Form>::deserialize(from)?.0 {
+        let name = match item {
+            Form::Text(name) => name,
+            Form::Flag(flag) => flag.to_string(),
+            Form::Integer(integer) => integer.to_string(),
+            Form::Float(float) => float.to_string(),
+            Form::List(_) | Form::Table(_) => return Err(D::Error::custom("each item must be a name or a number")),
+        };
+        if let Some(name) = names.replace(name) {
+            return Err(D::Error::custom(format!("the list has `{name}` twice; remove one")));
+        }
+    }
+    Ok(Some(names.into_iter().collect()))
 }

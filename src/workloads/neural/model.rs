@@ -36,7 +36,9 @@ impl Model {
             (set.source.as_ref().and_then(|source| source.levels()), vec![Levels::PIXELS; input.channels]);
         let levels = own_levels.unwrap_or(&pixels);
         network = network.normalised(match &data.normalise {
-            Some(normalise) => normalise.resolve(levels, || shelf.load(data, Split::Train))?,
+            Some(normalise) => normalise.resolve(data.node.require("normalise")?, levels, || {
+                Ok(shelf.load(data, Split::Train)?.images.clone())
+            })?,
             None => normalise::unchanged(levels),
         });
         let Some(path) = &architecture.weights else {
@@ -63,8 +65,8 @@ impl Model {
                 )));
             }
             (Some(saved), None) => network = network.normalised(saved),
-            (Some(saved), Some(asked)) if !nearly_equal(&saved, network.normalisation()) => {
-                return Err(asked.node.error(format!(
+            (Some(saved), Some(_)) if !nearly_equal(&saved, network.normalisation()) => {
+                return Err(data.node.require("normalise")?.error(format!(
                     "{} was trained with mean {:?} and deviation {:?}; remove `normalise` to use those",
                     path.display(),
                     saved.mean,

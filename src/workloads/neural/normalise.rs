@@ -1,52 +1,74 @@
 //! The `normalise` key of `[data]`.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
-use super::DataSet;
+use serde::de::{IgnoredAny, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+
 use crate::data::{Images, Levels};
 use crate::error::Result;
 use crate::nn::Normalisation;
-use crate::settings::{Node, Value};
+use crate::settings::{Form, Node, NonEmpty, expected, field};
 
 /// What is not given is measured on the training images.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Normalise {
-    pub node: Node,
+    #[serde(deserialize_with = "one_or_list::<_, f64>")]
     mean: Option<Vec<f64>>,
+    #[serde(deserialize_with = "one_or_list::<_, Positive>")]
     deviation: Option<Vec<f64>>,
 }
 
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Positive(#[serde(deserialize_with = "field::positive")] f64);
+
+impl From<Positive> for f64 {
+    fn from(Positive(number): Positive) -> Self {
+        number
+    }
+}
+
+fn one_or_list<'de, D: Deserializer<'de>, T: Deserialize<'de> + Into<f64>>(
+    from: D,
+) -> Result<Option<Vec<f64>>, D::Error> {
+    let numbers = match Form::<NonEmpty<T>>::deserialize(from)? {
+        Form::List(NonEmpty(numbers)) => numbers,
+        other => {
+            let number = other.number().ok_or_else(|| expected("a finite number, or a list of them"))?;
+            vec![T::deserialize(number.into_deserializer())?]
+        }
+    };
+    Ok(Some(numbers.into_iter().map(T::into).collect()))
+}
+
 impl Normalise {
-    pub fn read(node: &Node) -> Result<Option<Self>> {
-        let measured = Self { node: node.clone(), mean: None, deviation: None };
-        match node.value {
-            Value::Flag(wanted) => Ok(wanted.then_some(measured)),
-            Value::Table(_) => {
-                let table = node.table(&["mean", "deviation"])?;
-                let figures = |node: &Node, read: fn(&Node) -> Result<f64>| match node.value {
-                    Value::List(_) => node.filled_list()?.iter().map(read).collect(),
-                    _ => Ok(vec![read(node)?]),
-                };
-                let mean = table.optional("mean", |node| figures(node, Node::number))?;
-                let deviation = table.optional("deviation", |node| figures(node, Node::positive))?;
-                Ok(Some(Self { mean, deviation, ..measured }))
-            }
-            _ => Err(node.expected("true, false, or a table of `mean` and `deviation`")),
+    pub fn if_wanted<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Self>, D::Error> {
+        match Form::<IgnoredAny, Self>::deserialize(from)? {
+            Form::Flag(wanted) => Ok(wanted.then(Self::default)),
+            Form::Table(given) => Ok(Some(given)),
+            _ => Err(expected("true, false, or a table of `mean` and `deviation`")),
         }
     }
 
     /// The given figures are in the data's own units. `levels` says what each channel's bytes stand for.
-    pub fn resolve(&self, levels: &[Levels], training: impl FnOnce() -> Result<Rc<DataSet>>) -> Result<Normalisation> {
+    pub fn resolve(
+        &self,
+        node: &Node,
+        levels: &[Levels],
+        training: impl FnOnce() -> Result<Arc<Images>>,
+    ) -> Result<Normalisation> {
         let channels = levels.len();
         let complete = self.mean.is_some() && self.deviation.is_some();
-        let measured = if complete { Normalisation::none(channels) } else { measure(&training()?.images) };
+        let measured = if complete { Normalisation::none(channels) } else { measure(&*training()?) };
         let for_each_channel =
             |given: &Option<Vec<f64>>, measured: Vec<f64>, convert: fn(f64, &Levels) -> f64| match given.as_deref() {
                 None => Ok(measured),
                 Some(each) if [1, channels].contains(&each.len()) => {
                     Ok(each.iter().cycle().zip(levels).map(|(&figure, levels)| convert(figure, levels)).collect())
                 }
-                Some(each) => Err(self.node.error(format!(
+                Some(each) => Err(node.error(format!(
                     "`normalise` gives {} figures for images of {channels} channels; give one, or one a channel",
                     each.len()
                 ))),

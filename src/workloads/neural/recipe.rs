@@ -1,54 +1,73 @@
 //! The `[training]` table, and the order and learning rates that follow from it.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::nn::{Loss, Sgd, Steps, random};
-use crate::settings::{Node, Table};
+use crate::settings::{Node, Tagged, field};
 
-const KEYS: [&str; 8] =
-    ["epochs", "batch", "learning_rate", "momentum", "weight_decay", "shuffle", "schedule", "goals"];
-const DEFAULT_GOALS: [f64; 2] = [97.0, 98.5];
 const MAX_EPOCHS: usize = 1_000_000;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Recipe {
+    #[serde(deserialize_with = "field::whole::<1, MAX_EPOCHS, _, _>")]
     pub epochs: usize,
+    #[serde(deserialize_with = "field::count")]
     pub batch: usize,
+    #[serde(deserialize_with = "field::not_negative")]
     learning_rate: f64,
+    #[serde(default, deserialize_with = "field::up_to::<1, _, _>")]
     momentum: f64,
+    #[serde(default, deserialize_with = "field::not_negative")]
     weight_decay: f64,
+    #[serde(default = "default_shuffle")]
     shuffle: bool,
-    schedule: Schedule,
+    #[serde(default)]
+    schedule: Tagged<Schedule>,
     /// Test accuracies, in percent, whose times are recorded.
+    #[serde(default = "default_goals", deserialize_with = "percentages")]
     pub goals: Vec<f64>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+fn default_shuffle() -> bool {
+    true
+}
+
+fn default_goals() -> Vec<f64> {
+    vec![97.0, 98.5]
+}
+
+fn percentages<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<f64>, D::Error> {
+    #[derive(Deserialize)]
+    struct Percent(#[serde(deserialize_with = "field::up_to::<100, _, _>")] f64);
+    Ok(Vec::deserialize(from)?.into_iter().map(|Percent(percent)| percent).collect())
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Schedule {
+    #[default]
     Constant,
+    /// It has just one of the two periods.
     Step {
-        #[serde(flatten)]
-        period: Period,
+        #[serde(default, deserialize_with = "field::count", skip_serializing_if = "Option::is_none")]
+        every_steps: Option<usize>,
+        #[serde(default, deserialize_with = "field::count", skip_serializing_if = "Option::is_none")]
+        every_epochs: Option<usize>,
+        #[serde(deserialize_with = "field::positive")]
         factor: f64,
     },
     /// Caffe's `inv`: the rate times `(1 + gamma × step) ^ -power`.
     Inverse {
+        #[serde(deserialize_with = "field::not_negative")]
         gamma: f64,
+        #[serde(deserialize_with = "field::not_negative")]
         power: f64,
     },
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Period {
-    EverySteps(usize),
-    EveryEpochs(usize),
-}
-
 /// One epoch's samples and rates.
-pub struct Lesson {
+pub struct Epoch {
     pub order: Vec<u32>,
     pub rates: Vec<f32>,
     batch: usize,
@@ -56,18 +75,14 @@ pub struct Lesson {
 
 impl Recipe {
     pub fn read(node: &Node) -> Result<Self> {
-        let table = node.table(&KEYS)?;
-        let goals = |list: &Node| list.list()?.iter().map(|goal| goal.between(0.0, 100.0)).collect();
-        Ok(Self {
-            epochs: table.require("epochs")?.integer(1..=MAX_EPOCHS)?,
-            batch: table.require("batch")?.count()?,
-            learning_rate: table.require("learning_rate")?.not_negative()?,
-            momentum: table.optional("momentum", |node| node.between(0.0, 1.0))?.unwrap_or(0.0),
-            weight_decay: table.optional("weight_decay", Node::not_negative)?.unwrap_or(0.0),
-            shuffle: table.optional("shuffle", Node::flag)?.unwrap_or(true),
-            schedule: table.optional("schedule", Schedule::read)?.unwrap_or(Schedule::Constant),
-            goals: table.optional("goals", goals)?.unwrap_or(DEFAULT_GOALS.into()),
-        })
+        let recipe: Self = node.read()?;
+        if let Schedule::Step { every_steps, every_epochs, .. } = recipe.schedule.0
+            && every_steps.is_some() == every_epochs.is_some()
+        {
+            let fault = "a step schedule needs `every_steps` or `every_epochs`; give one of them";
+            return Err(node.require("schedule")?.error(fault));
+        }
+        Ok(recipe)
     }
 
     /// The recipe for a set of `samples`, which a batch cannot exceed.
@@ -80,16 +95,16 @@ impl Recipe {
     }
 
     /// `epoch` is numbered from 0.
-    pub fn lesson(&self, samples: usize, seed: u64, epoch: usize) -> Lesson {
+    pub fn lesson(&self, samples: usize, seed: u64, epoch: usize) -> Epoch {
         let order =
             if self.shuffle { random::shuffled(samples, seed, epoch as u64) } else { (0..samples as u32).collect() };
         let steps = samples.div_ceil(self.batch);
-        let rate = |step| (self.learning_rate * self.schedule.factor(epoch * steps + step, epoch)) as f32;
-        Lesson { order, rates: (0..steps).map(rate).collect(), batch: self.batch }
+        let rate = |step| (self.learning_rate * self.schedule.0.factor(epoch * steps + step, epoch)) as f32;
+        Epoch { order, rates: (0..steps).map(rate).collect(), batch: self.batch }
     }
 }
 
-impl Lesson {
+impl Epoch {
     /// The steps over the first `samples`.
     pub fn first(&self, samples: usize) -> Steps<'_> {
         Steps { order: &self.order[..samples], rates: &self.rates[..samples.div_ceil(self.batch)] }
@@ -97,37 +112,12 @@ impl Lesson {
 }
 
 impl Schedule {
-    fn read(node: &Node) -> Result<Self> {
-        type Read = fn(&Node) -> Result<Schedule>;
-        let constant: Read = |node| node.table(&["type"]).map(|_| Self::Constant);
-        let step: Read = |node| {
-            let table = node.table(&["type", "every_steps", "every_epochs", "factor"])?;
-            Ok(Self::Step { period: Period::read(node, table)?, factor: table.require("factor")?.positive()? })
-        };
-        let inverse: Read = |node| {
-            let table = node.table(&["type", "gamma", "power"])?;
-            let (gamma, power) = (table.require("gamma")?.not_negative()?, table.require("power")?.not_negative()?);
-            Ok(Self::Inverse { gamma, power })
-        };
-        node.require("type")?.choice(&[("constant", constant), ("step", step), ("inverse", inverse)])?(node)
-    }
-
     fn factor(self, step: usize, epoch: usize) -> f64 {
         match self {
             Self::Constant => 1.0,
-            Self::Step { period: Period::EverySteps(steps), factor } => factor.powf((step / steps) as f64),
-            Self::Step { period: Period::EveryEpochs(epochs), factor } => factor.powf((epoch / epochs) as f64),
+            Self::Step { every_steps: Some(steps), factor, .. } => factor.powf((step / steps) as f64),
+            Self::Step { every_epochs, factor, .. } => factor.powf((epoch / every_epochs.unwrap_or(1)) as f64),
             Self::Inverse { gamma, power } => (1.0 + gamma * step as f64).powf(-power),
-        }
-    }
-}
-
-impl Period {
-    fn read(node: &Node, table: Table) -> Result<Self> {
-        match (table.optional("every_steps", Node::count)?, table.optional("every_epochs", Node::count)?) {
-            (Some(steps), None) => Ok(Self::EverySteps(steps)),
-            (None, Some(epochs)) => Ok(Self::EveryEpochs(epochs)),
-            _ => Err(node.error("a step schedule needs `every_steps` or `every_epochs`; give one of them")),
         }
     }
 }

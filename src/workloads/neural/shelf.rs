@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::data::{DataSettings, Origin};
-use crate::data::source::{Options, Source};
-use crate::data::{Images, Split, mnist, synthetic};
+use crate::data::source::Source;
+use crate::data::{Images, Options, Split, mnist, synthetic};
 use crate::error::Result;
 use crate::hash;
 use crate::workloads::Absent;

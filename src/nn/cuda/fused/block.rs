@@ -34,10 +34,6 @@ const CLUSTERS: [(usize, usize); 3] = [(8, 20), (4, 12), (2, 4)];
 const SHARED_CONV: usize = 50_000;
 const SHARED_DENSE: usize = 20_000;
 
-pub fn is_conv(stage: &Stage) -> bool {
-    matches!(stage.op, Op::Conv(_))
-}
-
 fn admits(network: &Network) -> bool {
     let stages = network.stages();
     let dense_weights: usize =
@@ -47,14 +43,14 @@ fn admits(network: &Network) -> bool {
         Op::Pool(_, window) => window.kernel <= WIDEST_WINDOW,
         Op::Dense | Op::Copy => true,
     };
-    stages.iter().any(is_conv)
+    stages.iter().any(Stage::is_conv)
         && stages.len() <= MOST_STAGES
         && dense_weights <= MOST_DENSE_WEIGHTS
         && stages.iter().all(fits_registers)
 }
 
 fn is_large(stage: &Stage) -> bool {
-    stage.multiply_adds() >= if is_conv(stage) { SHARED_CONV } else { SHARED_DENSE }
+    stage.multiply_adds() >= if stage.is_conv() { SHARED_CONV } else { SHARED_DENSE }
 }
 
 /// The blocks that join in on each sample.
@@ -69,7 +65,7 @@ fn cluster_size(network: &Network, batch: usize, card: Card) -> usize {
 /// Whether the second stage pools the first's outputs in whole squares of two.
 fn pools_in_pairs(stage: &Stage, next: &Stage) -> bool {
     let halved = next.output.height == next.input.height / 2 && next.output.width == next.input.width / 2;
-    is_conv(stage) && halved && matches!(next.op, Op::Pool(_, window) if window.kernel == 2 && window.stride == 2)
+    stage.is_conv() && halved && matches!(next.op, Op::Pool(_, window) if window.kernel == 2 && window.stride == 2)
 }
 
 /// A block's samples and shared memory.
@@ -92,7 +88,7 @@ impl Block {
         let plans = stages.iter().enumerate().map(|(index, stage)| StagePlan {
             stage,
             team: if is_large(stage) { cluster } else { 1 },
-            keeps_weights: is_conv(stage),
+            keeps_weights: stage.is_conv(),
             pools: !training
                 && share >= POOLING_SHARE
                 && stages.get(index + 1).is_some_and(|next| pools_in_pairs(stage, next)),

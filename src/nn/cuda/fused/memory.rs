@@ -1,6 +1,5 @@
 //! What lies where in a block's shared memory. `kernels/nn/fused/layout.cuh` reads it.
 
-use super::block::is_conv;
 use crate::data::Shape;
 use crate::nn::cuda::layout::Arena;
 use crate::nn::{Op, Pooling, Stage};
@@ -67,7 +66,7 @@ impl Memory {
 /// The floats from row to row and from sample to sample, in a tensor between two stages.
 fn pitches(shape: Shape, producer: Option<&Stage>, consumer: Option<&Stage>) -> (usize, usize) {
     // Neighbouring lanes of a convolution take neighbouring rows: this many, and then the next sample's.
-    let lane_rows = match (producer.filter(|stage| is_conv(stage)), consumer.filter(|stage| is_conv(stage))) {
+    let lane_rows = match (producer.filter(|stage| stage.is_conv()), consumer.filter(|stage| stage.is_conv())) {
         (_, Some(consumer)) => consumer.output.height,
         (Some(producer), None) => producer.input.height,
         (None, None) => return (shape.width, shape.size().next_multiple_of(4)),

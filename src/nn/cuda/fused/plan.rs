@@ -1,7 +1,7 @@
 //! The fused path's grids and scratch space.
 
 use super::THREADS;
-use super::block::{Block, is_conv};
+use super::block::Block;
 use super::cost_model::general_is_quicker;
 use crate::cuda::{Card, Kernel, Launch, Program};
 use crate::error::Result;
@@ -30,7 +30,7 @@ impl Plan {
             .filter(|block| !general_is_quicker(network, batch, block, card))?;
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
 
-        let conv_parameters = |stage: &Stage| if is_conv(stage) { stage.biases.end - stage.weights.start } else { 0 };
+        let conv_parameters = |stage: &Stage| if stage.is_conv() { stage.biases.end - stage.weights.start } else { 0 };
         let mut gradient = Arena::of_lines();
         let gradients: Vec<_> = network.stages().iter().map(|stage| gradient.take(conv_parameters(stage))).collect();
         let mut scratch = Arena::of_lines();

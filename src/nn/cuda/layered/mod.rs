@@ -27,9 +27,9 @@ pub use streams::StreamSteps;
 
 use crate::cuda::{Address, Buffer, Gpu, Launch, Product};
 use crate::error::Result;
+use crate::nn::cuda::layout::LAYERS;
 use crate::nn::{Activation, Stage};
 
-pub const LAYERS: &str = "nn/layers.cu";
 pub const TEXTBOOK: &str = "nn/textbook.cu";
 
 /// A stage's launches one way, which are planned once and queued on every step.

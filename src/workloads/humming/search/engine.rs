@@ -1,12 +1,10 @@
-//! What a workload sees of an engine, and the choice of one.
+//! What a workload sees of an engine.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::spread::Spreader;
-use super::{Contours, Matching, Query, cpu, cuda};
+use super::{Contours, Matching, Query};
 use crate::error::Result;
-use crate::target::Target;
 
 /// What stays the same from query to query.
 #[derive(Debug, Clone)]
@@ -59,19 +57,6 @@ pub trait Matcher {
     /// What it has allocated on a card.
     fn gpu_bytes(&self) -> Option<usize> {
         None
-    }
-}
-
-pub fn matcher(target: Target, search: &Search) -> Result<Box<dyn Matcher>> {
-    match target {
-        Target::Cpu { engine, threads } => cpu::matcher(engine, threads, search),
-        Target::Cuda { engine, gpu, .. } => cuda::matcher(engine, gpu, search),
-        Target::Cards { cards, spread, .. } => {
-            let indices = cards.to_vec();
-            let open = |rank: usize, part: Search| cuda::sharing(indices[rank], cards.replicas_on(indices[rank]), part);
-            Ok(Box::new(Spreader::new(search, spread, indices.len(), &cards.to_string(), open)?))
-        }
-        Target::Streams { .. } => Err(target.refusal("humming")),
     }
 }
 

@@ -1,10 +1,10 @@
 //! How a query is compared with a melody. Pitches are in semitones.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Contours, Query};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
     #[default]
@@ -13,7 +13,7 @@ pub enum Method {
 }
 
 /// Where in a song a query may begin.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Anchor {
     #[default]
@@ -22,7 +22,7 @@ pub enum Anchor {
 }
 
 /// The moves of a DTW path.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Steps {
     /// Each frame of the query moves the song on by one frame, or at a penalty by none or two.
@@ -59,10 +59,6 @@ impl Method {
 
 impl Anchor {
     pub const NAMES: [(&str, Self); 2] = [("start", Self::Start), ("anywhere", Self::Anywhere)];
-}
-
-impl Steps {
-    pub const NAMES: [(&str, Self); 2] = [("sloped", Self::Sloped), ("three_neighbour", Self::ThreeNeighbour)];
 }
 
 impl Matching {

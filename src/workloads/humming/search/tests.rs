@@ -24,7 +24,11 @@ fn query(frames: &[f32]) -> Query {
 fn matchings() -> impl Strategy<Value = Matching> {
     let variant = (0..2usize, 0..2usize, 0..2usize, 1..5usize, prop::option::of(1.0f32..5.0));
     variant.prop_map(|(method, anchor, steps, shifts, cap)| {
-        let usual = Matching::new(Method::NAMES[method].1, Anchor::NAMES[anchor].1, Steps::NAMES[steps].1);
+        let usual = Matching::new(
+            Method::NAMES[method].1,
+            Anchor::NAMES[anchor].1,
+            [Steps::Sloped, Steps::ThreeNeighbour][steps],
+        );
         Matching { shifts, cap, stretches: 1, ..usual }
     })
 }

@@ -5,10 +5,22 @@ use std::ops::Range;
 use super::super::head_widths;
 use super::builder::Dense;
 use super::grid::{Grid, Tile};
-use super::tiled::Tiled;
+use super::tiled::{NAME, Tiled};
 use super::{Plan, Problem, Work};
 use crate::cpu::{LINE, Region};
 use crate::nn::Activation;
+
+/// The plan of a network that is all dense head.
+pub fn plan(problem: &Problem, threads: usize) -> Plan {
+    let (mut plan, batch) = (Plan::of_one_round(), 0..problem.batch);
+    let head = DenseHead::add_to(&mut plan, Tiled { problem, threads, wave: problem.batch }, NAME);
+    for (thread, rows, _) in Grid::by_rows(threads).tiles(&batch, 1, 1) {
+        head.load(&mut plan, thread, &rows);
+    }
+    head.pass(&mut plan, 0, &batch);
+    head.update(&mut plan);
+    plan
+}
 
 pub struct DenseHead<'a> {
     tiled: Tiled<'a>,

@@ -169,7 +169,7 @@ impl<'a> Problem<'a> {
     pub fn plan(&self, design: Design) -> Plan {
         let mut plan = match design {
             Design::Sliced { threads, folded } => sliced::plan(self, threads, folded),
-            Design::Tiled { threads } => tiled::plan(self, threads),
+            Design::Tiled { threads } => head::plan(self, threads),
             Design::Groups { threads, head_threads, conv_stack } => {
                 Groups::new(self, threads, head_threads, &self.conv_stacks[conv_stack]).plan()
             }

@@ -4,9 +4,8 @@
 
 use super::super::cost::{self, REMOTE_LINE, exchange, lines};
 use super::super::sparsity::Block;
+use super::Problem;
 use super::grid::Grid;
-use super::head::DenseHead;
-use super::{Plan, Problem};
 use crate::cpu::LINE;
 use crate::cpu::products::Skip;
 use crate::nn::Stage;
@@ -18,17 +17,6 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
     let (tiled, size) = (Tiled { problem, threads, wave: problem.batch }, problem.training.network.input().size());
     let line = REMOTE_LINE / 4.0 + cost::line(problem.batch * size) + tiled.far(1.0);
     lines(problem.batch.div_ceil(threads), size) * line + tiled.cycles()
-}
-
-pub fn plan(problem: &Problem, threads: usize) -> Plan {
-    let (mut plan, batch) = (Plan::of_one_round(), 0..problem.batch);
-    let head = DenseHead::add_to(&mut plan, Tiled { problem, threads, wave: problem.batch }, NAME);
-    for (thread, rows, _) in Grid::by_rows(threads).tiles(&batch, 1, 1) {
-        head.load(&mut plan, thread, &rows);
-    }
-    head.pass(&mut plan, 0, &batch);
-    head.update(&mut plan);
-    plan
 }
 
 #[derive(Clone, Copy)]
