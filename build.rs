@@ -1,4 +1,5 @@
-//! Embeds the kernels, and gives the program hashes of its sources, so that trials of different code are told apart.
+//! Embeds the kernels and experiments, and lists the workloads. It also gives the program hashes of its sources,
+//! so that trials of different code are told apart.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,7 +10,9 @@ const REGISTRY: &str = "src/workloads/mod.rs";
 
 fn main() -> io::Result<()> {
     hash_sources()?;
-    embed_kernels()
+    embed_kernels()?;
+    embed_experiments()?;
+    register_workloads()
 }
 
 /// Hashes the whole build, and writes the list that `src/hash.rs` includes: a hash for each name that a folder of
@@ -34,24 +37,56 @@ fn hash_sources() -> io::Result<()> {
     }
     println!("cargo::rustc-env=REPRO_SOURCE_HASH={:012x}", whole.finish() >> 16);
     let parts = Vec::from_iter(parts.iter().map(|(name, hasher)| (name, hasher.finish())));
-    fs::write(out_dir().join("sources.rs"), format!("&{parts:?}\n"))
+    generate("sources.rs", &format!("&{parts:?}\n"))
 }
 
-fn out_dir() -> PathBuf {
-    env::var_os("OUT_DIR").expect("cargo sets OUT_DIR").into()
-}
-
-/// Writes the list that `src/cuda/program.rs` includes.
+/// Writes the list of names and contents that `src/cuda/program.rs` includes.
 fn embed_kernels() -> io::Result<()> {
-    let mut entries = String::new();
-    for file in files_under(Path::new("kernels"))? {
-        if file.extension().is_some_and(|extension| extension == "cu" || extension == "cuh") {
-            let name = Vec::from_iter(file.iter().skip(1).map(|part| part.to_string_lossy())).join("/");
-            entries +=
-                &format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/kernels/\", {name:?}))),\n");
-        }
+    embed("kernels.rs", "kernels/", &files_ending("kernels", &["cu", "cuh"])?)
+}
+
+/// Writes the list of paths and contents that `repro init` includes.
+fn embed_experiments() -> io::Result<()> {
+    println!("cargo::rerun-if-changed=experiments\ncargo::rerun-if-changed=scripts/peers");
+    let scripts =
+        ["download_data.py", "shards.sbatch", "peer_protocol.py", "scipy_peer.py", "torch_peer.py", "jax_peer.py"];
+    let scripts = scripts.map(|name| format!("scripts/{name}")).into();
+    embed(
+        "bundled.rs",
+        "",
+        &[files_ending("experiments", &["toml"])?, scripts, files_ending("scripts/peers", &["py"])?].concat(),
+    )
+}
+
+fn embed(list: &str, folder: &str, paths: &[String]) -> io::Result<()> {
+    let entry = |path: &String| {
+        let name = &path[folder.len()..];
+        format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {path:?}))),\n")
+    };
+    generate(list, &format!("&[\n{}]\n", String::from_iter(paths.iter().map(entry))))
+}
+
+/// Finds each `impl Benchmark for` in a workload's `mod.rs`, so that declaring the module is all that registers it.
+/// A macro that declared the modules would hide them from `cargo fmt`.
+fn register_workloads() -> io::Result<()> {
+    let (registry, mut entries) = (fs::read_to_string(REGISTRY)?, Vec::new());
+    for name in registry.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';')) {
+        let source = fs::read_to_string(format!("src/workloads/{name}/mod.rs")).unwrap_or_default();
+        let benchmark = source.lines().find_map(|line| line.strip_prefix("impl Benchmark for ")?.strip_suffix(" {"));
+        entries.extend(benchmark.map(|benchmark| format!("{name}::{benchmark}")));
     }
-    fs::write(out_dir().join("kernels.rs"), format!("&[\n{entries}]\n"))
+    generate("workloads.rs", &format!("register! {{ {} }}\n", entries.join(", ")))
+}
+
+fn generate(name: &str, code: &str) -> io::Result<()> {
+    fs::write(PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join(name), code)
+}
+
+/// Their paths, with `/` between the parts on every system.
+fn files_ending(folder: &str, extensions: &[&str]) -> io::Result<Vec<String>> {
+    let mut files = files_under(Path::new(folder))?;
+    files.retain(|file| file.extension().is_some_and(|found| extensions.iter().any(|&wanted| found == wanted)));
+    Ok(files.iter().map(|file| Vec::from_iter(file.iter().map(|part| part.to_string_lossy())).join("/")).collect())
 }
 
 /// In sorted order.

@@ -37,12 +37,18 @@ fn fits(criterion: &mut Criterion) {
     }
 }
 
+fn simple_workloads(criterion: &mut Criterion) {
+    for (group, cases) in bench::simple_workloads() {
+        measure(criterion, &group, cases);
+    }
+}
+
 criterion_group! {
     name = engines;
     config = Criterion::default()
         .sample_size(10)
         .warm_up_time(Duration::from_millis(500))
         .measurement_time(Duration::from_secs(3));
-    targets = kernels, steps, searches, fits
+    targets = kernels, steps, searches, fits, simple_workloads
 }
 criterion_main!(engines);

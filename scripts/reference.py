@@ -5,7 +5,8 @@ python3 scripts/reference.py run target/release/repro bp lenet   # all pieces, i
 python3 scripts/reference.py merge target/release/repro
 
 A piece is a folder under results/pieces/. One that was interrupted goes on when it is run again. Merging needs no GPU,
-and replaces only the experiments that have pieces. The peers need PyTorch, JAX, SciPy and threadpoolctl.
+and replaces only the experiments that have pieces. The peers need PyTorch, JAX, SciPy and threadpoolctl,
+and what each page in docs/workloads/ names.
 `speed-fashion` needs data/fashion-mnist, and `transistor` needs hbt.csv.gz in the repository's root.
 """
 
@@ -45,7 +46,8 @@ class Experiment:
         return {f"{self.name}.{i}": [*arguments, "--shard", f"{i}/{self.shards}"] for i in range(self.shards)}
 
 
-EXPERIMENTS = (
+# Those that need options of their own. Any other in experiments/ runs at full size, with its peers.
+LISTED = (
     Experiment("bp"),
     Experiment("lenet", "--full"),
     Experiment("recognition", "--full"),
@@ -61,6 +63,8 @@ EXPERIMENTS = (
     Experiment("speed-heavy", "--allow-commands"),
     Experiment("speed-random", "--allow-commands", shards=2),
 )
+OTHERS = sorted({file.stem for file in (ROOT / "experiments").glob("*.toml")} - {each.name for each in LISTED})
+EXPERIMENTS = (*LISTED, *(Experiment(name, "--full --allow-commands") for name in OTHERS))
 PIECES = {name: arguments for experiment in EXPERIMENTS for name, arguments in experiment.pieces().items()}
 
 

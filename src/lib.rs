@@ -10,6 +10,7 @@ mod cuda;
 mod data;
 mod error;
 mod experiment;
+mod gf256;
 mod hash;
 mod interrupt;
 mod machine;

@@ -69,3 +69,20 @@ fn scipy_passes_the_check_and_ends_near_our_optimiser() {
     assert_eq!(errors.len(), 4);
     assert!(errors.chunks(2).all(|pair| (0.4..2.5).contains(&(pair[0] / pair[1]))), "{errors:?}");
 }
+
+#[test]
+#[ignore = "needs python3 with OpenCV and StringZilla, and the libraries ISA-L and Jerasure"]
+fn the_cpu_libraries_pass_the_check_at_odd_sizes() {
+    for (experiment, peer, size) in [
+        ("greyscale", "opencv", "[333, 201]"),
+        ("roberts", "opencv", "[3333, 201]"),
+        ("string_match", "stringzilla-1", "1000003"),
+        ("erasure_coding", "library", "1000003"),
+        ("network_coding", "isal", "1000003"),
+    ] {
+        let (out, mut run) = (TempDir::new().unwrap(), Command::new(REPRO));
+        run.args(["run", &format!("experiments/{experiment}.toml"), "--allow-commands", "--strict", "--device", peer]);
+        run.args(["--set", &format!("data.size={size}"), "--set", "seeds=[1]", "--out"]).arg(out.path());
+        run.assert().success();
+    }
+}

@@ -10,6 +10,14 @@ __device__ void for_each_element(Index count, Body body) {
     for (Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x; i < count; i += threads) body(i);
 }
 
+// Calls body(x, y) for each pixel, across a grid that spans the width.
+template <class Body>
+__device__ void for_each_pixel(int width, int height, Body body) {
+    const int x = blockIdx.x * blockDim.x + threadIdx.x, rows = gridDim.y * blockDim.y;
+#pragma unroll 1
+    for (int y = blockIdx.y * blockDim.y + threadIdx.y; x < width && y < height; y += rows) body(x, y);
+}
+
 __device__ constexpr int ceil_div(int value, int divisor) { return (value + divisor - 1) / divisor; }
 __device__ constexpr int round_up(int value, int multiple) { return ceil_div(value, multiple) * multiple; }
 __device__ constexpr int smaller(int a, int b) { return a < b ? a : b; }

@@ -19,6 +19,11 @@ pub struct Case {
     pub run: Box<dyn FnMut(u64) -> Duration>,
 }
 
+/// The groups of every workload on the simple seam, by name.
+pub fn simple_workloads() -> impl Iterator<Item = (String, Vec<Case>)> {
+    crate::workloads::SIMPLE.iter().flat_map(|adapter| adapter.bench_groups())
+}
+
 impl Case {
     fn clocked(name: impl Into<String>, elements: usize, mut iteration: impl FnMut() + 'static) -> Self {
         let run = move |iterations| {

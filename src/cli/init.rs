@@ -7,35 +7,8 @@ use std::process::ExitCode;
 use super::show;
 use crate::error::{Error, Result};
 
-macro_rules! bundle {
-    ($($path:literal),* $(,)?) => {
-        &[$(($path, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path)))),*]
-    };
-}
-
-/// Each file's path and content.
-const BUNDLED: &[(&str, &str)] = bundle![
-    "experiments/bfgs.toml",
-    "experiments/bp.toml",
-    "experiments/humming.toml",
-    "experiments/lenet.toml",
-    "experiments/multi-gpu.toml",
-    "experiments/multi-gpu-humming.toml",
-    "experiments/recognition.toml",
-    "experiments/streams.toml",
-    "experiments/speed.toml",
-    "experiments/speed-infer.toml",
-    "scripts/download_data.py",
-    "scripts/shards.sbatch",
-    "experiments/speed-random.toml",
-    "experiments/speed-heavy.toml",
-    "experiments/speed-fashion.toml",
-    "experiments/transistor.toml",
-    "scripts/peer_protocol.py",
-    "scripts/scipy_peer.py",
-    "scripts/torch_peer.py",
-    "scripts/jax_peer.py"
-];
+/// The path and content of each experiment, and of the scripts that they name. `build.rs` makes the list.
+const BUNDLED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -21,6 +21,9 @@ pub struct Arguments {
     /// Save each finished trial's weights as safetensors
     #[arg(long)]
     save_weights: bool,
+    /// Save each finished trial's output arrays as safetensors
+    #[arg(long)]
+    save_outputs: bool,
     /// Set the stored trials aside, and run all again
     #[arg(long)]
     fresh: bool,
@@ -42,6 +45,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let options = Options {
         selection: arguments.experiments.selection(),
         save_weights: arguments.save_weights,
+        save_outputs: arguments.save_outputs,
         fresh: arguments.fresh,
         resume: arguments.resume,
         allow_commands: arguments.allow_commands,

@@ -120,6 +120,10 @@ impl Gpu {
         self.card
     }
 
+    pub fn l2_bytes(&self) -> Result<usize> {
+        Ok(self.stream.context().attribute(Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as usize)
+    }
+
     pub fn free_bytes(&self) -> Result<usize> {
         self.bind()?;
         Ok(result::mem_get_info()?.0)

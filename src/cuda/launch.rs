@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 /// Blocks in one dimension are capped here; kernels over elements loop for the rest.
 const MOST_BLOCKS: usize = 1 << 20;
 const ELEMENT_THREADS: usize = 256;
+const PIXEL_THREADS: [usize; 2] = [32, 8];
 
 /// CUDA's limits, which are the same on every card.
 const MOST_GRID: [usize; 2] = [i32::MAX as usize, 65_535];
@@ -137,6 +138,12 @@ impl Kernel {
     /// A grid for a kernel that loops over `count` elements, which is its first argument.
     pub fn over(&self, count: usize) -> Launch {
         self.grid(count.div_ceil(ELEMENT_THREADS).min(MOST_BLOCKS), ELEMENT_THREADS).arg(count as u64)
+    }
+
+    /// A grid for a kernel that loops over a picture, whose width and height are its first arguments.
+    pub fn over_pixels(&self, width: usize, height: usize) -> Launch {
+        let blocks = [width.div_ceil(PIXEL_THREADS[0]), height.div_ceil(PIXEL_THREADS[1]).min(MOST_GRID[1])];
+        self.grid(blocks, PIXEL_THREADS).int(width).int(height)
     }
 
     fn set(&self, attribute: Attribute, value: i32) -> Result<()> {

@@ -108,8 +108,12 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub fn clear(&self) -> Result<()> {
+        self.fill_bytes(0)
+    }
+
+    pub fn fill_bytes(&self, byte: u8) -> Result<()> {
         // SAFETY: the range is this buffer's own.
-        Ok(unsafe { result::memset_d8_async(self.start(), 0, self.len * size_of::<T>(), self.gpu().bind()?) }?)
+        Ok(unsafe { result::memset_d8_async(self.start(), byte, self.len * size_of::<T>(), self.gpu().bind()?) }?)
     }
 
     /// Queues a copy that fills the buffer from as long a one, on this card or another.

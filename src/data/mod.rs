@@ -11,6 +11,7 @@ pub mod limits;
 mod listing;
 pub mod mnist;
 mod options;
+pub mod photos;
 mod picture;
 mod picture_folder;
 mod sample_table;
@@ -25,4 +26,5 @@ pub mod text_file;
 
 pub use images::{Images, Shape, Split};
 pub use options::{LabelColumn, Options, Values};
+pub use picture::Picture;
 pub use sample_table::Levels;

@@ -44,18 +44,28 @@ impl Picture {
         Shape::new(channels, self.0.height() as usize, self.0.width() as usize)
     }
 
-    /// Fills one grey plane, or three of red, green and blue. What is transparent shows white.
+    /// What is transparent shows white.
+    fn opaque(self) -> DynamicImage {
+        if !self.0.color().has_alpha() {
+            return self.0;
+        }
+        let mut flat = self.0.into_rgba8();
+        for [colours @ .., alpha] in flat.pixels_mut().map(|pixel| &mut pixel.0) {
+            let over_white = |colour: u8| 255 - ((u16::from(255 - colour) * u16::from(*alpha) + 127) / 255) as u8;
+            (*colours, *alpha) = (colours.map(over_white), 255);
+        }
+        flat.into()
+    }
+
+    /// Red, green and blue, pixel by pixel.
+    pub fn into_rgb(self) -> Vec<u8> {
+        self.opaque().into_rgb8().into_raw()
+    }
+
+    /// Fills one grey plane, or three of red, green and blue.
     pub fn draw(self, shape: Shape, planes: &mut [u8]) {
         let needs_resizing = self.shape(shape.channels) != shape;
-        let mut image = self.0;
-        if image.color().has_alpha() {
-            let mut flat = image.into_rgba8();
-            for [colours @ .., alpha] in flat.pixels_mut().map(|pixel| &mut pixel.0) {
-                let over_white = |colour: u8| 255 - ((u16::from(255 - colour) * u16::from(*alpha) + 127) / 255) as u8;
-                (*colours, *alpha) = (colours.map(over_white), 255);
-            }
-            image = flat.into();
-        }
+        let mut image = self.opaque();
         if needs_resizing {
             image = image.resize_exact(shape.width as u32, shape.height as u32, FilterType::Triangle);
         }

@@ -30,9 +30,12 @@ pub fn run(
         }
         let round = round::run(context, job, due, seed, &mut spare_attempts);
         let mut trials = Vec::new();
-        for Finished { trial, weights, evidence } in round.kept {
+        for Finished { trial, weights, outputs, evidence } in round.kept {
             if let Some(weights) = weights {
                 folder.attach(Attachment::Weights, &trial, &weights)?;
+            }
+            if let Some(outputs) = outputs {
+                folder.attach(Attachment::Outputs, &trial, &outputs)?;
             }
             if let Some(evidence) = evidence.filter(|_| place == 0) {
                 folder.attach(Attachment::Evidence, &trial, evidence.to_string().as_bytes())?;

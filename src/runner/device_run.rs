@@ -39,6 +39,7 @@ pub struct Timing {
 pub struct Finished {
     pub trial: Trial,
     pub weights: Option<Vec<u8>>,
+    pub outputs: Option<Vec<u8>>,
     pub evidence: Option<serde_json::Value>,
 }
 
@@ -83,6 +84,9 @@ impl<'a> DeviceRun<'a> {
             let mut outcome = session.conclude()?;
             outcome.measures.extend(readings);
             outcome.weights.take_if(|_| !self.context.options.save_weights);
+            if self.context.options.save_outputs && outcome.work_fraction == 1.0 {
+                outcome.outputs = session.outputs()?;
+            }
             self.put_away(session);
             Ok((timing, outcome))
         });
@@ -108,7 +112,12 @@ impl<'a> DeviceRun<'a> {
                 let status = if matches!(error, Error::Unavailable(_)) { Status::Skipped } else { Status::Failed };
                 let answer = matches!(error, Error::Wrong(_)).then_some(Answer::Wrong);
                 let reason = error.to_string().replace(char::is_control, " ");
-                return Finished { trial: Trial { status, answer, reason, ..trial }, weights: None, evidence: None };
+                return Finished {
+                    trial: Trial { status, answer, reason, ..trial },
+                    weights: None,
+                    outputs: None,
+                    evidence: None,
+                };
             }
         };
         let (turn, samples) = timing.expect("an outcome comes of a timed turn");
@@ -123,7 +132,7 @@ impl<'a> DeviceRun<'a> {
             transfer_fraction: outcome.transfer_fraction.unwrap_or(1.0),
             samples,
         };
-        let Outcome { reason, answer, checked, scores, mut measures, epochs, weights, evidence, .. } = outcome;
+        let Outcome { reason, answer, checked, scores, mut measures, epochs, weights, outputs, evidence, .. } = outcome;
         measures.extend(cards::readings(self.device));
         if self.device.is_own_cuda() {
             measures.insert(COMPILE_SECONDS.into(), start_up.compiling.as_secs_f64());
@@ -134,6 +143,7 @@ impl<'a> DeviceRun<'a> {
         Finished {
             trial: Trial { turn, answer, checked, timed, reason, scores, measures, epochs, ..trial },
             weights,
+            outputs,
             evidence,
         }
     }

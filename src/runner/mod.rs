@@ -25,12 +25,14 @@ use crate::experiment::Plan;
 use crate::store::{
     self, Attachment, Device, Experiment, FORMAT_VERSION, Folder, Keep, Machine, Results, Run, Status, Trial,
 };
-use crate::{cuda, hash, machine, workloads};
+use crate::workloads::{self, Description};
+use crate::{cuda, hash, machine};
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     pub selection: Selection,
     pub save_weights: bool,
+    pub save_outputs: bool,
     pub fresh: bool,
     /// Keep the stored trials of devices that run a command.
     pub resume: bool,
@@ -79,8 +81,11 @@ pub fn check_folder(plan: &Plan, out: &Path, options: &Options) -> Result<()> {
     for (case, seeds) in experiment.cases.iter().zip(options.selection.seeds(experiment)) {
         for (device, &seed) in experiment.devices.iter().flat_map(|device| seeds.iter().map(move |seed| (device, seed)))
         {
-            let due =
-                [(Attachment::Weights, options.save_weights), (Attachment::Evidence, seed == experiment.seeds[0])];
+            let due = [
+                (Attachment::Weights, options.save_weights),
+                (Attachment::Outputs, options.save_outputs),
+                (Attachment::Evidence, seed == experiment.seeds[0]),
+            ];
             for (kind, _) in due.into_iter().filter(|&(_, is_due)| is_due) {
                 let trial = Trial { case: case.name.clone(), device: device.name.clone(), seed, ..Trial::default() };
                 kind.check_writable(&folder, &trial)?;
@@ -101,17 +106,20 @@ pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, te
     cases.retain(|(_, seeds)| !seeds.is_empty());
     let chosen_seeds: HashMap<&String, HashSet<u64>> =
         cases.iter().map(|((case, _), seeds)| (&case.name, seeds.iter().copied().collect())).collect();
-    let with_weights: HashSet<&String> = cases
+    let saved: HashMap<&String, Attachment> = cases
         .iter()
-        .filter(|((_, job), _)| options.save_weights && job.describe().has_weights)
-        .map(|((case, _), _)| &case.name)
+        .filter_map(|((case, job), _)| match job.describe() {
+            Description { has_weights: true, .. } if options.save_weights => Some((&case.name, Attachment::Weights)),
+            Description { has_outputs: true, .. } if options.save_outputs => Some((&case.name, Attachment::Outputs)),
+            _ => None,
+        })
         .collect();
     let is_chosen = |trial: &Trial| {
         chosen_seeds.get(&trial.case).is_some_and(|seeds| seeds.contains(&trial.seed))
             && devices.iter().any(|device| device.name == trial.device)
     };
-    let needs_weights =
-        |trial: &Trial| is_chosen(trial) && with_weights.contains(&trial.case) && !trial.scores.is_empty();
+    let is_whole = |trial: &Trial| trial.timed.as_ref().is_some_and(|timed| timed.work_fraction == 1.0);
+    let needs = |trial: &Trial| saved.get(&trial.case).copied().filter(|_| is_chosen(trial) && is_whole(trial));
 
     let warnings: IndexSet<String> = cases.iter().flat_map(|((_, job), _)| job.describe().warnings).collect();
     warnings.iter().for_each(|warning| tell(&format!("Warning: {warning}.")));
@@ -131,7 +139,7 @@ pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, te
         fresh: options.fresh,
         commands: options.resume,
         is_chosen: &is_chosen,
-        needs_weights: &needs_weights,
+        needs: &needs,
         answer_hash: &|case, device| questions.hash(case, device),
     };
     let (mut folder, note) = Folder::resume(&out.join(&name), run, &keep)?;

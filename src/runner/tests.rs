@@ -187,13 +187,8 @@ fn a_busy_machine_is_recorded_only_if_something_is_timed_on_it() {
     let out = TempDir::new().unwrap();
     let Results { run, trials, .. } = run_mock(&out, &["absent", "good"], &Options::default()).0.results;
     let path = out.path().join("again");
-    let keep = Keep {
-        fresh: false,
-        commands: false,
-        is_chosen: &|_| true,
-        needs_weights: &|_| false,
-        answer_hash: &|_, _| None,
-    };
+    let keep =
+        Keep { fresh: false, commands: false, is_chosen: &|_| true, needs: &|_| None, answer_hash: &|_, _| None };
     let (mut folder, _) = Folder::resume(&path, run, &keep).unwrap();
     folder.warn_of_next_times("planted".into());
     for trial in trials {

@@ -42,16 +42,19 @@ pub const RESERVED_NAME: &str = "reference";
 #[derive(Debug, Clone, Copy)]
 pub enum Attachment {
     Weights,
+    /// The arrays that the timed run made.
+    Outputs,
     /// What the workload draws its figures from.
     Evidence,
 }
 
 impl Attachment {
-    pub const ALL: [Self; 2] = [Self::Weights, Self::Evidence];
+    pub const ALL: [Self; 3] = [Self::Weights, Self::Outputs, Self::Evidence];
 
     pub(super) fn subfolder(self) -> &'static str {
         match self {
             Self::Weights => "weights",
+            Self::Outputs => "outputs",
             Self::Evidence => "evidence",
         }
     }
@@ -63,7 +66,7 @@ impl Attachment {
 
     fn extension(self) -> &'static str {
         match self {
-            Self::Weights => "safetensors",
+            Self::Weights | Self::Outputs => "safetensors",
             Self::Evidence => "json",
         }
     }
@@ -78,6 +81,7 @@ impl Attachment {
                 Self::Weights => {
                     is_signed_at(path, SAFETENSORS_HEADER, &["__metadata__: input_scaling", "__metadata__: scaling"])
                 }
+                Self::Outputs => is_signed_at(path, SAFETENSORS_HEADER, &["__metadata__: repro"]),
                 Self::Evidence => path.is_file() && holds_our_records(folder),
             }
     }

@@ -89,7 +89,7 @@ pub fn merge(sources: &[PathBuf], destination: &Path) -> Result<Vec<String>> {
         let Ok(content) = fs::read(kind.path(source, trial)) else { continue };
         if written.insert(kind.path(destination, trial)) {
             folder.attach(kind, trial, &content)?;
-        } else if matches!(kind, Attachment::Weights) {
+        } else if !matches!(kind, Attachment::Evidence) {
             notes
                 .push(format!("{} is not copied: another machine's has its name.", kind.path(source, trial).display()));
         }

@@ -18,8 +18,8 @@ pub struct Keep<'a> {
     pub commands: bool,
     /// Whether the run covers a trial. It tries a skipped or failed one of those again.
     pub is_chosen: &'a dyn Fn(&Trial) -> bool,
-    /// Whether a finished trial must have left its weights.
-    pub needs_weights: &'a dyn Fn(&Trial) -> bool,
+    /// The weights or outputs that a finished trial must have left.
+    pub needs: &'a dyn Fn(&Trial) -> Option<Attachment>,
     /// Today's hash of what a wrong answer in this case and on this device would depend on.
     pub answer_hash: &'a dyn Fn(&str, &str) -> Option<String>,
 }
@@ -105,8 +105,10 @@ impl Folder {
         } else if !keep.commands && now.device(trial).is_some_and(|device| !device.command.is_empty()) {
             Some("a program or its input may have changed (--resume keeps such trials)")
         } else {
-            let lacks_weights = (keep.needs_weights)(trial) && !Attachment::Weights.path(&self.path, trial).exists();
-            lacks_weights.then_some("their weights were not saved")
+            (keep.needs)(trial).filter(|kind| !kind.path(&self.path, trial).exists()).map(|kind| match kind {
+                Attachment::Outputs => "their outputs were not saved",
+                _ => "their weights were not saved",
+            })
         }
     }
 }

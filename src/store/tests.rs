@@ -9,7 +9,7 @@ use super::*;
 use crate::testing::{mutated, mutations, seeded};
 
 const KEEP: Keep =
-    Keep { fresh: false, commands: false, is_chosen: &|_| true, needs_weights: &|_| false, answer_hash: &|_, _| None };
+    Keep { fresh: false, commands: false, is_chosen: &|_| true, needs: &|_| None, answer_hash: &|_, _| None };
 const WEIGHTS: &str = r#"........{"__metadata__":{"scaling":""}}"#;
 
 fn run(cases: &[&str]) -> Run {

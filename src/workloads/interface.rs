@@ -85,6 +85,8 @@ pub struct Description {
     pub memory_bytes: Option<f64>,
     /// Whether a finished trial has weights to save.
     pub has_weights: bool,
+    /// Whether it has [`Session::outputs`] to save.
+    pub has_outputs: bool,
 }
 
 pub struct Question {
@@ -131,6 +133,11 @@ pub trait Session {
 
     /// Ends the trial that was just timed, and scores it.
     fn conclude(&mut self) -> Result<Outcome>;
+
+    /// The arrays that the concluded trial made, as a safetensors file. They may be large, so it is asked for apart.
+    fn outputs(&mut self) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -152,6 +159,8 @@ pub struct Outcome {
     pub evidence: Option<serde_json::Value>,
     /// The content of a safetensors file.
     pub weights: Option<Vec<u8>>,
+    /// The runner fills it from [`Session::outputs`].
+    pub outputs: Option<Vec<u8>>,
 }
 
 #[derive(Debug)]

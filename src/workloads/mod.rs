@@ -1,27 +1,45 @@
-//! The kinds of work that can be timed. Each is a folder here and a line in [`ALL`].
+//! The kinds of work that can be timed. Each is a folder here, and one on the simple seam needs only its `mod` line.
 
 mod absent;
 pub mod bfgs;
 mod command;
+mod erasure_coding;
+mod greyscale;
 pub mod humming;
 mod infer;
 mod interface;
+mod network_coding;
 mod neural;
 mod peer;
 mod probe;
+mod roberts;
+mod simple;
+mod string_match;
 mod train;
 
 pub use absent::Absent;
 pub use interface::{Columns, Description, Evidence, Job, Outcome, Placement, Question, Session, Unsettled, Workload};
 pub use probe::Probe;
+use simple::Adapter;
 
 type Create = fn() -> Box<dyn Workload>;
 
-/// Each workload, under the name that an experiment's `workload` key gives it.
-pub const ALL: &[(&str, Create)] = &[
-    ("train", || Box::<train::Train>::default()),
-    ("infer", || Box::<infer::Infer>::default()),
-    ("humming", || Box::<humming::Humming>::default()),
-    ("bfgs", || Box::<bfgs::Bfgs>::default()),
-    ("command", || Box::new(command::Command)),
-];
+macro_rules! register {
+    ($($name:ident::$benchmark:ident),*) => {
+        /// The workloads that implement [`simple::Benchmark`].
+        pub const SIMPLE: &[Adapter] = &[$(Adapter::of::<$name::$benchmark>(stringify!($name))),*];
+
+        /// Each workload, under the name that an experiment's `workload` key gives it.
+        pub const ALL: &[(&str, Create)] = &[
+            ("train", || Box::<train::Train>::default()),
+            ("infer", || Box::<infer::Infer>::default()),
+            ("humming", || Box::<humming::Humming>::default()),
+            ("bfgs", || Box::<bfgs::Bfgs>::default()),
+            ("command", || Box::new(command::Command)),
+            $((stringify!($name), || Adapter::of::<$name::$benchmark>(stringify!($name)).workload())),*
+        ];
+    };
+}
+
+// `build.rs` calls the macro with each module above that implements `Benchmark`.
+include!(concat!(env!("OUT_DIR"), "/workloads.rs"));

@@ -16,6 +16,7 @@ mod networks;
 #[cfg(unix)]
 mod programs;
 mod shards;
+mod simple;
 #[cfg(unix)]
 mod verdicts;
 

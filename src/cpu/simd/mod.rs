@@ -16,7 +16,7 @@ use super::LINE;
 use crate::error::{Error, Result};
 
 /// The environment variable that caps the instruction set.
-const CAP: &str = "REPRO_SIMD";
+pub(super) const CAP: &str = "REPRO_SIMD";
 const NAMES: [&str; 3] = ["portable", "avx2", "avx512"];
 
 /// A square of floats, row by row.

@@ -126,6 +126,7 @@ impl Job for InferJob {
             details,
             memory_bytes: Some(pixels + 4.0 * (18.0 * parameters + outputs + 2.0 * self.model.activations(*batch))),
             has_weights: true,
+            has_outputs: false,
             warnings: self.model.warnings.clone(),
         }
     }

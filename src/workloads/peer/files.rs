@@ -1,6 +1,7 @@
 //! Arrays as raw little-endian files in a folder of their own.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 
 use bytemuck::Pod;
 use serde_json::Value;
@@ -23,6 +24,25 @@ impl Files {
     pub fn write<T: Pod>(&self, name: &str, values: &[T]) -> Result<()> {
         let mut values = values.to_vec();
         fs::write(self.0.path().join(name), little_endian(&mut values)).map_err(no_room)
+    }
+
+    pub fn write_bytes(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        fs::write(self.0.path().join(name), bytes).map_err(no_room)
+    }
+
+    /// The length of a file that the peer wrote.
+    pub fn size(&self, name: &str) -> Result<usize> {
+        let metadata = fs::metadata(self.0.path().join(name));
+        metadata.map(|found| found.len() as usize).map_err(|_| Error::Failed(format!("the peer wrote no `{name}`")))
+    }
+
+    /// Like [`Self::take`], with no copy in between.
+    pub fn take_bytes(&self, name: &str, bytes: &mut [u8]) -> Result<()> {
+        let path = self.0.path().join(name);
+        File::open(&path)
+            .and_then(|mut file| file.read_exact(bytes))
+            .and_then(|()| fs::remove_file(path))
+            .map_err(no_room)
     }
 
     /// Reads floats that the peer wrote and removes their file, so that it cannot pass for a later answer.

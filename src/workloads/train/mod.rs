@@ -122,6 +122,7 @@ impl Job for TrainJob {
             details,
             memory_bytes: Some(pixels + self.test.pixels().len() as f64 + working),
             has_weights: true,
+            has_outputs: false,
             warnings: self.model.warnings.clone(),
         }
     }

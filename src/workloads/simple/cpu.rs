@@ -1,0 +1,73 @@
+//! A CPU engine under the clock.
+
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::instance::Instance;
+use super::session::{Executor, Start};
+use super::{Array, Problem};
+use crate::cpu::{ThreadPool, flush_caches, lanes};
+use crate::error::Result;
+use crate::store::Sample;
+use crate::target::Engine;
+
+type Run<'a> = dyn FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + 'a;
+
+pub struct CpuEngine<'a> {
+    path: String,
+    run: Box<Run<'a>>,
+}
+
+impl<'a> CpuEngine<'a> {
+    /// `path` says which code runs, for the record. `run` turns the inputs into the outputs.
+    pub fn new(
+        path: impl Into<String>,
+        run: impl FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + 'a,
+    ) -> Self {
+        Self { path: path.into(), run: Box::new(run) }
+    }
+}
+
+pub struct CpuExecutor<'a> {
+    engine: CpuEngine<'a>,
+    pool: ThreadPool,
+    instance: Option<Rc<Instance>>,
+    outputs: Vec<Array>,
+}
+
+impl<'a> CpuExecutor<'a> {
+    pub fn open(problem: &'a dyn Problem, engine: Engine, threads: usize) -> Result<Self> {
+        Self::new(problem.cpu(engine, lanes::chosen()?), threads)
+    }
+
+    pub fn new(engine: CpuEngine<'a>, threads: usize) -> Result<Self> {
+        Ok(Self { engine, pool: ThreadPool::new(threads)?, instance: None, outputs: Vec::new() })
+    }
+}
+
+impl Executor for CpuExecutor<'_> {
+    fn path(&self) -> String {
+        self.engine.path.clone()
+    }
+
+    fn load(&mut self, instance: Rc<Instance>) -> Result<()> {
+        (self.outputs, self.instance) = (instance.new_outputs(), Some(instance));
+        Ok(())
+    }
+
+    fn run(&mut self, start: Start) -> Result<Sample> {
+        let inputs = &self.instance.as_ref().expect("`load` came first").inputs;
+        self.outputs.iter_mut().for_each(|output| output.poison(start.poison));
+        if start.is_cold {
+            flush_caches();
+        }
+        let clock = Instant::now();
+        (self.engine.run)(&self.pool, inputs, &mut self.outputs)?;
+        let seconds = clock.elapsed().as_secs_f64();
+        Ok(Sample { seconds, compute_seconds: seconds })
+    }
+
+    fn outputs(&mut self) -> Result<&[Array]> {
+        Ok(&self.outputs)
+    }
+}

@@ -1,0 +1,172 @@
+//! The `[data]` table of workloads that take a picture, and the figure of one that they make.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{self, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::Array;
+use crate::data::{Picture, photos};
+use crate::error::Result;
+use crate::random::Stream;
+use crate::settings::field;
+use crate::store::{self, Content, Figure};
+use crate::{hash, text};
+
+const LONGEST_SIDE: usize = 1 << 20;
+const NOISE_SIDE: usize = 512;
+/// A figure is stored as text, so it is kept small.
+const FIGURE_SIDE: usize = 256;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Data {
+    /// A PNG or JPEG file. It wins over `name`.
+    #[serde(deserialize_with = "field::path", skip_serializing)]
+    path: Option<PathBuf>,
+    name: Name,
+    /// The picture is tiled or cropped to it.
+    #[serde(deserialize_with = "size")]
+    size: Option<[usize; 2]>,
+}
+
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Name {
+    #[default]
+    Astronaut,
+    Chelsea,
+    Camera,
+    Coins,
+    /// Synthetic: every value is random.
+    Noise,
+}
+
+/// A square's side, or `[width, height]`.
+fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[usize; 2]>, D::Error> {
+    #[derive(Deserialize)]
+    struct Side(#[serde(deserialize_with = "field::whole::<1, LONGEST_SIDE, _, _>")] usize);
+
+    struct Size;
+
+    impl<'de> Visitor<'de> for Size {
+        type Value = [usize; 2];
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a square's side in pixels, or [width, height]")
+        }
+
+        fn visit_i64<E: de::Error>(self, side: i64) -> Result<Self::Value, E> {
+            field::Whole { least: 1, most: LONGEST_SIDE }.visit_i64(side).map(|side| [side; 2])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, sides: A) -> Result<Self::Value, A::Error> {
+            match Vec::deserialize(SeqAccessDeserializer::new(sides))?[..] {
+                [Side(width), Side(height)] => Ok([width, height]),
+                _ => Err(de::Error::custom("`size` must hold two numbers: [width, height]")),
+            }
+        }
+    }
+    from.deserialize_any(Size).map(Some)
+}
+
+/// A picture of any size, kept as the one tile that it repeats.
+#[derive(Clone)]
+pub struct Source {
+    pub width: usize,
+    pub height: usize,
+    pub hash: String,
+    label: String,
+    /// `None` for noise.
+    tile: Option<Arc<Tile>>,
+}
+
+struct Tile {
+    width: usize,
+    height: usize,
+    rgb: Vec<u8>,
+}
+
+impl Source {
+    pub fn new(data: &Data) -> Result<Self> {
+        let (label, picture) = match (&data.path, data.name) {
+            (Some(path), _) => (text::name_of(path), Some(Picture::read(path, true)?)),
+            (None, Name::Astronaut) => ("astronaut".into(), Some(photos::decode(photos::ASTRONAUT))),
+            (None, Name::Chelsea) => ("chelsea".into(), Some(photos::decode(photos::CHELSEA))),
+            (None, Name::Camera) => ("camera".into(), Some(photos::decode(photos::CAMERA))),
+            (None, Name::Coins) => ("coins".into(), Some(photos::decode(photos::COINS))),
+            (None, Name::Noise) => ("synthetic noise".into(), None),
+        };
+        let tile = picture.map(|picture| {
+            let shape = picture.shape(3);
+            Arc::new(Tile { width: shape.width, height: shape.height, rgb: picture.into_rgb() })
+        });
+        let own_size = tile.as_ref().map_or([NOISE_SIDE; 2], |tile| [tile.width, tile.height]);
+        let hash = hash::digest([format!("{own_size:?}").as_bytes(), tile.as_ref().map_or(&[], |tile| &tile.rgb)]);
+        let [width, height] = data.size.unwrap_or(own_size);
+        let is_tiled = tile.is_some() && [width, height] != own_size;
+        Ok(Self { width, height, hash, label: if is_tiled { label + ", tiled" } else { label }, tile })
+    }
+
+    pub fn pixels(&self) -> usize {
+        self.width * self.height
+    }
+
+    pub fn summary(&self) -> String {
+        format!("{}×{} pixels of {}", self.width, self.height, self.label)
+    }
+
+    /// The top rows, which hold at least so many pixels.
+    pub fn prefix(&self, pixels: usize) -> Self {
+        Self { height: pixels.div_ceil(self.width).min(self.height), ..self.clone() }
+    }
+
+    pub fn fill_rgb(&self, rgb: &mut [u8]) {
+        self.fill(self.tile.as_ref().map(|tile| (&tile.rgb[..], 3 * tile.width)), 3 * self.width, rgb);
+    }
+
+    pub fn fill_grey(&self, grey: &mut [u8]) {
+        let tile = self.tile.as_ref().map(|tile| (Vec::from_iter(tile.rgb.chunks(3).map(luma)), tile.width));
+        self.fill(tile.as_ref().map(|(values, width)| (&values[..], *width)), self.width, grey);
+    }
+
+    /// Widths count values.
+    fn fill(&self, tile: Option<(&[u8], usize)>, width: usize, picture: &mut [u8]) {
+        picture.par_chunks_mut(width).enumerate().for_each(|(y, row)| match tile {
+            Some((values, width)) => {
+                let from = &values[y * width % values.len()..];
+                row.chunks_mut(width).for_each(|to| to.copy_from_slice(&from[..to.len()]));
+            }
+            None => Stream::new(0, y as u64).fill(row),
+        });
+    }
+
+    /// The first tile of a grey picture that was made from this one, reduced by averaging.
+    pub fn figure(&self, title: &str, image: &Array) -> Figure {
+        let tile = self.tile.as_ref().map_or([NOISE_SIDE; 2], |tile| [tile.width, tile.height]);
+        let (width, height) = (tile[0].min(self.width), tile[1].min(self.height));
+        let (step, values) = (width.max(height).div_ceil(FIGURE_SIDE), image.bytes());
+        let mean = |top: usize, left: usize| {
+            let (rows, columns) = (top..height.min(top + step), left..width.min(left + step));
+            let block = rows.clone().flat_map(|y| &values[y * self.width..][columns.clone()]);
+            (block.map(|&value| usize::from(value)).sum::<usize>() / (rows.len() * columns.len())) as u8
+        };
+        let pixels =
+            (0..height).step_by(step).flat_map(|y| (0..width).step_by(step).map(move |x| mean(y, x))).collect();
+        let (caption, [width, height]) = (self.label.clone(), [width, height].map(|side| side.div_ceil(step)));
+        Figure {
+            title: title.into(),
+            caption: if step > 1 { format!("The output, at 1/{step} of its size.") } else { "The output.".into() },
+            content: Content::ImageGrid { images: vec![store::Picture { caption, width, height, pixels }] },
+        }
+    }
+}
+
+/// The grey of a red, green and blue pixel, by ITU-R BT.601 and rounded as OpenCV does.
+pub fn luma(pixel: &[u8]) -> u8 {
+    ((9798 * u32::from(pixel[0]) + 19235 * u32::from(pixel[1]) + 3735 * u32::from(pixel[2]) + 16384) >> 15) as u8
+}
