@@ -69,7 +69,7 @@ PIECES = {name: arguments for experiment in EXPERIMENTS for name, arguments in e
 
 
 def environment(cache: Path, pieces: Path) -> dict[str, str]:
-    """Empty kernel caches, ours and NVRTC's own, make every piece pay for its compilation, whatever ran before it."""
+    """Each piece starts with empty kernel caches, ours and the driver's, as a first run does."""
     kernels = {"REPRO_CACHE": str(cache), "CUDA_CACHE_PATH": str(cache / "cuda")}
     # Without stored bytecode, the peers would spend seconds in every case on compiling the modules that they import.
     bytecode = {"PYTHONPYCACHEPREFIX": str(pieces / "__pycache__"), "PYTHONDONTWRITEBYTECODE": ""}

@@ -28,7 +28,7 @@ pub enum Target {
     Cards {
         precision: Precision,
         cards: Cards,
-        spread: Spread,
+        spread: Partition,
     },
 }
 
@@ -46,13 +46,16 @@ pub enum StreamPer {
     Slice,
 }
 
-/// What a search shares out among cards.
+/// What is divided among several cards. Results store it under the values of the `spread` key.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Spread {
+pub enum Partition {
+    /// The data that stays on the cards. Each works on every request.
     #[default]
-    Database,
-    Queries,
+    #[serde(rename = "database")]
+    Resident,
+    /// The requests. Each card holds all the data.
+    #[serde(rename = "queries")]
+    Requests,
 }
 
 /// A card, as a run records it.
@@ -130,7 +133,7 @@ pub enum Precision {
 impl Target {
     /// The plain engines, on all cores or on one card, by the names that the commands know them by.
     pub fn plain(gpu: usize) -> [(&'static str, Self); 4] {
-        let cpu = |engine| Self::Cpu { engine, threads: usable_cores() };
+        let cpu = |engine| Self::Cpu { engine, threads: usable_threads() };
         let cuda = |engine| Self::Cuda { engine, precision: Precision::Fp32, gpu };
         [
             ("cpu", cpu(Engine::Tuned)),
@@ -159,7 +162,7 @@ impl Target {
 }
 
 /// The number of threads that this process may run at once, after affinity and cgroup limits.
-pub fn usable_cores() -> usize {
+pub fn usable_threads() -> usize {
     // Asked once, since a device's turn may narrow the affinity.
     static COUNT: OnceLock<usize> = OnceLock::new();
     *COUNT.get_or_init(|| std::thread::available_parallelism().map_or(1, usize::from))

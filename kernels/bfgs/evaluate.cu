@@ -115,10 +115,10 @@ __device__ __forceinline__ void backward(double* values, const double* weights, 
 extern "C" __global__ void __launch_bounds__(THREADS, 1)
     evaluate(Grid whole_grid, Vectors v, const double* __restrict__ inputs, const double* __restrict__ targets,
              int rows, double* partials, double* spilled, double* reading) {
-    extern __shared__ double room[];
+    extern __shared__ double shared[];
     whole_grid.stamp(-1);
-    double* const values = SHARES_VALUES ? room : spilled + Index(blockIdx.x) * VALUES;
-    double* const copy = room + (SHARES_VALUES ? VALUES : 0);
+    double* const values = SHARES_VALUES ? shared : spilled + Index(blockIdx.x) * VALUES;
+    double* const copy = shared + (SHARES_VALUES ? VALUES : 0);
     const double* const weights = SHARES_WEIGHTS ? copy : v.trial;
     if (SHARES_WEIGHTS) for_each_in_block<WEIGHTS, THREADS>([&](int i) { copy[i] = __ldg(v.trial + i); });
 

@@ -26,10 +26,10 @@ __device__ __forceinline__ void store_16(unsigned char* to, const unsigned* word
     *reinterpret_cast<uint4*>(to) = {words[0], words[1], words[2], words[3]};
 }
 
-// To any address, and no more than `room` bytes.
-__device__ __forceinline__ void store_16_unaligned(unsigned char* to, const unsigned* words, size_t room) {
+// To any address, and no more than `capacity` bytes.
+__device__ __forceinline__ void store_16_unaligned(unsigned char* to, const unsigned* words, size_t capacity) {
 #pragma unroll
     for (int i = 0; i < 16; i++) {
-        if (i < room) to[i] = words[i / 4] >> i % 4 * 8;
+        if (i < capacity) to[i] = words[i / 4] >> i % 4 * 8;
     }
 }

@@ -30,11 +30,12 @@ extern "C" __global__ void count_matches(const unsigned char* text, size_t size,
 
 extern "C" __global__ void write_matches(const unsigned char* text, size_t size, size_t chunk,
                                          const unsigned char* pattern, const int* prefix, int length,
-                                         const unsigned* counts, const Count* places, long long* offsets, size_t room) {
+                                         const unsigned* counts, const Count* places, long long* offsets,
+                                         size_t capacity) {
     const size_t index = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
     if (index * chunk >= size || counts[index] == 0) return;
     Count place = places[index];
     search(text, size, index * chunk, chunk, pattern, prefix, length, [&](size_t offset) {
-        if (place < room) offsets[place++] = offset;
+        if (place < capacity) offsets[place++] = offset;
     });
 }

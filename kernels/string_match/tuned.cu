@@ -82,7 +82,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 // A warp to each tile. A lane takes 128 places at a time.
 extern "C" __global__ void expand(const uint4* __restrict__ marks, const unsigned* __restrict__ counts,
                                   const Count* __restrict__ places, size_t tiles, long long* __restrict__ offsets,
-                                  size_t room) {
+                                  size_t capacity) {
     const size_t tile = (size_t(blockIdx.x) * blockDim.x + threadIdx.x) / WARP;
     if (tile >= tiles || counts[tile] == 0) return;
     Count next = places[tile];
@@ -94,7 +94,7 @@ extern "C" __global__ void expand(const uint4* __restrict__ marks, const unsigne
         Count place = next + end - count;
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            for (unsigned rest = words[i]; rest && place < room; rest &= rest - 1) {
+            for (unsigned rest = words[i]; rest && place < capacity; rest &= rest - 1) {
                 offsets[place++] = at + 32 * i + __ffs(rest) - 1;
             }
         }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use super::{show, status};
 use crate::cuda;
 use crate::error::{Error, Result, catch_panic};
-use crate::target::{Cards, Engine, Pipeline, Precision, Spread, StreamPer, Target, usable_cores};
+use crate::target::{Cards, Engine, Partition, Pipeline, Precision, StreamPer, Target, usable_threads};
 use crate::text::suggest;
 use crate::workloads::{self, Probe};
 
@@ -110,7 +110,7 @@ fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> 
     let cards = |cards, spread| Target::Cards { precision, cards, spread };
     let card_count = cuda::inventory().map_or(1, |found| found.gpus.len());
     // The threaded code is worth checking even on one core.
-    let several = usable_cores().max(2);
+    let several = usable_threads().max(2);
     let mut engines = vec![
         ("cpu-textbook-1", cpu(Engine::Textbook, 1)),
         ("cpu-textbook", cpu(Engine::Textbook, several)),
@@ -121,9 +121,9 @@ fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> 
         ("cuda-tf32", cuda(Engine::Tuned, Precision::Tf32)),
         ("streams-by-layer", streams(StreamPer::Layer)),
         ("streams-by-slice", streams(StreamPer::Slice)),
-        ("replicas", cards(Cards::new([gpu; 3]), Spread::Database)),
-        ("replicas-by-query", cards(Cards::new([gpu; 3]), Spread::Queries)),
-        ("cards", cards(Cards::new(0..card_count), Spread::Database)),
+        ("replicas", cards(Cards::new([gpu; 3]), Partition::Resident)),
+        ("replicas-by-query", cards(Cards::new([gpu; 3]), Partition::Requests)),
+        ("cards", cards(Cards::new(0..card_count), Partition::Resident)),
     ];
     let names: Vec<&str> = engines.iter().map(|&(name, _)| name).collect();
     if let Some(name) = arguments.devices.iter().find(|name| !names.contains(&name.as_str())) {

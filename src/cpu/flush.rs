@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::{fs, thread};
 
 use super::{Buffer, LINE};
-use crate::target::usable_cores;
+use crate::target::usable_threads;
 
 /// Where the system does not tell.
 const ASSUMED_CACHE_BYTES: usize = 32 << 20;
@@ -28,7 +28,7 @@ pub fn flush_caches() {
         buffer
     });
     thread::scope(|scope| {
-        for share in OTHER.chunks(OTHER.len().div_ceil(usable_cores())) {
+        for share in OTHER.chunks(OTHER.len().div_ceil(usable_threads())) {
             let read = move || black_box(share.iter().step_by(LINE).fold(0, |bits, value| bits ^ value.to_bits()));
             if thread::Builder::new().spawn_scoped(scope, read).is_err() {
                 read();

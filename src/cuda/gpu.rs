@@ -1,75 +1,13 @@
-//! The cards in this machine, and an open handle on one.
+//! An open handle on a card.
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
-use indexmap::IndexMap;
 
-use super::{libraries, monitor, start_up};
+use super::{Card, libraries, start_up};
 use crate::error::{Error, Result};
-use crate::target::GpuModel;
-
-/// The limits by which kernels are chosen and sized.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Card {
-    /// The compute capability without its dot: 90 for an H100.
-    pub architecture: usize,
-    pub multiprocessors: usize,
-    /// The most shared memory that one block may ask for, in bytes.
-    pub shared_memory: usize,
-}
-
-impl Card {
-    const OLDEST_ARCHITECTURE: usize = 75;
-
-    pub(super) fn query(device: sys::CUdevice) -> Result<Self> {
-        // SAFETY: `device` came from the driver.
-        let get = |attribute| unsafe { result::device::get_attribute(device, attribute) }.map(|value| value as usize);
-        Ok(Self {
-            architecture: 10 * get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-                + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-            multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            shared_memory: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-        })
-    }
-
-    pub(super) fn capability(self) -> String {
-        format!("{}.{}", self.architecture / 10, self.architecture % 10)
-    }
-}
-
-pub struct Inventory {
-    pub gpus: Vec<GpuModel>,
-    pub versions: IndexMap<String, String>,
-}
-
-/// Lists the cards without opening one. The error says why CUDA is unusable, and the remedy.
-pub fn inventory() -> Result<Inventory> {
-    let cuda = start_up::once("driver", libraries::driver)?.version;
-    let versions = [
-        ("driver", monitor::driver_version()),
-        ("CUDA", Some(cuda)),
-        ("NVRTC", Some(start_up::once("NVRTC", libraries::nvrtc)?)),
-        ("cuBLASLt", start_up::once("cuBLASLt", libraries::cublaslt).ok()),
-    ];
-    let describe = |index| {
-        let device = find(index)?;
-        let card = Card::query(device)?;
-        Ok(GpuModel {
-            name: result::device::get_name(device)?,
-            compute_capability: card.capability(),
-            multiprocessors: card.multiprocessors,
-            // SAFETY: `device` came from the driver.
-            memory_bytes: unsafe { result::device::total_mem(device) }? as u64,
-        })
-    };
-    Ok(Inventory {
-        gpus: (0..result::device::get_count()? as usize).map(describe).collect::<Result<_>>()?,
-        versions: versions.into_iter().filter_map(|(name, version)| Some((name.to_owned(), version?))).collect(),
-    })
-}
 
 /// The card's place on the bus, by which NVML knows it whatever `CUDA_VISIBLE_DEVICES` says.
 pub(super) fn bus_id(index: usize) -> Option<String> {
@@ -79,7 +17,7 @@ pub(super) fn bus_id(index: usize) -> Option<String> {
     Some(CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy().into_owned())
 }
 
-fn find(index: usize) -> Result<sys::CUdevice> {
+pub(super) fn find(index: usize) -> Result<sys::CUdevice> {
     libraries::driver()?;
     let count = result::device::get_count()? as usize;
     if index >= count {

@@ -5,11 +5,13 @@
 
 mod argument;
 mod blas;
+mod card;
 mod ceiling;
 mod compile;
 mod device_threads;
 mod gpu;
 mod graph;
+mod inventory;
 mod launch;
 mod libraries;
 mod mapped;
@@ -24,13 +26,15 @@ mod trace;
 
 pub use argument::{Argument, Struct};
 pub use blas::{Blas, Epilogue, Matrix, Product};
+pub use card::Card;
 pub use ceiling::ceiling;
 pub use compile::compile_ahead;
 #[cfg(test)]
 pub use compile::cubin;
 pub use device_threads::DeviceThreads;
-pub use gpu::{Card, Gpu, Signal, inventory};
+pub use gpu::{Gpu, Signal};
 pub use graph::Graph;
+pub use inventory::inventory;
 pub use launch::{Kernel, Launch, Module};
 pub use mapped::MappedResults;
 pub use memory::{Address, Buffer, Pinned, RawAddress};

@@ -54,12 +54,12 @@ pub fn busy_warning(gpu: usize) -> Option<String> {
 
 /// Of the first `count` cards, the one with most free memory, an idle one if there is any. `None` without NVML.
 pub fn freest(count: usize) -> Option<usize> {
-    let room = |gpu| {
+    let rank = |gpu| {
         let device = device(gpu)?;
         let is_idle = device.utilization_rates().ok().is_none_or(|rates| rates.gpu < BUSY_PERCENT);
         Some((is_idle, device.memory_info().ok()?.free, Reverse(gpu)))
     };
-    (0..count).filter_map(room).max().map(|(.., Reverse(gpu))| gpu)
+    (0..count).filter_map(rank).max().map(|(.., Reverse(gpu))| gpu)
 }
 
 /// Watches a card from `start` to `finish`.

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::settings::{Node, Table, Value};
 use crate::store::{Device, Gpus};
-use crate::target::{Cards, Engine, Pipeline, Spread, StreamPer};
+use crate::target::{Cards, Engine, Partition, Pipeline, StreamPer};
 
 const MOST_STREAMS: usize = 64;
 
@@ -12,15 +12,14 @@ pub fn read(table: Table, supported: &[&str], device: Device) -> Result<Device> 
     let slices = table.optional("streams", |node| node.integer(1..=MOST_STREAMS))?;
     let stream_per = table
         .optional("stream_per", |node| node.choice(&[("layer", StreamPer::Layer), ("slice", StreamPer::Slice)]))?;
-    let spread = table
-        .optional("spread", |node| node.choice(&[("database", Spread::Database), ("queries", Spread::Queries)]))?;
+    let spread = table.optional("spread", Node::read::<Partition>)?;
     let gpus = table.optional("gpus", read_gpus)?;
     let has_replicas = gpus.as_ref().is_some_and(|gpus| *gpus != Gpus::Auto);
     let (is_textbook, lacks) = (device.engine == Engine::Textbook, |key| !supported.contains(&key));
     for (key, is_refused, fault) in [
-        ("streams", lacks("streams"), "only `train` can use `streams`; remove it"),
+        ("streams", lacks("streams"), "this workload runs on one stream; remove `streams`"),
         ("gpus", has_replicas && lacks("gpus"), "this workload runs on one card; give `gpu = N` or `gpus = \"auto\"`"),
-        ("spread", lacks("spread"), "only `humming` has a choice of what to spread; remove `spread`"),
+        ("spread", lacks("spread"), "this workload has no choice of what to spread; remove `spread`"),
         ("gpu", gpus.is_some(), "`gpu` and `gpus` both choose cards; keep one"),
         (
             "streams",

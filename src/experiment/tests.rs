@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::store::{Device, Gpus};
-use crate::target::{Cards, Pipeline, Precision, Spread, StreamPer, Target};
+use crate::target::{Cards, Partition, Pipeline, Precision, StreamPer, Target};
 use crate::testing::seeded;
 
 const BASE: &str = r#"workload = "train"
@@ -254,7 +254,7 @@ fn streams_and_cards_are_read_and_outlast_storing() {
     assert_eq!(target("streams = 4\ngpu = 2").0, Target::Streams { precision, gpu: 2, pipeline });
     assert_eq!(
         target("gpus = [1, 0, 1]").0,
-        Target::Cards { precision, cards: Cards::new([1, 0, 1]), spread: Spread::Database }
+        Target::Cards { precision, cards: Cards::new([1, 0, 1]), spread: Partition::Resident }
     );
     assert_eq!([target("gpus = 'all'").1, target("gpus = 'auto'\nstreams = 2").1], [Some(Gpus::All), Some(Gpus::Auto)]);
 }
@@ -271,9 +271,9 @@ fn what_streams_and_cards_cannot_do_is_refused() {
         (BASE, "gpu = 0\ngpus = 'auto'", "keep one"),
         (BASE, "gpus = 2", "a list of cards such as [0, 1]"),
         (BASE, "gpus = []", "`gpus`"),
-        (BASE, "gpus = [0, 1]\nspread = 'queries'", "only `humming`"),
+        (BASE, "gpus = [0, 1]\nspread = 'queries'", "no choice of what to spread"),
         (BASE, "[[device]]\nname = 'x'\nkind = 'cpu'\nstreams = 2", "is for cuda devices"),
-        (&infer, "streams = 2", "only `train`"),
+        (&infer, "streams = 2", "runs on one stream"),
         (&infer, "gpus = [0, 1]", "runs on one card"),
     ] {
         let message = parse(&format!("{file}{keys}"), false, &[]).unwrap_err().to_string();

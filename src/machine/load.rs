@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::topology;
-use crate::target::usable_cores;
+use crate::target::usable_threads;
 
 /// Probes that differ by more than this factor saw different conditions.
 pub const STEADY_FACTOR: f64 = 1.25;
@@ -49,7 +49,7 @@ fn time_on_every_thread() -> f64 {
         }
         clock.elapsed().as_secs_f64()
     };
-    let threads = (0..usable_cores()).filter_map(|place| thread::Builder::new().spawn(move || work(place)).ok());
+    let threads = (0..usable_threads()).filter_map(|place| thread::Builder::new().spawn(move || work(place)).ok());
     let times: Vec<f64> = Vec::from_iter(threads).into_iter().filter_map(|thread| thread.join().ok()).collect();
     times.iter().sum::<f64>() / times.len() as f64
 }
@@ -58,7 +58,7 @@ fn time_on_every_thread() -> f64 {
 /// Unlike the load average, this speaks of the cores that this process may use, in a container too.
 pub fn busy_warning() -> Option<String> {
     const TOLERATED: f64 = 0.2;
-    let cores = usable_cores();
+    let cores = usable_threads();
     let lost_share = || {
         let lost: f64 = thread::scope(|scope| {
             let probes: Vec<_> = (0..cores).map(|_| scope.spawn(share_spent_waiting)).collect();

@@ -11,7 +11,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, ProcessRefreshKind, ProcessesTo
 pub use self::load::{CpuProbe, STEADY_FACTOR, busy_warning};
 pub use self::topology::DistinctCores;
 use crate::store::Machine;
-use crate::target::usable_cores;
+use crate::target::usable_threads;
 use crate::{cpu, cuda, hash};
 
 pub fn describe() -> Machine {
@@ -19,7 +19,7 @@ pub fn describe() -> Machine {
         cpu: cpu_name().unwrap_or_else(|| env::consts::ARCH.into()),
         simd: cpu::simd_level().into(),
         cores: topology::cores(),
-        hardware_threads: Some(usable_cores()),
+        hardware_threads: Some(usable_threads()),
         os: format!("{} {}", env::consts::OS, env::consts::ARCH),
         ..Machine::default()
     };

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 
-use crate::target::usable_cores;
+use crate::target::usable_threads;
 
 /// The hardware threads that the process was given.
 static ALLOWED: LazyLock<Vec<usize>> = LazyLock::new(system::allowed);
@@ -17,7 +17,7 @@ pub fn cores() -> usize {
         0 => sysinfo::System::physical_core_count().unwrap_or(usize::MAX),
         count => count,
     };
-    present.min(usable_cores())
+    present.min(usable_threads())
 }
 
 /// A hardware thread whose core is unknown counts as a core.
@@ -31,7 +31,7 @@ fn first_on_each_core(threads: &[usize], core_of: impl Fn(usize) -> Option<Strin
 
 /// Ties the calling thread to the hardware thread at `place`, unless a quota leaves the system a choice among more.
 pub fn pin(place: usize) {
-    if ALLOWED.len() == usable_cores() {
+    if ALLOWED.len() == usable_threads() {
         system::allow(&ALLOWED[place..=place]);
     }
 }

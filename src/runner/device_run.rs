@@ -225,7 +225,7 @@ impl<'a> DeviceRun<'a> {
     /// Also returns the card's readings.
     fn time(&self, session: &mut dyn Session, seed: u64) -> Result<(Timing, IndexMap<String, f64>)> {
         let before = (self.context.probe)();
-        session.turn_to(seed)?;
+        session.prepare_seed(seed)?;
         // Only the first repeat is watched, so that the energy is that of one trial. One of several cards would mislead.
         let monitor = if let [only] = self.device.cards()[..] { Monitor::start(only) } else { None };
         let clock = Instant::now();

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Claim, Figure, Sharding, Trial};
-use crate::target::{Cards, Engine, GpuModel, Pipeline, Precision, Spread, Target, usable_cores};
+use crate::target::{Cards, Engine, GpuModel, Partition, Pipeline, Precision, Target, usable_threads};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Results {
@@ -121,7 +121,7 @@ pub struct Device {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpus: Option<Gpus>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub spread: Option<Spread>,
+    pub spread: Option<Partition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pipeline: Option<Pipeline>,
     /// Only this many items of a trial are timed, except in `finish_cases`.
@@ -159,7 +159,7 @@ impl Device {
     pub fn target(&self) -> Option<Target> {
         let Self { engine, precision, gpu, .. } = *self;
         match self.kind {
-            Kind::Cpu => Some(Target::Cpu { engine, threads: self.threads.unwrap_or_else(usable_cores) }),
+            Kind::Cpu => Some(Target::Cpu { engine, threads: self.threads.unwrap_or_else(usable_threads) }),
             Kind::Cuda => Some(match (&self.gpus, self.pipeline) {
                 (Some(Gpus::Listed(cards)), _) => Target::Cards {
                     precision,

@@ -124,7 +124,7 @@ pub trait Session {
     }
 
     /// Gets ready for a seed's trial, before its time and energy are counted.
-    fn turn_to(&mut self, _seed: u64) -> Result<()> {
+    fn prepare_seed(&mut self, _seed: u64) -> Result<()> {
         Ok(())
     }
 

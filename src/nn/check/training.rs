@@ -6,7 +6,7 @@ use super::{distance, norm, output_bound, share};
 use crate::error::{Error, Result};
 use crate::nn::cpu::textbook::{self, Model};
 use crate::nn::{Activation, Loss, Op, Pooling, Steps, Trainer, Training};
-use crate::target::{Precision, usable_cores};
+use crate::target::{Precision, usable_threads};
 
 /// A smaller rate would hide a fault under the rounding of the weights; a larger one would magnify
 /// rounding until a correct engine failed. The rate is an argument of each step, so the path is the same.
@@ -115,7 +115,7 @@ impl TrainingCheck {
     /// steps unstable, and a mismatch says nothing of an engine.
     fn float32_can_pass(&self, tries: &[Try]) -> Result<bool> {
         const WITH_EASE: f64 = 0.5;
-        let mut witness = textbook::trainer(&self.training, usable_cores())?;
+        let mut witness = textbook::trainer(&self.training, usable_threads())?;
         for attempt in tries {
             if self.attempt(attempt, witness.as_mut(), Precision::Fp32)?.is_ok_and(|share| share <= WITH_EASE) {
                 return Ok(true);
@@ -153,7 +153,7 @@ impl TrainingCheck {
             return Ok(outcome);
         }
         let Training { network, images, sgd } = &self.training;
-        let mut model = Model::<f64>::new(network, images, sgd.batch, usable_cores())?;
+        let mut model = Model::<f64>::new(network, images, sgd.batch, usable_threads())?;
         model.start(&self.start);
         let losses: Vec<f64> = self.blocks(attempt).map(|steps| model.train(*sgd, steps)).collect();
         let loss: f64 = losses.iter().sum();

@@ -23,8 +23,8 @@ fn dense_limits() -> Vec<Probe> {
         Probe::new("whole panels, batch 48", whole, &at_panel, 48).momentum().density(1),
         Probe::new("past a panel, batch 49", over, &past_panel, 49).mse(),
         // A single row takes eight vectors at a time. Columns of zeros are skipped up to a density of 85%.
-        Probe::new("7 and 8 lines, ink 80%", over, &[dense(112), TANH, dense(128), TANH, dense(33)], 1).density(80),
-        Probe::new("9 and 5 lines, ink 90%", over, &[dense(129), TANH, dense(80), TANH, dense(2)], 1).density(90),
+        Probe::new("7 and 8 lines, 80% nonzero", over, &[dense(112), TANH, dense(128), TANH, dense(33)], 1).density(80),
+        Probe::new("9 and 5 lines, 90% nonzero", over, &[dense(129), TANH, dense(80), TANH, dense(2)], 1).density(90),
         // A product takes about 65,536 inputs at a time, and at least 256 of each row.
         Probe::new("one block of inputs", over, &[dense(65), TANH, dense(256), TANH, dense(65)], 256),
         Probe::new("past a block of inputs", over, &[dense(65), TANH, dense(257), TANH, dense(65)], 256),

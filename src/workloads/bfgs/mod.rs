@@ -181,7 +181,7 @@ impl Job for BfgsJob {
             data_hash: data.hash.clone(),
             details,
             // H is admitted for each device as it opens. Each thread has the weights in a few forms.
-            memory_bytes: Some(8.0 * (4 * values + 5 * weights * crate::target::usable_cores()) as f64),
+            memory_bytes: Some(8.0 * (4 * values + 5 * weights * crate::target::usable_threads()) as f64),
             has_weights: true,
             // With no count of operations there is no roofline, whose ceilings are those of float32.
             ..Description::default()

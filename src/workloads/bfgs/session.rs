@@ -64,9 +64,9 @@ impl<'a> BfgsSession<'a> {
         let (device, recipe, mut held) = (placement.device, job.recipe, Held(&job.held, 0.0));
         if device.kind != Kind::Cuda {
             let engine = if device.kind == Kind::Cpu { device.engine } else { Engine::Textbook };
-            let room = machine::memory_bytes().unwrap_or(f64::INFINITY) - job.held.get();
+            let available = machine::memory_bytes().unwrap_or(f64::INFINITY) - job.held.get();
             let owner = if job.held.get() > 0.0 { "the other devices leave" } else { "this machine has" };
-            memory::admit(&job.problem, engine, room, owner)?;
+            memory::admit(&job.problem, engine, available, owner)?;
             held.1 = memory::inverse_bytes(&job.problem, engine);
             job.held.set(job.held.get() + held.1);
         }

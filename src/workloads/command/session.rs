@@ -43,11 +43,11 @@ impl Session for CommandSession<'_> {
 
     /// Every run's answer is compared, so there is only the warm-up to do here.
     fn check(&mut self, seed: u64) -> Result<()> {
-        self.turn_to(seed)
+        self.prepare_seed(seed)
     }
 
     /// New arguments may name a new input, and whichever program came first would pay for loading it.
-    fn turn_to(&mut self, seed: u64) -> Result<()> {
+    fn prepare_seed(&mut self, seed: u64) -> Result<()> {
         if self.job.settings.warm_up && self.words != command_line(self.job, self.placement.device, seed)? {
             self.time(seed)?;
         }

@@ -16,7 +16,7 @@ use crate::hash;
 
 /// What the cases of an experiment share, by the settings that it depends on.
 #[derive(Default)]
-pub struct Shelf(HashMap<String, Rc<Corpus>>);
+pub struct CorpusCache(HashMap<String, Rc<Corpus>>);
 
 pub struct Corpus {
     pub melodies: Arc<Contours>,
@@ -46,7 +46,7 @@ pub struct Asked {
     pub unusable: Vec<Error>,
 }
 
-impl Shelf {
+impl CorpusCache {
     pub fn load(&mut self, settings: &Settings) -> Result<Rc<Corpus>> {
         let Matching { anchor, frame_seconds, query_frames, detrend, .. } = settings.matching;
         let key = format!("{:?}", (&settings.data, anchor, frame_seconds, query_frames, detrend));

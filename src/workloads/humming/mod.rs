@@ -9,7 +9,7 @@ mod settings;
 
 use std::rc::Rc;
 
-use self::corpus::{Asked, Corpus, Shelf};
+use self::corpus::{Asked, Corpus, CorpusCache};
 use self::search::probes::{self, Prepared};
 use self::search::{Query, Search};
 use self::session::HummingSession;
@@ -25,7 +25,7 @@ const SAMPLE_SEED: u64 = 1;
 
 #[derive(Default)]
 pub struct Humming {
-    shelf: Shelf,
+    corpora: CorpusCache,
 }
 
 struct HummingJob {
@@ -60,7 +60,7 @@ impl Workload for Humming {
 
     fn prepare(&mut self, settings: &Node, _: &[Device]) -> Result<Box<dyn Job>> {
         let settings = Settings::read(settings)?;
-        let corpus = self.shelf.load(&settings)?;
+        let corpus = self.corpora.load(&settings)?;
         let sample = Rc::new(corpus.asked(SAMPLE_SEED, &settings.matching));
         if let ([], [first, ..]) = (&sample.queries[..], &sample.unusable[..]) {
             return Err(Error::Input(format!("no query can be used: {first}")));

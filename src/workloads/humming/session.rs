@@ -109,7 +109,7 @@ impl Session for HummingSession<'_> {
 
     /// Takes the shortest query and the longest. Each of the others has its best hit checked after every trial.
     fn check(&mut self, seed: u64) -> Result<()> {
-        self.turn_to(seed)?;
+        self.prepare_seed(seed)?;
         let mut queries: Vec<&Query> = first(&self.asked, self.prefix).iter().collect();
         queries.sort_by_key(|query| query.frames());
         let ends = queries.first().into_iter().chain(queries.iter().skip(1).next_back()).map(|&query| query.clone());
@@ -117,11 +117,11 @@ impl Session for HummingSession<'_> {
     }
 
     fn warm_up(&mut self, seed: u64) -> Result<()> {
-        self.turn_to(seed)?;
+        self.prepare_seed(seed)?;
         self.matcher.search(first(&self.asked, 1), Wanted::TOP_TEN).map(drop)
     }
 
-    fn turn_to(&mut self, seed: u64) -> Result<()> {
+    fn prepare_seed(&mut self, seed: u64) -> Result<()> {
         if self.seed.replace(seed) == Some(seed) {
             return Ok(());
         }

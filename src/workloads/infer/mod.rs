@@ -11,7 +11,7 @@ use serde_json::json;
 
 use self::session::InferSession;
 use self::trained::TrainedOnce;
-use super::neural::{Architecture, DataSettings, Model, Recipe, Shelf, accuracy_column, engines, figures};
+use super::neural::{Architecture, DataSettings, DatasetCache, Model, Recipe, accuracy_column, engines, figures};
 use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
 use crate::data::Split;
 use crate::error::Result;
@@ -23,7 +23,7 @@ use crate::store::{Device, Figure};
 
 #[derive(Default)]
 pub struct Infer {
-    shelf: Shelf,
+    datasets: DatasetCache,
     /// By their keys, so that cases which differ only in their batch share one training.
     trainings: HashMap<String, Rc<TrainedOnce>>,
 }
@@ -66,12 +66,12 @@ impl Workload for Infer {
             Some(_) => (data.only_tested(), &[Split::Test]),
             None => (data, &[Split::Train, Split::Test]),
         };
-        let model = Model::build(network, &data, splits, &mut self.shelf)?;
-        let test = self.shelf.load(&data, Split::Test)?;
+        let model = Model::build(network, &data, splits, &mut self.datasets)?;
+        let test = self.datasets.load(&data, Split::Test)?;
         let (weights, data_hash) = match &model.given {
             Some(given) => (Weights::Given(given.clone()), test.hash.clone()),
             None => {
-                let train = self.shelf.load(&data, Split::Train)?;
+                let train = self.datasets.load(&data, Split::Train)?;
                 let training = TrainedOnce::new(&model, Recipe::read(settings.require("training")?)?, &train);
                 let shared = self.trainings.entry(training.key.clone()).or_insert(Rc::new(training));
                 (Weights::Trained(shared.clone()), hash::digest([&train.hash, &test.hash]))

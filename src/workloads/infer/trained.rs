@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::error::{Error, Result};
 use crate::nn::check::TrainingCheck;
 use crate::nn::{self, Training};
-use crate::target::{Engine, Precision, Target, usable_cores};
+use crate::target::{Engine, Precision, Target, usable_threads};
 use crate::workloads::neural::{DataSet, Model, Recipe};
 use crate::{cache, cpu, hash};
 
@@ -26,7 +26,7 @@ pub struct TrainedOnce {
 impl TrainedOnce {
     pub fn new(model: &Model, recipe: Recipe, set: &DataSet) -> Self {
         let recipe = recipe.fitted(set.images.count());
-        let inputs = json!([hash::BUILD, cpu::simd_level(), usable_cores(), set.hash, model.to_json(), recipe]);
+        let inputs = json!([hash::BUILD, cpu::simd_level(), usable_threads(), set.hash, model.to_json(), recipe]);
         let sgd = recipe.sgd(model.architecture.loss);
         let training = Training { network: model.network.clone(), images: set.images.clone(), sgd };
         Self {
@@ -49,7 +49,8 @@ impl TrainedOnce {
     }
 
     fn train(&self) -> Result<Vec<f32>> {
-        let mut trainer = nn::trainer(Target::Cpu { engine: Engine::Tuned, threads: usable_cores() }, &self.training)?;
+        let mut trainer =
+            nn::trainer(Target::Cpu { engine: Engine::Tuned, threads: usable_threads() }, &self.training)?;
         let (samples, start) = (self.training.images.count(), self.model.start_parameters(SEED));
         let first = self.recipe.lesson(samples, SEED, 0);
         TrainingCheck::new(&self.training, &start, &first.order, first.rates[0])

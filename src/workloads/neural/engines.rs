@@ -5,7 +5,7 @@ use super::peer::Peer;
 use crate::error::Result;
 use crate::nn::verify::{Prepared, probes};
 use crate::nn::{self, Inference, Predictor, Trainer, Training};
-use crate::target::{Spread, Target};
+use crate::target::{Partition, Target};
 use crate::workloads::{Placement, Probe};
 
 pub fn trainer(placement: Placement, model: &Model, training: &Training) -> Result<Box<dyn Trainer>> {
@@ -23,7 +23,7 @@ pub fn predictor(placement: Placement, model: &Model, inference: &Inference) -> 
 }
 
 pub fn training_probes(steps: Option<usize>) -> Vec<Probe> {
-    let when_split = |target| !matches!(target, Target::Cards { spread: Spread::Queries, .. });
+    let when_split = |target| !matches!(target, Target::Cards { spread: Partition::Requests, .. });
     network_probes(steps, when_split, |probe, target, path| {
         let mut trainer = nn::trainer(target, &probe.training)?;
         *path = trainer.path();

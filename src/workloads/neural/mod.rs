@@ -1,6 +1,7 @@
 //! What `train` and `infer` share: their data, networks, training recipes, engines and scoring.
 
 mod architecture;
+mod cache;
 mod data;
 pub mod engines;
 pub mod figures;
@@ -9,14 +10,13 @@ mod normalise;
 mod peer;
 mod recipe;
 mod scoring;
-mod shelf;
 
 pub use architecture::{Architecture, read_weights};
+pub use cache::{DataSet, DatasetCache};
 pub use data::DataSettings;
 pub use model::Model;
 pub use recipe::Recipe;
 pub use scoring::{Scorer, accuracy, accuracy_column, best_classes};
-pub use shelf::{DataSet, Shelf};
 
 /// The items in a prefix: `wanted` rounded up to whole batches, and at most `total`.
 pub fn whole_batches(wanted: usize, batch: usize, total: usize) -> usize {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Architecture, DataSettings, Shelf, normalise, read_weights};
+use super::{Architecture, DataSettings, DatasetCache, normalise, read_weights};
 use crate::data::{Images, Levels, Split};
 use crate::error::{Error, Result};
 use crate::hash;
@@ -20,9 +20,9 @@ pub struct Model {
 
 impl Model {
     /// `splits` are those that the network will see.
-    pub fn build(node: &Node, data: &DataSettings, splits: &[Split], shelf: &mut Shelf) -> Result<Self> {
+    pub fn build(node: &Node, data: &DataSettings, splits: &[Split], datasets: &mut DatasetCache) -> Result<Self> {
         let architecture = Architecture::read(node)?;
-        let set = shelf.load(data, splits[0])?;
+        let set = datasets.load(data, splits[0])?;
         let input = set.images.shape();
         let warnings = set.source.iter().flat_map(|source| source.warnings()).collect();
         let layers = node.require("layers")?;
@@ -30,14 +30,14 @@ impl Model {
         let mut network = architecture.network(input, layers)?;
         for &split in splits {
             let last = &items[network.stages()[network.stages().len() - 1].layer];
-            check_fit(&network, &shelf.load(data, split)?.images).map_err(|fault| last.error(fault))?;
+            check_fit(&network, &datasets.load(data, split)?.images).map_err(|fault| last.error(fault))?;
         }
         let (own_levels, pixels) =
             (set.source.as_ref().and_then(|source| source.levels()), vec![Levels::PIXELS; input.channels]);
         let levels = own_levels.unwrap_or(&pixels);
         network = network.normalised(match &data.normalise {
             Some(normalise) => normalise.resolve(data.node.require("normalise")?, levels, || {
-                Ok(shelf.load(data, Split::Train)?.images.clone())
+                Ok(datasets.load(data, Split::Train)?.images.clone())
             })?,
             None => normalise::unchanged(levels),
         });

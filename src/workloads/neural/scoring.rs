@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::nn::check::InferenceCheck;
 use crate::nn::{self, Inference, Network, Predictor};
 use crate::store::Quantity;
-use crate::target::{Engine, Precision, Target, usable_cores};
+use crate::target::{Engine, Precision, Target, usable_threads};
 
 const BATCH: usize = 256;
 
@@ -21,7 +21,8 @@ impl Scorer {
     pub fn new(network: &Network, images: &Arc<Images>, parameters: &[f32]) -> Result<Self> {
         let inference =
             Inference { network: network.clone(), images: images.clone(), batch: BATCH.min(images.count()) };
-        let mut predictor = nn::predictor(Target::Cpu { engine: Engine::Tuned, threads: usable_cores() }, &inference)?;
+        let mut predictor =
+            nn::predictor(Target::Cpu { engine: Engine::Tuned, threads: usable_threads() }, &inference)?;
         InferenceCheck::new(&inference, parameters)?
             .run(predictor.as_mut(), Precision::Fp32)
             .map_err(|error| Error::Failed(format!("the CPU engine that scores the weights {error}")))?;

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::process::{Launch, Process, WATCH_PERIOD, check_reported_time};
-use crate::target::usable_cores;
+use crate::target::usable_threads;
 use crate::workloads::Placement;
 
 const PROTOCOL: u32 = 1;
@@ -36,7 +36,7 @@ impl Channel {
     pub fn set_up(placement: Placement, mut request: Value) -> Result<(Self, String)> {
         request["op"] = "setup".into();
         request["protocol"] = PROTOCOL.into();
-        request["threads"] = placement.device.threads.unwrap_or_else(usable_cores).into();
+        request["threads"] = placement.device.threads.unwrap_or_else(usable_threads).into();
         let mut channel = Self::open(placement)?;
         let Ready { path } = channel.ask(&request)?;
         Ok((channel, path))

@@ -68,7 +68,7 @@ impl<'a> SimpleSession<'a> {
 
     /// Runs off the clock, and checks the outputs.
     pub fn verify(&mut self, seed: u64, start: Start) -> Result<Checked> {
-        self.turn_to(seed)?;
+        self.prepare_seed(seed)?;
         self.executor.run(start)?;
         self.check_outputs().map(|(checked, _)| checked)
     }
@@ -88,7 +88,7 @@ impl Session for SimpleSession<'_> {
         self.verify(seed, Start::UNTIMED).map(drop)
     }
 
-    fn turn_to(&mut self, seed: u64) -> Result<()> {
+    fn prepare_seed(&mut self, seed: u64) -> Result<()> {
         let instance = self.work.instance(seed)?;
         if !self.instance.replace(instance.clone()).is_some_and(|loaded| Rc::ptr_eq(&loaded, &instance)) {
             self.executor.load(instance)?;

@@ -95,7 +95,7 @@ fn trial(fault: &str, prefix_items: Option<usize>) -> Result<Outcome> {
     let job = Adapter::of::<Copying>("copying").workload().prepare(&settings, &devices)?;
     let mut session = job.open(Placement { device: &devices[0], prefix_items, folder: Path::new("") })?;
     session.check(1)?;
-    session.turn_to(7)?;
+    session.prepare_seed(7)?;
     session.time(7)?;
     session.conclude()
 }

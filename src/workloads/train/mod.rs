@@ -11,7 +11,9 @@ use std::sync::Arc;
 use serde_json::json;
 
 use self::session::TrainSession;
-use super::neural::{Architecture, DataSettings, Model, Recipe, Scorer, Shelf, accuracy_column, engines, figures};
+use super::neural::{
+    Architecture, DataSettings, DatasetCache, Model, Recipe, Scorer, accuracy_column, engines, figures,
+};
 use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
 use crate::data::{Images, Split};
 use crate::error::Result;
@@ -25,7 +27,7 @@ const LOSS_COLUMN: &str = "train_loss";
 
 #[derive(Default)]
 pub struct Train {
-    shelf: Shelf,
+    datasets: DatasetCache,
 }
 
 struct TrainJob {
@@ -60,7 +62,7 @@ impl Workload for Train {
     }
 
     fn prepare(&mut self, settings: &Node, _: &[Device]) -> Result<Box<dyn Job>> {
-        Ok(Box::new(TrainJob::new(settings, &mut self.shelf)?))
+        Ok(Box::new(TrainJob::new(settings, &mut self.datasets)?))
     }
 
     fn probes(&self, steps: Option<usize>) -> Vec<Probe> {
@@ -73,10 +75,10 @@ fn goal_column(goal: f64) -> Quantity {
 }
 
 impl TrainJob {
-    fn new(settings: &Node, shelf: &mut Shelf) -> Result<Self> {
+    fn new(settings: &Node, datasets: &mut DatasetCache) -> Result<Self> {
         let data = DataSettings::read(settings.require("data")?)?;
-        let model = Model::build(settings.require("network")?, &data, &[Split::Train, Split::Test], shelf)?;
-        let (train, test) = (shelf.load(&data, Split::Train)?, shelf.load(&data, Split::Test)?);
+        let model = Model::build(settings.require("network")?, &data, &[Split::Train, Split::Test], datasets)?;
+        let (train, test) = (datasets.load(&data, Split::Train)?, datasets.load(&data, Split::Test)?);
         let recipe = Recipe::read(settings.require("training")?)?.fitted(train.images.count());
         let sgd = recipe.sgd(model.architecture.loss);
         Ok(Self {

@@ -67,7 +67,7 @@ fn job(layers: &str, more: &str) -> TrainJob {
          network.layers = {layers}\n{}",
         more.replace("; ", "\n")
     );
-    TrainJob::new(&Node::parse_file(Path::new("test.toml"), &text).unwrap(), &mut Shelf::default()).unwrap()
+    TrainJob::new(&Node::parse_file(Path::new("test.toml"), &text).unwrap(), &mut DatasetCache::default()).unwrap()
 }
 
 fn session(job: &TrainJob, fault: Option<Fault>, prefix_items: Option<usize>) -> TrainSession<'_> {

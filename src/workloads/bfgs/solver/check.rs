@@ -14,7 +14,7 @@ use super::minimise::{Goals, minimise};
 use crate::cpu::ThreadPool;
 use crate::error::{Error, Result};
 use crate::nn::check::{distance, norm};
-use crate::target::usable_cores;
+use crate::target::usable_threads;
 
 /// Enough for a tuned engine to fold its updates into the matrix, and to use the result.
 pub const PAST_A_FOLD: usize = BATCH + 3;
@@ -46,7 +46,7 @@ pub struct Reference {
 
 impl Reference {
     pub fn new(problem: &Problem, samples: &Samples) -> Result<Self> {
-        let mut objective = ByRow::new(problem, Rc::new(ThreadPool::new(usable_cores())?));
+        let mut objective = ByRow::new(problem, Rc::new(ThreadPool::new(usable_threads())?));
         objective.load(samples);
         Ok(Self { objective, floors: None, worst: 0.0 })
     }

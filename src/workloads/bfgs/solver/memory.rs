@@ -18,10 +18,10 @@ pub fn inverse_bytes(problem: &Problem, engine: Engine) -> f64 {
     }
 }
 
-/// Refuses an H of more than `room` bytes. `owner` ends a sentence: "more than the 8 GB that …".
-pub fn admit(problem: &Problem, engine: Engine, room: f64, owner: &str) -> Result<()> {
+/// Refuses an H of more than `available` bytes. `owner` ends a sentence: "more than the 8 GB that …".
+pub fn admit(problem: &Problem, engine: Engine, available: f64, owner: &str) -> Result<()> {
     let (needed, weights) = (inverse_bytes(problem, engine), problem.weights());
-    if needed <= room {
+    if needed <= available {
         return Ok(());
     }
     let (what, remedy) = match problem.memory {
@@ -34,7 +34,7 @@ pub fn admit(problem: &Problem, engine: Engine, room: f64, owner: &str) -> Resul
     Err(Error::Failed(format!(
         "{what} for {weights} weights needs {}, more than the {} that {owner}; {remedy}, or use a smaller network",
         size(needed),
-        size(room.max(0.0))
+        size(available.max(0.0))
     )))
 }
 

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::{Contours, Found, Hit, Matcher, Query, Ranking, Search, Wanted};
 use crate::cuda::DeviceThreads;
 use crate::error::Result;
-use crate::target::Spread;
+use crate::target::Partition;
 
 pub struct Spreader {
     /// A card that the database is too small for has no matcher.
     device_threads: DeviceThreads<Option<Box<dyn Matcher>>>,
     /// Each card's melodies.
     parts: Vec<Range<usize>>,
-    spread: Spread,
+    spread: Partition,
     path: String,
 }
 
@@ -22,19 +22,19 @@ impl Spreader {
     /// `open` makes the matcher of one of the `count` cards. `cards` names them all, for the record.
     pub fn new(
         search: &Search,
-        spread: Spread,
+        spread: Partition,
         count: usize,
         cards: &str,
         open: impl Fn(usize, Search) -> Result<Box<dyn Matcher>> + Sync,
     ) -> Result<Self> {
         let (parts, shared) = match spread {
-            Spread::Database => (cut(&search.melodies, count), "the database"),
-            Spread::Queries => (vec![0..search.melodies.count(); count], "the queries"),
+            Partition::Resident => (cut(&search.melodies, count), "the database"),
+            Partition::Requests => (vec![0..search.melodies.count(); count], "the queries"),
         };
         let device_threads = DeviceThreads::new(count, |rank| {
             let melodies = match spread {
-                Spread::Database => Arc::new(parts[rank].clone().map(|melody| &search.melodies[melody]).collect()),
-                Spread::Queries => search.melodies.clone(),
+                Partition::Resident => Arc::new(parts[rank].clone().map(|melody| &search.melodies[melody]).collect()),
+                Partition::Requests => search.melodies.clone(),
             };
             (!parts[rank].is_empty()).then(|| open(rank, Search { melodies, ..search.clone() })).transpose()
         })?;
@@ -46,7 +46,7 @@ impl Spreader {
     /// The indices of each card's queries. They are dealt by length, so that the cards have like work.
     fn deal(&self, queries: &[Query]) -> Vec<Vec<usize>> {
         let (mut order, count) = (Vec::from_iter(0..queries.len()), self.parts.len());
-        if self.spread == Spread::Database {
+        if self.spread == Partition::Resident {
             return vec![order; count];
         }
         order.sort_by_key(|&index| queries[index].frames());
@@ -123,7 +123,7 @@ mod tests {
         for probe in probes::probes().into_iter().filter(|probe| probe.is_spread) {
             let prepared = probe.prepare();
             let expected = prepared.check.search(matcher(one, &prepared.search).unwrap().as_mut()).unwrap();
-            for (spread, count) in [(Spread::Database, 3), (Spread::Queries, 3), (Spread::Database, 1)] {
+            for (spread, count) in [(Partition::Resident, 3), (Partition::Requests, 3), (Partition::Resident, 1)] {
                 let mut spreader =
                     Spreader::new(&prepared.search, spread, count, "", |_, part| matcher(one, &part)).unwrap();
                 assert_eq!(prepared.check.search(&mut spreader).unwrap(), expected, "{}, {spread:?}", probe.name);

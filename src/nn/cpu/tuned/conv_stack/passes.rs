@@ -19,7 +19,7 @@ macro_rules! with_group {
                 const $size: usize = $group;
                 with_simd!($conv_stack.level, |_simd| $body)
             })*
-            other => unreachable!("no front has groups of {other}"),
+            other => unreachable!("no conv stack has groups of {other}"),
         }
     };
 }

@@ -34,17 +34,18 @@ impl Plan {
         // Four past a multiple of eight puts a tensor core's operands in different banks.
         let stride = |width: usize| (width + 4).next_multiple_of(8) - 4;
         let in_a_row: usize = widths.iter().map(|&width| stride(width)).sum();
-        let room = (card.shared_memory - RESERVED_BYTES) / size_of::<f64>();
+        let available = (card.shared_memory - RESERVED_BYTES) / size_of::<f64>();
 
         let whole_grains = |rows: usize| rows / ROW_GRAIN * ROW_GRAIN;
         let scratch = MOST_SCRATCH_BYTES / size_of::<f64>();
         let most_blocks = (scratch / (weights + MOST_ROWS * in_a_row)).clamp(1, card.multiprocessors);
         let share = problem.rows.div_ceil(most_blocks);
-        let shares_values = whole_grains(room / in_a_row) >= share.min(FEWEST_SHARED_ROWS);
-        let most_rows = whole_grains(if shares_values { room } else { scratch } / in_a_row).clamp(ROW_GRAIN, MOST_ROWS);
+        let shares_values = whole_grains(available / in_a_row) >= share.min(FEWEST_SHARED_ROWS);
+        let most_rows =
+            whole_grains(if shares_values { available } else { scratch } / in_a_row).clamp(ROW_GRAIN, MOST_ROWS);
         let rows = share.div_ceil(share.div_ceil(most_rows)).next_multiple_of(ROW_GRAIN);
         let (values, shared_values) = (rows * in_a_row, if shares_values { rows * in_a_row } else { 0 });
-        let shares_weights = shared_values + weights <= room;
+        let shares_weights = shared_values + weights <= available;
 
         let mut first = 0;
         let table = network.stages().iter().map(|stage| {

@@ -23,12 +23,12 @@ pub struct DataSet {
 type Sets = HashMap<(Split, Option<usize>), Rc<DataSet>>;
 
 #[derive(Default)]
-pub struct Shelf {
+pub struct DatasetCache {
     sets: Vec<(Origin, Sets)>,
     sources: Vec<(PathBuf, Options, Rc<Source>)>,
 }
 
-impl Shelf {
+impl DatasetCache {
     pub fn load(&mut self, data: &DataSettings, split: Split) -> Result<Rc<DataSet>> {
         let limit = data.limit(split);
         let place = self.sets.iter().position(|(origin, _)| *origin == data.origin).unwrap_or_else(|| {
