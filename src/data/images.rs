@@ -1,4 +1,4 @@
-//! Labelled images in memory, a byte to a pixel.
+//! A network's samples in memory: images as bytes or rows as floats, with labels or targets.
 
 use std::fmt;
 
@@ -44,11 +44,19 @@ pub enum Split {
     Test,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
+enum Inputs {
+    Pixels(Vec<u8>),
+    Floats(Vec<f32>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
 pub struct Images {
     shape: Shape,
-    pixels: Vec<u8>,
+    inputs: Inputs,
     labels: Vec<u32>,
+    /// What a regression's outputs should be, a row to a sample.
+    targets: Option<Vec<f32>>,
     /// By label. A class beyond them goes by its number.
     class_names: Vec<String>,
     /// If not, every label is 0.
@@ -58,7 +66,30 @@ pub struct Images {
 impl Images {
     pub fn new(shape: Shape, pixels: Vec<u8>, labels: Vec<u32>) -> Self {
         assert_eq!(pixels.len(), labels.len() * shape.size(), "a label to an image");
-        Self { shape, pixels, labels, class_names: Vec::new(), is_labelled: true }
+        Self::of(shape, Inputs::Pixels(pixels), labels)
+    }
+
+    /// Of real numbers, which are not divided by 255.
+    pub fn of_floats(shape: Shape, values: Vec<f32>, labels: Vec<u32>) -> Self {
+        assert_eq!(values.len(), labels.len() * shape.size(), "a label to a row");
+        Self::of(shape, Inputs::Floats(values), labels)
+    }
+
+    fn of(shape: Shape, inputs: Inputs, labels: Vec<u32>) -> Self {
+        Self { shape, inputs, labels, targets: None, class_names: Vec::new(), is_labelled: true }
+    }
+
+    /// For regression. The targets take the labels' place, and engines use them as they are.
+    pub fn with_targets(self, targets: Vec<f32>) -> Self {
+        assert!(targets.len().is_multiple_of(self.count()), "a row of targets to a sample");
+        Self { labels: vec![0; self.count()], targets: Some(targets), is_labelled: false, ..self }
+    }
+
+    /// The same samples with other inputs.
+    pub fn with_floats(&self, values: Vec<f32>) -> Self {
+        let (targets, class_names) = (self.targets.clone(), self.class_names.clone());
+        let samples = Self::of_floats(self.shape, values, self.labels.clone());
+        Self { targets, class_names, is_labelled: self.is_labelled, ..samples }
     }
 
     pub fn named(self, class_names: Vec<String>) -> Self {
@@ -76,12 +107,9 @@ impl Images {
     /// With rows and columns swapped.
     pub(super) fn transposed(mut self) -> Self {
         let Shape { channels, height, width } = self.shape;
-        let mut old = vec![0; self.shape.plane()];
-        for plane in self.pixels.chunks_mut(old.len()) {
-            old.copy_from_slice(plane);
-            for (column, line) in plane.chunks_mut(height).enumerate() {
-                line.iter_mut().zip(old[column..].iter().step_by(width)).for_each(|(to, &from)| *to = from);
-            }
+        match &mut self.inputs {
+            Inputs::Pixels(pixels) => transpose(pixels, height, width),
+            Inputs::Floats(values) => transpose(values, height, width),
         }
         Self { shape: Shape::new(channels, width, height), ..self }
     }
@@ -103,8 +131,36 @@ impl Images {
         self.labels.len()
     }
 
+    /// `None` for pixels.
+    pub fn floats(&self) -> Option<&[f32]> {
+        match &self.inputs {
+            Inputs::Pixels(_) => None,
+            Inputs::Floats(values) => Some(values),
+        }
+    }
+
+    /// The inputs of either kind, as they lie in memory.
+    pub fn bytes(&self) -> &[u8] {
+        match &self.inputs {
+            Inputs::Pixels(pixels) => pixels,
+            Inputs::Floats(values) => bytemuck::cast_slice(values),
+        }
+    }
+
+    /// How many of those a sample takes.
+    pub fn sample_bytes(&self) -> usize {
+        self.shape.size() * self.floats().map_or(1, |_| size_of::<f32>())
+    }
+
+    /// Only for a set that has no [`Self::floats`].
     pub fn pixels(&self) -> &[u8] {
-        &self.pixels
+        assert!(self.floats().is_none(), "floats are not pixels");
+        self.bytes()
+    }
+
+    /// `None` unless the set is for regression.
+    pub fn targets(&self) -> Option<&[f32]> {
+        self.targets.as_deref()
     }
 
     pub fn labels(&self) -> &[u32] {
@@ -112,6 +168,16 @@ impl Images {
     }
 
     pub fn image(&self, index: usize) -> &[u8] {
-        &self.pixels[index * self.shape.size()..][..self.shape.size()]
+        &self.pixels()[index * self.shape.size()..][..self.shape.size()]
+    }
+}
+
+fn transpose<T: Copy + Default>(planes: &mut [T], height: usize, width: usize) {
+    let mut old = vec![T::default(); height * width];
+    for plane in planes.chunks_mut(old.len()) {
+        old.copy_from_slice(plane);
+        for (column, line) in plane.chunks_mut(height).enumerate() {
+            line.iter_mut().zip(old[column..].iter().step_by(width)).for_each(|(to, &from)| *to = from);
+        }
     }
 }

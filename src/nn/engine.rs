@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Loss, Network};
 use crate::data::Images;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Every engine sets a smaller velocity to zero. Left to decay it would become denormal, which slows
 /// a CPU but not a GPU and so would inflate the speed-up.
@@ -18,6 +18,22 @@ pub struct Training {
     pub network: Network,
     pub images: Arc<Images>,
     pub sgd: Sgd,
+}
+
+impl Training {
+    /// Targets need the squared error, and an output each.
+    pub fn validate(&self) -> Result<()> {
+        let Some(targets) = self.images.targets() else { return Ok(()) };
+        let (columns, outputs) = (targets.len() / self.images.count(), self.network.outputs());
+        if columns != outputs {
+            let fault = format!("the data has {columns} targets and the network {outputs} outputs; make them equal");
+            return Err(Error::Input(fault));
+        }
+        if self.sgd.loss != Loss::Mse {
+            return Err(Error::Input("`targets` are fitted by squared error; use loss = \"mse\"".into()));
+        }
+        Ok(())
+    }
 }
 
 /// `g += weight_decay * w; v = momentum * v + g; w -= rate * v`, with `g` averaged over the batch.

@@ -35,7 +35,7 @@ pub enum Loss {
     /// Softmax on the last layer's output, then the negative log of the label's share.
     #[default]
     CrossEntropy,
-    /// Half the squared error against the one-hot label, summed over outputs.
+    /// Half the squared error against the targets or the one-hot label, summed over outputs.
     Mse,
     /// How far the highest output, the first among equals, stands above the label's. Its gradient is the
     /// perceptron's rule: after a wrong answer, add the input to the label's weights and take it from the answer's.

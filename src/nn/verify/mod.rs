@@ -2,6 +2,7 @@
 
 mod cpu_limits;
 pub mod cuda_limits;
+mod features;
 pub mod probes;
 
 use std::cell::OnceCell;
@@ -27,6 +28,8 @@ pub struct Probe {
     layers: Vec<Layer>,
     sgd: Sgd,
     normalised: bool,
+    has_floats: bool,
+    has_targets: bool,
     /// The percentage of pixels that are not zero.
     density: usize,
     init: Init,
@@ -48,11 +51,31 @@ impl Probe {
     pub fn new(name: impl Into<String>, input: Shape, layers: &[Layer], batch: usize) -> Self {
         let sgd = Sgd { loss: Loss::CrossEntropy, batch, momentum: 0.0, weight_decay: 0.0 };
         let (name, layers) = (name.into(), layers.to_vec());
-        Self { name, is_split: false, input, layers, sgd, normalised: false, density: 20, init: Init::Uniform }
+        let [is_split, normalised, has_floats, has_targets] = [false; 4];
+        Self {
+            name,
+            is_split,
+            input,
+            layers,
+            sgd,
+            normalised,
+            has_floats,
+            has_targets,
+            density: 20,
+            init: Init::Uniform,
+        }
     }
 
     pub fn mse(self) -> Self {
         Self { sgd: Sgd { loss: Loss::Mse, ..self.sgd }, ..self }
+    }
+
+    pub fn floats(self) -> Self {
+        Self { has_floats: true, ..self }
+    }
+
+    pub fn targets(self) -> Self {
+        Self { has_targets: true, ..self.mse() }
     }
 
     pub fn perceptron(self) -> Self {
@@ -96,7 +119,15 @@ impl Probe {
             .map(|_| if stream.below(100) < self.density { stream.below(256) as u8 } else { 0 })
             .collect();
         let labels = (0..count).map(|_| stream.below(network.outputs()) as u32).collect();
-        Ok(Training { network, images: Arc::new(Images::new(self.input, pixels, labels)), sgd: self.sgd })
+        let mut images = Images::new(self.input, pixels, labels);
+        let mut normal = |each: usize| (0..count * each).map(|_| stream.normal(1.0) as f32).collect();
+        if self.has_floats {
+            images = images.with_floats(normal(self.input.size()));
+        }
+        if self.has_targets {
+            images = images.with_targets(normal(network.outputs()));
+        }
+        Ok(Training { network, images: Arc::new(images), sgd: self.sgd })
     }
 
     pub fn prepare(&self, only_steps: Option<usize>) -> Result<Prepared> {

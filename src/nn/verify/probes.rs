@@ -43,7 +43,8 @@ pub const CAFFE_LENET: [Layer; 7] = [
 
 pub fn probes() -> Vec<Probe> {
     let cuda_limits = super::cuda_limits::with_paths().into_iter().map(|(probe, _)| probe).collect();
-    [dense_probes(), convolutional_probes(), super::cpu_limits::probes(), cuda_limits].concat()
+    [dense_probes(), convolutional_probes(), super::features::probes(), super::cpu_limits::probes(), cuda_limits]
+        .concat()
 }
 
 #[rustfmt::skip]

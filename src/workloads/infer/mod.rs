@@ -107,7 +107,7 @@ impl InferJob {
 impl Job for InferJob {
     fn describe(&self) -> Description {
         let Inference { network, images, batch } = &self.inference;
-        let (count, pixels) = (images.count(), images.pixels().len() as f64);
+        let (count, pixels) = (images.count(), images.bytes().len() as f64);
         let mut settings =
             json!({ "data": self.data, "network": self.model.to_json(), "inference": { "batch": batch } });
         let mut details = self.model.details();

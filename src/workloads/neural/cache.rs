@@ -48,7 +48,8 @@ impl DatasetCache {
             }
         };
         let shape = images.shape().to_string();
-        let hash = hash::digest([shape.as_bytes(), images.pixels(), bytemuck::cast_slice(images.labels())]);
+        let wanted = images.targets().map_or(bytemuck::cast_slice(images.labels()), bytemuck::cast_slice);
+        let hash = hash::digest([shape.as_bytes(), images.bytes(), wanted]);
         let set = Rc::new(DataSet { images: Arc::new(images), hash, source });
         self.sets[place].1.insert((split, limit), set.clone());
         Ok(set)

@@ -124,7 +124,7 @@ fn label(images: &Images, index: usize) -> String {
 
 /// `None` for a sample that is a mere list of features.
 fn picture(images: &Images, index: usize, caption: String) -> Option<Picture> {
-    let shape = Some(images.shape()).filter(|shape| shape.plane() > 1)?;
+    let shape = Some(images.shape()).filter(|shape| shape.plane() > 1 && images.floats().is_none())?;
     let step = shape.height.max(shape.width).div_ceil(LONGEST_SIDE);
     let planes = images.image(index).chunks(shape.plane()).take(if shape.channels == 3 { 3 } else { 1 });
     let rows = planes.flat_map(|plane| plane.chunks(shape.width).step_by(step));

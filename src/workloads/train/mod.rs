@@ -104,7 +104,7 @@ impl Job for TrainJob {
         let Self { model, recipe, .. } = self;
         let (epochs, batch, samples) = (recipe.epochs, recipe.batch, self.samples());
         let steps = epochs * samples.div_ceil(batch);
-        let (pixels, parameters) = (self.training.images.pixels().len() as f64, model.network.parameter_count() as f64);
+        let (pixels, parameters) = (self.training.images.bytes().len() as f64, model.network.parameter_count() as f64);
         let mut details = model.details();
         details.push(format!("{samples} training and {} test images, {steps} steps a trial", self.test.count()));
         // Weights, gradients and velocities, then values and deltas; in float32, and in float64 for the check.
@@ -122,7 +122,7 @@ impl Job for TrainJob {
             operations: Some(model.network.training_operations() * (epochs * samples) as f64),
             bytes: Some(epochs as f64 * pixels + 8.0 * parameters),
             details,
-            memory_bytes: Some(pixels + self.test.pixels().len() as f64 + working),
+            memory_bytes: Some(pixels + self.test.bytes().len() as f64 + working),
             has_weights: true,
             has_outputs: false,
             warnings: self.model.warnings.clone(),

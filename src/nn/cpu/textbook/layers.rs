@@ -52,8 +52,14 @@ pub fn slope<T: Real>(activation: Activation, y: T) -> T {
 }
 
 /// Returns one sample's loss and writes its gradient, divided by `batch`.
-pub fn loss<T: Real>(loss: Loss, outputs: &[T], label: usize, batch: T, gradient: &mut [T]) -> T {
-    let target = |class| if class == label { T::one() } else { T::zero() };
+pub fn loss<T: Real>(
+    loss: Loss,
+    outputs: &[T],
+    (label, targets): (usize, Option<&[f32]>),
+    batch: T,
+    gradient: &mut [T],
+) -> T {
+    let target = |class: usize| T::of(targets.map_or((class == label).into(), |targets| targets[class].into()));
     match loss {
         Loss::CrossEntropy => {
             let peak = outputs.iter().fold(T::neg_infinity(), |peak, &y| peak.max(y));

@@ -32,7 +32,7 @@ impl<T: Real> Model<T> {
         let outputs = || network.stages().iter().map(|stage| zeros(batch * stage.output.size()));
         let state = State {
             network: network.clone(),
-            images: images.clone(),
+            images: network.normalisation().prepared(images),
             parameters: zeros(network.parameter_count()),
             gradient: zeros(network.parameter_count()),
             velocity: zeros(network.parameter_count()),
@@ -77,9 +77,13 @@ impl<T: Real> State<T> {
     fn forward(&mut self, threads: &ThreadPool, batch: usize, sample_of: impl Fn(usize) -> usize + Sync) {
         let shape = self.network.input();
         threads.for_rows(&mut self.values[0][..batch * shape.size()], shape.plane(), shape.plane(), |row, inputs| {
-            let channel = row % shape.channels;
+            let (sample, channel) = (sample_of(row / shape.channels), row % shape.channels);
+            if let Some(values) = self.images.floats() {
+                let values = &values[sample * shape.size() + channel * shape.plane()..];
+                return inputs.iter_mut().zip(values).for_each(|(input, &value)| *input = T::of(value.into()));
+            }
             let (gain, offset) = self.network.normalisation().affine(channel);
-            let pixels = &self.images.image(sample_of(row / shape.channels))[channel * shape.plane()..];
+            let pixels = &self.images.image(sample)[channel * shape.plane()..];
             for (input, &pixel) in inputs.iter_mut().zip(pixels) {
                 *input = T::of(pixel.into()) * T::of(gain) + T::of(offset);
             }
@@ -96,7 +100,8 @@ impl<T: Real> State<T> {
         let rows = self.values[last + 1].chunks(classes).zip(self.deltas[last].chunks_mut(classes));
         let losses = rows.zip(batch).map(|((outputs, gradient), &sample)| {
             let label = self.images.labels()[sample as usize] as usize;
-            layers::loss(sgd.loss, outputs, label, T::of(batch.len() as f64), gradient).wide()
+            let targets = self.images.targets().map(|targets| &targets[sample as usize * classes..]);
+            layers::loss(sgd.loss, outputs, (label, targets), T::of(batch.len() as f64), gradient).wide()
         });
         losses.sum()
     }

@@ -9,22 +9,35 @@ use crate::nn::Loss;
 /// A class this far below the peak gets no share, or its gradient would become denormal further back.
 const NEGLIGIBLE: f32 = -40.0;
 
+/// What the rows' outputs should be.
+pub enum Wanted<'a> {
+    Labels(Loss, &'a [u32]),
+    /// The whole set's targets, and each row's sample.
+    Targets(&'a [f32], &'a [u32]),
+}
+
 /// Writes the gradient at `outputs` of the mean loss of `batch` samples, with zeros beyond the last class.
 /// Returns the summed loss of the rows in `counted`.
 pub fn gradient(
     level: Level,
-    loss: Loss,
     outputs: View,
-    labels: &[u32],
+    wanted: Wanted,
     batch: usize,
     counted: Range<usize>,
     mut deltas: ViewMut,
 ) -> f64 {
     let weight = 1.0 / batch as f32;
-    with_simd!(level, |s| match loss {
-        Loss::CrossEntropy => cross_entropy(s, outputs, labels, weight, counted, &mut deltas),
-        Loss::Mse => half_squares(outputs, labels, weight, counted, &mut deltas),
-        Loss::Perceptron => perceptron(outputs, labels, weight, counted, &mut deltas),
+    with_simd!(level, |s| match wanted {
+        Wanted::Labels(Loss::CrossEntropy, labels) => cross_entropy(s, outputs, labels, weight, counted, &mut deltas),
+        Wanted::Labels(Loss::Perceptron, labels) => perceptron(outputs, labels, weight, counted, &mut deltas),
+        Wanted::Labels(Loss::Mse, labels) => {
+            let target = |row: usize, class| f32::from(class == labels[row] as usize);
+            half_squares(outputs, target, weight, counted, &mut deltas)
+        }
+        Wanted::Targets(targets, samples) => {
+            let target = |row: usize, column| targets[samples[row] as usize * outputs.columns() + column];
+            half_squares(outputs, target, weight, counted, &mut deltas)
+        }
     })
 }
 
@@ -87,13 +100,19 @@ fn cross_entropy<S: Simd>(
 }
 
 #[inline(always)]
-fn half_squares(outputs: View, labels: &[u32], weight: f32, counted: Range<usize>, deltas: &mut ViewMut) -> f64 {
+fn half_squares(
+    outputs: View,
+    target: impl Fn(usize, usize) -> f32,
+    weight: f32,
+    counted: Range<usize>,
+    deltas: &mut ViewMut,
+) -> f64 {
     let mut loss = 0.0;
     for strip in 0..outputs.strips() {
         for (row, line) in deltas.strip(strip).chunks_exact_mut(LINE).enumerate() {
             let mut squares = 0.0;
             for (lane, (delta, &y)) in line.iter_mut().zip(classes(outputs, strip, row)).enumerate() {
-                let error = y - f32::from(strip * LINE + lane == labels[row] as usize);
+                let error = y - target(row, strip * LINE + lane);
                 squares += error * error;
                 *delta = error * weight;
             }

@@ -1,4 +1,4 @@
-//! Turns images, which stay bytes in memory, into the inputs of one batch.
+//! Turns images, which stay bytes in memory, or rows of floats into the inputs of one batch.
 
 use std::sync::Arc;
 
@@ -22,26 +22,36 @@ impl Pixels {
             let (gain, offset) = network.normalisation().affine(input / shape.plane());
             (gains[input], offsets[input]) = (gain as f32, offset as f32);
         }
-        Self { images: images.clone(), level, gains, offsets }
+        Self { images: network.normalisation().prepared(images), level, gains, offsets }
     }
 
     pub fn image(&self, sample: u32) -> &[u8] {
         self.images.image(sample as usize)
     }
 
-    /// The gain and offset of an input.
+    /// A sample's inputs, if they are floats.
+    #[inline(always)]
+    pub fn floats(&self, sample: u32) -> Option<&[f32]> {
+        let size = self.images.shape().size();
+        self.images.floats().map(|values| &values[sample as usize * size..][..size])
+    }
+
+    /// The gain and offset of a pixel.
     #[inline(always)]
     pub fn affine(&self, input: usize) -> (f32, f32) {
         (self.gains[input], self.offsets[input])
     }
 
-    /// Whether a pixel of zero is an input of zero.
+    /// Whether there are pixels, and one of zero is an input of zero.
     pub fn keeps_zeros(&self) -> bool {
-        self.offsets.iter().all(|&offset| offset == 0.0)
+        self.images.floats().is_none() && self.offsets.iter().all(|&offset| offset == 0.0)
     }
 
     /// Writes a row for each sample, and selects the inputs that are not zero in all of them.
     pub fn load(&self, samples: &[u32], selection: Option<&mut Selection>, mut inputs: ViewMut) {
+        if self.images.floats().is_some() {
+            return with_simd!(self.level, |_simd| self.copy(samples, &mut inputs));
+        }
         if let Some(selection) = selection {
             selection.select_nonzero(self.level, samples.iter().map(|&sample| self.image(sample)));
         }
@@ -54,6 +64,19 @@ impl Pixels {
                 self.convert(&[sample], 4 * fours.len() + index, &mut inputs);
             }
         });
+    }
+
+    #[inline(always)]
+    fn copy(&self, samples: &[u32], inputs: &mut ViewMut) {
+        for (row, &sample) in samples.iter().enumerate() {
+            let (lines, rest) = self.floats(sample).unwrap_or_default().as_chunks::<LINE>();
+            for (strip, line) in lines.iter().enumerate() {
+                inputs.strip(strip).as_chunks_mut().0[row] = *line;
+            }
+            if !rest.is_empty() {
+                inputs.strip(lines.len())[row * LINE..][..rest.len()].copy_from_slice(rest);
+            }
+        }
     }
 
     /// Converts several rows together, so that each strip is written in runs.

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::conv_stack::{ConvStack, Planes, Source};
 use super::descent::{self, Descent};
 use super::elementwise::{activate_view, apply_slope_view, place_columns, sum_parts, sum_runs};
-use super::loss;
+use super::loss::{self, Wanted};
 use super::pixels::Pixels;
 use super::plan::{Job, Work};
 use crate::cpu::products::{Skip, TransposeScratch, multiply, multiply_transposed};
@@ -62,9 +62,9 @@ impl Context<'_> {
 
     /// Shuffled samples come from main memory, which takes as long as a small step.
     fn prefetch(&self, step: usize, rows: &Range<usize>) {
-        let images = &self.pixels.images;
-        for &sample in self.samples(step, rows).iter().take(PREFETCHED_BYTES / images.shape().size()) {
-            prefetch(self.pixels.image(sample));
+        let (images, size) = (&self.pixels.images, self.pixels.images.sample_bytes());
+        for &sample in self.samples(step, rows).iter().take(PREFETCHED_BYTES / size) {
+            prefetch(&images.bytes()[sample as usize * size..][..size]);
             prefetch(&images.labels()[sample as usize..][..1]);
         }
     }
@@ -130,8 +130,11 @@ impl Worker {
                 let batch = context.samples(step, &(0..sgd.batch)).len();
                 self.labels.clear();
                 self.labels.extend(samples.iter().map(|&sample| pixels.images.labels()[sample as usize]));
-                let loss =
-                    loss::gradient(level, sgd.loss, outputs, &self.labels, batch, counted.clone(), deltas.reborrow());
+                let wanted = match pixels.images.targets() {
+                    Some(targets) => Wanted::Targets(targets, samples),
+                    None => Wanted::Labels(sgd.loss, &self.labels),
+                };
+                let loss = loss::gradient(level, outputs, wanted, batch, counted.clone(), deltas.reborrow());
                 context.loss_sums[job.loss_slot].add(loss);
                 apply_slope_view(level, activation, outputs, deltas);
             }

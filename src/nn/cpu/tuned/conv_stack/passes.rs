@@ -213,6 +213,15 @@ impl ConvStack {
     fn interleave<const G: usize>(&self, pixels: &Pixels, samples: &[u32], inputs: &mut [f32]) {
         let layout = &self.layouts[0];
         let area = layout.cells.len();
+        if pixels.images.floats().is_some() {
+            for slot in 0..G {
+                let values = pixels.floats(samples[slot.min(samples.len() - 1)]).unwrap_or_default();
+                for (values, inputs) in values.chunks(area).zip(inputs.chunks_mut(layout.plane)) {
+                    values.iter().zip(&layout.cells).for_each(|(&value, cell)| inputs[cell * G + slot] = value);
+                }
+            }
+            return;
+        }
         for channel in 0..layout.channels {
             let (gain, offset) = pixels.affine(channel * area);
             let mut images: [&[u8]; G] = [&[]; G];
