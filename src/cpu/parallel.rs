@@ -1,6 +1,9 @@
 //! The parallel loop that every textbook CPU engine uses: rayon's counterpart of `omp parallel for`.
 
+use std::hint::spin_loop;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
@@ -9,6 +12,8 @@ use crate::error::{Error, Result};
 
 /// A task of fewer operations than this costs more to hand over than to do.
 const MIN_TASK_COST: usize = 8192;
+/// A thread that has not woken by then has no core to run on.
+const LONGEST_WAKING: Duration = Duration::from_millis(2);
 
 /// With one thread there is no pool, and each loop is a plain serial one.
 pub struct ThreadPool(Option<rayon::ThreadPool>);
@@ -29,6 +34,22 @@ impl ThreadPool {
             Some(pool) => pool.install(job),
             None => job(),
         }
+    }
+
+    /// Like [`Self::install`], once every thread is running. Waking them can take longer than a small job.
+    pub fn awake<R: Send>(&self, job: impl FnOnce() -> R + Send) -> R {
+        self.install(|| {
+            let (woken, clock) = (AtomicUsize::new(0), Instant::now());
+            if let Some(pool) = &self.0 {
+                pool.broadcast(|thread| {
+                    woken.fetch_add(1, Ordering::Relaxed);
+                    while woken.load(Ordering::Relaxed) < thread.num_threads() && clock.elapsed() < LONGEST_WAKING {
+                        spin_loop();
+                    }
+                });
+            }
+            job()
+        })
     }
 
     /// Calls `body` with the index and content of each row of `width` values. The last row may be shorter.

@@ -90,7 +90,7 @@ impl Loaded {
         let c_name = CString::new(name).expect("kernel names hold no NUL");
         // SAFETY: the module is loaded, and each kernel keeps it so.
         let handle = unsafe { result::module::get_function(self.module, c_name) }?;
-        let parameters = signature::from_driver(handle).or_else(|| signature::from_cubin(&self.cubin, name));
+        let parameters = signature::from_cubin(&self.cubin, name);
         let function = Rc::new(Function { name: name.into(), handle, parameters });
         self.functions.borrow_mut().insert(name.into(), function.clone());
         Ok(function)

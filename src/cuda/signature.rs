@@ -1,28 +1,15 @@
 //! The sizes of a kernel's parameters, against which each launch is checked.
+//!
+//! They are read from the cubin. The driver tells their number only by failing, which memcheck reports as an error.
 
 use bytemuck::{Pod, pod_read_unaligned};
-use cudarc::driver::sys;
 
 use crate::error::{Error, Result};
-
-type GetParamInfo = unsafe extern "C" fn(sys::CUfunction, usize, *mut usize, *mut usize) -> sys::CUresult;
 
 // Records in a cubin's `.nv.info.KERNEL` section, as `cuobjdump --dump-elf` names them.
 const EIFMT_SVAL: u8 = 0x04;
 const EIATTR_KPARAM_INFO: u8 = 0x17;
 const EIATTR_KPARAM_INFO_V2: u8 = 0x45;
-
-/// `None` on drivers before CUDA 12.4, which lack the call.
-pub fn from_driver(function: sys::CUfunction) -> Option<Vec<usize>> {
-    // SAFETY: the driver is loaded for good, and this is the symbol's signature.
-    let get = *unsafe { sys::culib().get::<GetParamInfo>(b"cuFuncGetParamInfo".as_slice()) }.ok()?;
-    let size_of = |index| {
-        let (mut offset, mut size) = (0, 0);
-        // SAFETY: the function is loaded, and the call writes two integers. It fails past the last parameter.
-        unsafe { get(function, index, &mut offset, &mut size) }.result().ok().map(|()| size)
-    };
-    Some((0..).map_while(size_of).collect())
-}
 
 /// `None` if the image is not an ELF file that describes this kernel.
 pub fn from_cubin(cubin: &[u8], kernel: &str) -> Option<Vec<usize>> {

@@ -163,7 +163,7 @@ fn the_real_wheel_compiles_once_it_has_its_builtins() {
     setup.assert_refused("NVRTC 13.0 lacks its file libnvrtc-builtins.so.13.0; run `pip install");
     link("libnvrtc-builtins.so.13.0");
     setup.assert_reaches_the_check();
-    // The mock lacks `cuFuncGetParamInfo`, so these launches are checked against the real cubins.
+    // These launches are checked against the real cubins.
     for probe in ["strides, online", "one weight", "one melody"] {
         let printed = setup.repro(&["verify", "--device=cuda", "--device=cuda-textbook", "--probe", probe], 1);
         assert!(printed.contains("failed, 0 skipped") && !printed.contains("signature"), "{printed}");

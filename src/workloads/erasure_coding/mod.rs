@@ -83,6 +83,7 @@ impl Benchmark for ErasureCoding {
             "data.size = 700_000\nparameters = { operation = 'decode', lost = [12, 0, 7], block_bytes = 30_001 }",
         ),
         ("CRS", "data.size = 3_000_000\nparameters = { code = 'crs', block_bytes = 135_168 }"),
+        ("CRS, 40+9", "data.size = 300_000\nparameters = { code = 'crs', data_blocks = 40, parity_blocks = 9 }"),
         (
             "CRS, decoding 5+7",
             "data.size = 50_000\nparameters = { code = 'crs', operation = 'decode', data_blocks = 5, parity_blocks = 7 }",
@@ -209,17 +210,17 @@ impl Problem for ErasureCoding {
         }
     }
 
-    fn kernels(&self, engine: Engine, _: Card) -> Kernels {
+    fn kernels(&self, engine: Engine, card: Card) -> Kernels {
         match self.parameters.code {
-            Code::Rs => Kernels::new(gf256::cuda::path(engine), [gf256::cuda::program(engine, self.shape())]),
-            Code::Crs => cuda::kernels(engine, self.shape()),
+            Code::Rs => Kernels::new(gf256::cuda::path(engine), [gf256::cuda::program(engine, card, self.shape())]),
+            Code::Crs => cuda::kernels(engine, self.shape(), &self.matrix),
         }
     }
 
     fn cuda(&self, engine: Engine, modules: &[Module], arrays: &DeviceArrays) -> Result<CudaEngine> {
         let operands = [&arrays.inputs[0], &arrays.inputs[1], &arrays.outputs[0]];
         Ok(CudaEngine::launching([match self.parameters.code {
-            Code::Rs => gf256::cuda::product(engine, &modules[0], self.shape(), operands)?,
+            Code::Rs => gf256::cuda::product(engine, arrays.gpu.card(), &modules[0], self.shape(), operands)?,
             Code::Crs => cuda::crs(engine, &modules[0], self.shape(), &self.matrix, arrays)?,
         }]))
     }

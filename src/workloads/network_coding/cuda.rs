@@ -24,7 +24,7 @@ impl Elimination {
 }
 
 pub fn kernels(engine: Engine, card: Card, shape: Product, operation: Operation) -> Kernels {
-    let (path, product) = (gf256::cuda::path(engine), gf256::cuda::program(engine, shape));
+    let (path, product) = (gf256::cuda::path(engine), gf256::cuda::program(engine, card, shape));
     match (operation, engine) {
         (Operation::Encode, _) => Kernels::new(path, [product]),
         (Operation::Decode, Engine::Textbook) => {
@@ -42,7 +42,8 @@ pub fn kernels(engine: Engine, card: Card, shape: Product, operation: Operation)
 pub fn engine(engine: Engine, modules: &[Module], arrays: &DeviceArrays, shape: Product) -> Result<CudaEngine> {
     let inversion = modules.get(1).map(|module| invert(engine, module, arrays, shape)).transpose()?;
     let matrices = arrays.outputs.get(1).unwrap_or(&arrays.inputs[0]);
-    let product = gf256::cuda::product(engine, &modules[0], shape, [matrices, &arrays.inputs[1], &arrays.outputs[0]])?;
+    let operands = [matrices, &arrays.inputs[1], &arrays.outputs[0]];
+    let product = gf256::cuda::product(engine, arrays.gpu.card(), &modules[0], shape, operands)?;
     Ok(CudaEngine::launching(Vec::from_iter(inversion.into_iter().chain([product]))))
 }
 

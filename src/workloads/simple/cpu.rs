@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::store::Sample;
 use crate::target::Engine;
 
-type Run<'a> = dyn FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + 'a;
+type Run<'a> = dyn FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + Send + 'a;
 
 pub struct CpuEngine<'a> {
     path: String,
@@ -22,7 +22,7 @@ impl<'a> CpuEngine<'a> {
     /// `path` says which code runs, for the record. `run` turns the inputs into the outputs.
     pub fn new(
         path: impl Into<String>,
-        run: impl FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + 'a,
+        run: impl FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + Send + 'a,
     ) -> Self {
         Self { path: path.into(), run: Box::new(run) }
     }
@@ -61,9 +61,11 @@ impl Executor for CpuExecutor<'_> {
         if start.is_cold {
             flush_caches();
         }
-        let clock = Instant::now();
-        (self.engine.run)(&self.pool, inputs, &mut self.outputs)?;
-        let seconds = clock.elapsed().as_secs_f64();
+        // A card has its kernels queued before its clock starts, so the threads are awake before theirs does.
+        let seconds = self.pool.awake(|| {
+            let clock = Instant::now();
+            (self.engine.run)(&self.pool, inputs, &mut self.outputs).map(|()| clock.elapsed().as_secs_f64())
+        })?;
         Ok(Sample { seconds, compute_seconds: seconds })
     }
 
