@@ -1,11 +1,15 @@
 //! Parameters as safetensors, named and shaped as PyTorch's `nn.Sequential` has them.
 
+mod names;
+
 use std::collections::HashMap;
 
+use half::{bf16, f16};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
 
+use super::network::Tensor;
 use super::{Network, Normalisation};
 use crate::error::{Error, Result};
 
@@ -43,40 +47,44 @@ pub fn encode(network: &Network, parameters: &[f32]) -> Result<Vec<u8>> {
 
 /// The error is the fault and its remedy, to follow the file's name.
 pub fn decode(file: &[u8], network: &Network) -> Result<Weights, String> {
-    let unreadable = |error| format!("is not a whole safetensors file ({error}); save it with safetensors' save_file");
-    let found = SafeTensors::deserialize(file).map_err(unreadable)?;
-    let expected = network.tensors();
-    let misfit = |fault: String| {
-        let wanted: Vec<String> =
-            expected.iter().map(|tensor| format!("{} {:?}", tensor.name, tensor.dimensions)).collect();
-        let mut held: Vec<String> = found.iter().map(|(name, view)| format!("{name} {:?}", view.shape())).collect();
-        held.sort();
-        format!("{fault}\n  the network expects: {}\n  the file holds:      {}", wanted.join(", "), held.join(", "))
-    };
-
-    let mut parameters = Vec::with_capacity(network.parameter_count());
-    for tensor in &expected {
-        let name = &tensor.name;
-        let view = found.tensor(name).map_err(|_| misfit(format!("has no tensor `{name}`")))?;
-        if view.shape() != tensor.dimensions {
-            return Err(misfit(format!("`{name}` is {:?}, and should be {:?}", view.shape(), tensor.dimensions)));
-        }
-        if view.dtype() != Dtype::F32 {
-            return Err(format!("`{name}` is {:?}; save the weights as float32", view.dtype()));
-        }
-        parameters.extend(view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
-        if parameters[tensor.range.clone()].iter().any(|value| !value.is_finite()) {
-            return Err(format!("`{name}` holds NaN or infinity; use weights from a run that did not diverge"));
-        }
+    let parameters = Vec::from_iter(parameters(file, &network.tensors())?.into_iter().map(|value| value as f32));
+    if parameters.iter().any(|value| value.is_infinite()) {
+        return Err("holds numbers too large for float32; use weights from a run that did not diverge".into());
     }
-    if found.len() > expected.len() {
-        return Err(misfit("holds tensors that the network has no place for".into()));
-    }
-
     let (_, header) = SafeTensors::read_metadata(file).map_err(unreadable)?;
     let scaling = header.metadata().as_ref().and_then(|metadata| metadata.get(SCALING_KEY));
     let normalisation = scaling.map(|text| normalisation(text, network.input().channels)).transpose()?;
     Ok(Weights { parameters, normalisation })
+}
+
+/// The values of the `expected` tensors, which are each layer's weights and then its biases.
+pub fn parameters(file: &[u8], expected: &[Tensor]) -> Result<Vec<f64>, String> {
+    let found = SafeTensors::deserialize(file).map_err(unreadable)?;
+    let held = found.iter().map(|(name, view)| (name, view.shape().to_vec())).collect();
+    let mut parameters = Vec::new();
+    for name in names::matched(expected, &held)? {
+        let view = found.tensor(name).map_err(unreadable)?;
+        let start = parameters.len();
+        match (view.dtype(), view.data()) {
+            (Dtype::F64, bytes) => parameters.extend(widened(bytes, f64::from_le_bytes)),
+            (Dtype::F32, bytes) => parameters.extend(widened(bytes, f32::from_le_bytes)),
+            (Dtype::F16, bytes) => parameters.extend(widened(bytes, f16::from_le_bytes)),
+            (Dtype::BF16, bytes) => parameters.extend(widened(bytes, bf16::from_le_bytes)),
+            (other, _) => return Err(format!("`{name}` is {other:?}; save the weights as F32, F16, BF16 or F64")),
+        }
+        if parameters[start..].iter().any(|value| !value.is_finite()) {
+            return Err(format!("`{name}` holds NaN or infinity; use weights from a run that did not diverge"));
+        }
+    }
+    Ok(parameters)
+}
+
+fn widened<T: Into<f64>, const N: usize>(bytes: &[u8], read: fn([u8; N]) -> T) -> impl Iterator<Item = f64> {
+    bytes.as_chunks().0.iter().map(move |&value| read(value).into())
+}
+
+fn unreadable(error: SafeTensorError) -> String {
+    format!("is not a whole safetensors file ({error}); save it with safetensors' save_file")
 }
 
 fn normalisation(text: &str, channels: usize) -> Result<Normalisation, String> {
@@ -128,6 +136,22 @@ mod tests {
         assert!(fault(&[3, 2], &[3]).contains("no place for"));
         let diverged = encode(&network(&[1]), &[f32::NAN; 5]).unwrap();
         assert!(decode(&diverged, &network(&[1])).unwrap_err().contains("NaN"));
+    }
+
+    #[test]
+    fn every_float_type_is_read() {
+        let values = [0.5, -1.25, 3.0, 0.0, 96.0];
+        for (dtype, bytes) in [
+            (Dtype::F64, values.map(f64::to_le_bytes).concat()),
+            (Dtype::F16, values.map(|value| f16::from_f64(value).to_le_bytes()).concat()),
+            (Dtype::BF16, values.map(|value| bf16::from_f64(value).to_le_bytes()).concat()),
+        ] {
+            let (weight, bias) = bytes.split_at(bytes.len() / 5 * 4);
+            let views = [("fc.weight", vec![1, 4], weight), ("fc.bias", vec![1], bias)]
+                .map(|(name, shape, bytes)| (name, TensorView::new(dtype, shape, bytes).unwrap()));
+            let file = safetensors::serialize(views, None).unwrap();
+            assert_eq!(decode(&file, &network(&[1])).unwrap().parameters, values.map(|value| value as f32));
+        }
     }
 
     proptest! {
