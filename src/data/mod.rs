@@ -8,7 +8,7 @@ mod idx;
 mod idx_folder;
 mod images;
 pub mod limits;
-mod listing;
+pub mod listing;
 pub mod mnist;
 mod options;
 pub mod photos;
@@ -18,6 +18,7 @@ mod sample_table;
 mod search;
 mod signature;
 pub mod source;
+mod split_names;
 pub mod synthetic;
 pub mod table;
 #[cfg(test)]

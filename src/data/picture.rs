@@ -1,4 +1,4 @@
-//! One PNG or JPEG file.
+//! One picture file.
 
 use std::fs;
 use std::io::Cursor;
@@ -12,6 +12,8 @@ use super::{Shape, limits};
 use crate::error::{Error, Result};
 
 const MOST_FILE_BYTES: u64 = 256 << 20;
+const FORMATS: [ImageFormat; 5] =
+    [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Pnm, ImageFormat::Bmp, ImageFormat::Tiff];
 const JPEG_SCAN: [u8; 2] = [0xff, 0xda];
 const JPEG_END: [u8; 2] = [0xff, 0xd9];
 
@@ -86,10 +88,9 @@ fn content(path: &Path) -> Result<Vec<u8>> {
 
 /// The format is told by the content, whatever the file is called.
 fn decoder(content: &[u8]) -> Result<impl ImageDecoder, String> {
-    let format =
-        image::guess_format(content).ok().filter(|format| matches!(format, ImageFormat::Png | ImageFormat::Jpeg));
-    let format =
-        format.ok_or_else(|| wrong_file_type(content).unwrap_or("is neither PNG nor JPEG; convert or remove it"))?;
+    let format = image::guess_format(content).ok().filter(|format| FORMATS.contains(format)).ok_or_else(|| {
+        wrong_file_type(content).unwrap_or("is not PNG, JPEG, PGM, PPM, BMP or TIFF; convert or remove it")
+    })?;
     if format == ImageFormat::Jpeg && is_cut_jpeg(content) {
         return Err(damaged("it has no end mark"));
     }

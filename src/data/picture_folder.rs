@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::listing::Listing;
+use super::listing::{self, Listing};
 use super::picture::Picture;
+use super::split_names::{self, Part};
 use super::{Images, Options, Shape, Split, Values, classes, limits};
 use crate::error::{Error, Result};
 use crate::text::name_of;
 
 /// Those that cannot be read are listed too, so that they are refused and not passed over.
-const EXTENSIONS: [&str; 13] =
-    ["png", "jpg", "jpeg", "jfif", "bmp", "gif", "webp", "tif", "tiff", "ppm", "pgm", "heic", "avif"];
-const TRAIN_FOLDERS: [&str; 2] = ["train", "training"];
-/// The earlier is preferred.
-const TEST_FOLDERS: [&str; 5] = ["test", "testing", "val", "valid", "validation"];
+const EXTENSIONS: [&str; 15] =
+    ["png", "jpg", "jpeg", "jfif", "bmp", "gif", "webp", "tif", "tiff", "ppm", "pgm", "pbm", "pnm", "heic", "avif"];
+/// Among more folders than this, `bullet_train` and `test_tube` are classes.
+const MOST_PARTS: usize = 4;
 /// Links may lead in a circle.
 const DEEPEST: usize = 8;
 
@@ -30,14 +30,28 @@ pub struct PictureFolder {
     /// The picture whose size all must have, unless they are resized.
     model: Option<PathBuf>,
     may_round: bool,
+    pub warnings: Vec<String>,
 }
 
 impl PictureFolder {
     /// Whether this is the top of such a set: not a folder of one class, and not one above the top.
-    pub fn is_here(listing: &Listing) -> bool {
-        match split_folders(listing) {
-            [None, None] => listing.folders.iter().filter(|folder| is_class(folder)).nth(1).is_some(),
-            splits => splits.into_iter().flatten().any(has_classes),
+    pub fn is_here(listing: &Listing, classes: Option<&[String]>) -> bool {
+        let filled = Vec::from_iter(listing.folders.iter().filter(|folder| has_pictures(folder, DEEPEST)));
+        let is_class = |folder: &&PathBuf| has_pictures(folder, 0);
+        let is_listed = |folder: &&PathBuf| classes.is_some_and(|names| names.contains(&name_of(folder)));
+        // A class's pictures may lie deeper, unless it could as well be a set of its own.
+        let could_be_set = |folder: &&PathBuf| {
+            let inner = Listing::of(folder).unwrap_or_default();
+            !parts(&inner).is_empty() || inner.folders.iter().filter(|inner| has_pictures(inner, DEEPEST)).count() > 1
+        };
+        match &parts(listing)[..] {
+            [] if filled.len() < 2 => false,
+            [] => {
+                filled.iter().copied().filter(is_class).count() > 1
+                    || filled.iter().all(is_listed)
+                    || !filled.iter().any(could_be_set)
+            }
+            parts => parts.iter().any(|(_, folder)| filled.contains(folder)),
         }
     }
 
@@ -46,11 +60,12 @@ impl PictureFolder {
             return Err(Error::in_file(folder, "holds pictures, whose `values` cannot be \"exact\"; remove that key"));
         }
         let listing = Listing::of(folder)?;
-        let (first, second) = match split_folders(&listing) {
-            [Some(train), Some(test)] => (train, Some(test)),
-            [Some(only), None] | [None, Some(only)] => (only, None),
-            [None, None] => (folder, None),
-        };
+        let parts = parts(&listing);
+        let first = parts.first().map_or(folder, |(_, first)| first);
+        if !has_classes(first) {
+            let remedy = "move them into a folder for each class";
+            return Err(Error::in_file(first, format!("has no classes, only pictures; {remedy}")));
+        }
         let names = match &options.classes {
             Some(names) => names.clone(),
             None => {
@@ -59,12 +74,22 @@ impl PictureFolder {
                 names
             }
         };
-        let all = labelled(first, &names)?;
-        let splits = match second.filter(|_| options.test_fraction.is_none()) {
-            Some(test) => [all, labelled(test, &names)?],
+        let is_trained = parts.first().is_some_and(|&(part, _)| part == Part::Train);
+        let second = parts.iter().find(|(part, test)| {
+            is_trained && *part != Part::Train && options.test_fraction.is_none() && is_labelled(test, &names)
+        });
+        let (second, mut others) = (second.map(|&(_, test)| test.as_path()), Vec::new());
+        let unused =
+            listing.folders.iter().filter(|part| !parts.is_empty() && *part != first && Some(&***part) != second);
+        let mut warnings = Vec::from_iter(unused.filter_map(|part| unused_part(part, &names, second.is_some())));
+        let all = labelled(first, &names, &mut others)?;
+        let splits = match second {
+            Some(test) => [all, labelled(test, &names, &mut others)?],
             None => classes::hold_out(&labels(&all), options.held_out())
                 .map(|places| places.into_iter().map(|at| all[at].clone()).collect()),
         };
+
+        warnings.extend(listing::unread(&others, "as only pictures are"));
 
         let may_round = options.values == Some(Values::Rounded);
         let mut files = splits.iter().flatten().map(|(file, _)| file);
@@ -77,7 +102,7 @@ impl PictureFolder {
             }
             _ => return Err(Error::in_file(folder, "holds pictures, so the first number of `shape` must be 1 or 3")),
         };
-        Ok(Self { folder: folder.into(), splits, names, shape, model, may_round })
+        Ok(Self { folder: folder.into(), splits, names, shape, model, may_round, warnings })
     }
 
     pub fn load(&self, split: Split, limit: Option<usize>) -> Result<Images> {
@@ -116,33 +141,55 @@ impl PictureFolder {
     }
 }
 
-/// The folders for training and for testing. One alone, with no classes in it, is a class: `train` beside `bus`.
-fn split_folders(listing: &Listing) -> [Option<&Path>; 2] {
-    let named = |name: &&str| listing.folders.iter().find(|folder| name_of(folder).eq_ignore_ascii_case(name));
-    match Vec::from_iter(TRAIN_FOLDERS.iter().chain(&TEST_FOLDERS).filter_map(named))[..] {
-        [only] if !has_classes(only) => [None, None],
-        _ => [&TRAIN_FOLDERS[..], &TEST_FOLDERS].map(|names| names.iter().find_map(named).map(PathBuf::as_path)),
+/// The folders for training and testing, in that order. One alone, with no classes in it, is a class: `train` beside `bus`.
+fn parts(listing: &Listing) -> Vec<(Part, &PathBuf)> {
+    let named = |part: fn(&str) -> Option<Part>| {
+        let mut found =
+            Vec::from_iter(listing.folders.iter().filter_map(|folder| part(&name_of(folder)).zip(Some(folder))));
+        found.sort();
+        found
+    };
+    let (plain, loose) = (named(split_names::part_named), named(split_names::part_mentioned));
+    match (&plain[..], &loose[..]) {
+        (_, [(Part::Train, _), .., (Part::Test | Part::Validation, _)]) if listing.folders.len() <= MOST_PARTS => loose,
+        ([(_, only)], _) if !has_classes(only) => Vec::new(),
+        _ => plain,
     }
 }
 
 fn has_classes(folder: &Path) -> bool {
-    Listing::of(folder).is_ok_and(|split| split.folders.iter().any(|folder| is_class(folder)))
+    Listing::of(folder).is_ok_and(|split| split.folders.iter().any(|folder| has_pictures(folder, DEEPEST)))
 }
 
-fn is_class(folder: &Path) -> bool {
-    Listing::of(folder).is_ok_and(|class| class.files.iter().any(|file| is_picture(file)))
+/// Test pictures for a contest come with no classes: loose, or in one folder such as `images`.
+fn is_labelled(part: &Path, names: &[String]) -> bool {
+    let folders = Listing::of(part).unwrap_or_default().folders;
+    folders.len() > 1 || folders.iter().any(|folder| names.contains(&name_of(folder)))
+}
+
+fn unused_part(part: &Path, names: &[String], has_test_part: bool) -> Option<String> {
+    let count = pictures_under(part, DEEPEST, &mut Vec::new()).ok().filter(|files| !files.is_empty())?.len();
+    let reason = if is_labelled(part, names) { "" } else { ", as they are in no class's folder" };
+    let instead = if has_test_part { "" } else { "; the test pictures are a share of the others" };
+    Some(format!("the {count} pictures in {} are not read{reason}{instead}", part.display()))
+}
+
+fn has_pictures(folder: &Path, depth: usize) -> bool {
+    let Listing { files, folders } = Listing::of(folder).unwrap_or_default();
+    files.iter().any(|file| is_picture(file))
+        || (depth > 0 && folders.iter().any(|inner| has_pictures(inner, depth - 1)))
 }
 
 fn is_picture(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+    listing::has_extension(file, &EXTENSIONS)
 }
 
 fn labels(pictures: &Labelled) -> Vec<u32> {
     pictures.iter().map(|&(_, label)| label).collect()
 }
 
-/// The pictures in the class folders of `folder`.
-fn labelled(folder: &Path, names: &[String]) -> Result<Labelled> {
+/// The pictures in the class folders of `folder`. Their other files are added to `others`.
+fn labelled(folder: &Path, names: &[String], others: &mut Vec<PathBuf>) -> Result<Labelled> {
     let (listing, mut pictures) = (Listing::of(folder)?, Vec::new());
     if let Some(loose) = listing.files.iter().find(|file| is_picture(file)) {
         return Err(Error::in_file(loose, "is in no class's folder; move it into one, or out of the set"));
@@ -151,21 +198,21 @@ fn labelled(folder: &Path, names: &[String]) -> Result<Labelled> {
         let label = names.iter().position(|name| *name == name_of(class)).ok_or_else(|| {
             Error::in_file(class, "is not among the classes; rename it, or list every class in `classes`")
         })?;
-        let files = pictures_under(class, DEEPEST)?;
+        let files = pictures_under(class, DEEPEST, others)?;
         if files.is_empty() {
-            return Err(Error::in_file(class, "holds no PNG or JPEG files; fill or remove it"));
+            return Err(Error::in_file(class, "holds no pictures; fill or remove it"));
         }
         pictures.extend(files.into_iter().map(|file| (file, label as u32)));
     }
     Ok(pictures)
 }
 
-fn pictures_under(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
+fn pictures_under(folder: &Path, depth: usize, others: &mut Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     let Listing { mut files, folders } = Listing::of(folder)?;
-    files.retain(|file| is_picture(file));
+    others.extend(files.extract_if(.., |file| !is_picture(file)));
     for inner in folders {
         let too_deep = || Error::in_file(&inner, "lies too deep in its class's folder; check for a link that loops");
-        files.extend(pictures_under(&inner, depth.checked_sub(1).ok_or_else(too_deep)?)?);
+        files.extend(pictures_under(&inner, depth.checked_sub(1).ok_or_else(too_deep)?, others)?);
     }
     Ok(files)
 }

@@ -7,7 +7,7 @@ use super::cifar::Cifar;
 use super::idx_folder::IdxSet;
 use super::listing::Listing;
 use super::picture_folder::PictureFolder;
-use super::sample_table;
+use super::{Options, sample_table};
 use crate::error::{Error, Result};
 use crate::text::name_of;
 
@@ -24,17 +24,16 @@ pub enum Found {
     Table(PathBuf, Option<PathBuf>),
 }
 
-/// With `expects_table`, a file of any name is taken for one.
-pub fn find(path: &Path, expects_table: bool) -> Result<Found> {
+pub fn find(path: &Path, options: &Options) -> Result<Found> {
     let metadata = fs::metadata(path)
         .map_err(|error| Error::in_file(path, format!("cannot be read ({error}); check the path")))?;
     if metadata.is_dir() {
-        return search(path);
+        return search(path, options);
     }
     if is_archive(path) {
         return Err(Error::in_file(path, "is an archive; unpack it, and name the folder"));
     }
-    if expects_table || sample_table::is_table(path) {
+    if options.label.is_some() || sample_table::is_table(path) {
         return Ok(Found::Table(path.into(), None));
     }
     let (folder, name) = (path.parent().unwrap_or(Path::new("")), name_of(path));
@@ -48,7 +47,7 @@ pub fn find(path: &Path, expects_table: bool) -> Result<Found> {
 }
 
 /// The one set that lies least deep in `top`.
-fn search(top: &Path) -> Result<Found> {
+fn search(top: &Path, options: &Options) -> Result<Found> {
     let mut level = vec![(top.to_owned(), Listing::of(top)?)];
     let remedy = level[0].1.files.iter().find_map(|file| match name_of(file) {
         name if is_archive(file) => Some(format!("unpack {name}")),
@@ -57,14 +56,16 @@ fn search(top: &Path) -> Result<Found> {
     for _ in 0..=SEARCH_DEPTH {
         let mut finds = Vec::new();
         for (folder, listing) in &level {
-            finds.extend(finds_in(folder, listing)?);
+            finds.extend(finds_in(folder, listing, options)?);
         }
         if finds.len() > 1 {
             let places: Vec<_> =
                 finds.iter().take(MOST_LISTED).map(|find| find.place().display().to_string()).collect();
+            let could_be_classes = finds.iter().all(|find| matches!(find, Found::Pictures(_)));
+            let or_else = if could_be_classes { ". If they are classes, list them in `classes`" } else { "" };
             return Err(Error::in_file(
                 top,
-                format!("holds {} sets; name one, such as {}", finds.len(), places.join(" or ")),
+                format!("holds {} sets; name one, such as {}{or_else}", finds.len(), places.join(" or ")),
             ));
         }
         if let Some(only) = finds.pop() {
@@ -81,13 +82,13 @@ fn search(top: &Path) -> Result<Found> {
 }
 
 /// Tables come last, since other sets often have one beside them.
-fn finds_in(folder: &Path, listing: &Listing) -> Result<Vec<Found>> {
+fn finds_in(folder: &Path, listing: &Listing, options: &Options) -> Result<Vec<Found>> {
     let idx_sets = IdxSet::find_all(folder, listing);
     Ok(if !idx_sets.is_empty() {
         idx_sets.into_iter().map(Found::Idx).collect()
     } else if let Some(set) = Cifar::find(folder, listing)? {
         vec![Found::Cifar(set)]
-    } else if PictureFolder::is_here(listing) {
+    } else if PictureFolder::is_here(listing, options.classes.as_deref()) {
         vec![Found::Pictures(folder.into())]
     } else {
         sample_table::find(listing).into_iter().map(|(file, test)| Found::Table(file, test)).collect()

@@ -25,7 +25,7 @@ enum Format {
 
 impl Source {
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
-        let found = find(path, options.label.is_some())?;
+        let found = find(path, options)?;
         let is_table = matches!(found, Found::Table(..));
         let can_be_cut = is_table || matches!(found, Found::Pictures(_));
         for (key, is_misplaced) in [
@@ -101,6 +101,7 @@ impl Source {
             Format::Cifar(Cifar { batches: batches @ 1..cifar::TRAINING_BATCHES, .. }) => {
                 vec![format!("the data in {path} has only {batches} of CIFAR-10's five training batches")]
             }
+            Format::Pictures(set) => set.warnings.clone(),
             Format::Table(set) => {
                 let remedy =
                     if self.options.only_tested { "" } else { "; `test_fraction` would test on training rows instead" };

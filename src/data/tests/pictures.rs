@@ -1,6 +1,6 @@
-//! Folders of PNG and JPEG files.
+//! Folders of pictures.
 
-use image::ImageFormat::{Jpeg, Png};
+use image::ImageFormat::{Bmp, Jpeg, Png, Pnm, Tiff};
 use image::{GrayImage, ImageBuffer, Luma, Rgb, RgbImage, Rgba, RgbaImage};
 use proptest::prelude::*;
 
@@ -57,9 +57,48 @@ fn a_class_may_be_called_train_but_unlabelled_splits_are_no_classes() {
         let [train, _] = read(set(classes), &Options::default()).unwrap();
         assert_eq!([0, 1].map(|class| train.class_name(class)), classes);
     }
-    assert_refused(set(["test", "train"]), &Options::default(), "holds neither");
-    assert_refused(set(["test", "val"]), &Options::default(), "holds neither");
+    for parts in [["test", "train"], ["test", "val"], ["train", "test1"], ["pets_train", "pets_test"]] {
+        assert_refused(set(parts), &Options::default(), "has no classes");
+    }
     assert_refused(set(["bus", "car"]), &Options { values: Some(Values::Exact), ..Options::default() }, "`values`");
+}
+
+#[test]
+fn every_lossless_format_gives_the_same_pixels() {
+    let pixels = |name: &str, file: Vec<u8>| {
+        let folder = folder_of(&["train", "test"].map(|part| (format!("{part}/a/1.{name}"), &file)));
+        read(&folder, &Options::default()).unwrap()[0].pixels().to_vec()
+    };
+    for (name, format) in [("bmp", Bmp), ("tif", Tiff), ("ppm", Pnm)] {
+        assert_eq!(pixels(name, encoded(noisy(), format)), pixels("png", encoded(noisy(), Png)), "{name}");
+    }
+    assert_eq!(pixels("pgm", b"P2\n# plain\n2 1\n15\n0 15\n".into()), [0, 255]);
+}
+
+#[test]
+fn parts_go_by_many_names_and_classes_have_any_depth() {
+    for [train, test] in [["training_set", "test_set"], ["seg_train", "seg_test"], ["TrainImages", "val2017"]] {
+        let files = [(train, "a/x/y"), (train, "b/x"), (test, "b/z")];
+        let folder = folder_of(&files.map(|(part, class)| (format!("{part}/{class}/1.png"), grey(1))));
+        let [train, test] = read(&folder, &Options::default()).unwrap();
+        assert_eq!((train.labels(), test.labels()), (&[0, 1][..], &[1][..]));
+    }
+    let halves = Options { test_fraction: Some(0.5), ..Options::default() };
+    let deep = |paths: [&str; 4]| folder_of(&paths.map(|path| (format!("{path}.png"), grey(1))));
+    assert_eq!(read(deep(["a/x/1", "a/x/2", "b/y/1", "b/y/2"]), &halves).unwrap()[1].labels(), [0, 1]);
+    let unclear = deep(["a/x/1", "a/y/1", "b/x/1", "b/y/1"]);
+    assert_refused(&unclear, &halves, "If they are classes, list them in `classes`");
+    let listed = Options { classes: Some(vec!["a".into(), "b".into()]), ..halves };
+    assert_eq!(read(&unclear, &listed).unwrap()[1].labels(), [0, 1]);
+}
+
+#[test]
+fn what_is_not_read_is_named_and_counted() {
+    let files = ["train/a/1.png", "train/a/2.dcm", "train/a/README", "test/1.png", "test/2.png", "val/a/1.png"];
+    let folder = folder_of(&files.map(|name| (name, grey(1))));
+    let warnings = Source::open(folder.path(), &Options::default()).unwrap().warnings();
+    assert!(warnings[0].starts_with("the 2 pictures in") && warnings[0].ends_with("in no class's folder"));
+    assert!(warnings[1].starts_with("1 file is not read") && warnings[1].ends_with("2.dcm") && warnings.len() == 2);
 }
 
 #[test]
@@ -98,10 +137,11 @@ fn a_faulty_picture_or_folder_is_named() {
         ("test/a/x.png", &png[..png.len() / 2], "x.png: is cut off"),
         ("test/a/x.jpg", &vast, "16191×16191, past the limit"),
         ("test/a/x.jpg", b"<html>", "x.jpg: is a web page"),
-        ("test/a/x.bmp", b"BM", "x.bmp: is neither PNG nor JPEG"),
+        ("test/a/x.bmp", b"BM", "x.bmp: is cut off"),
+        ("test/a/x.gif", b"GIF89a", "x.gif: is not PNG, JPEG"),
         ("test/b/x.png", &png, "b: is not among the classes"),
         ("test/x.png", &png, "x.png: is in no class's folder"),
-        ("train/b/notes.txt", b"", "b: holds no PNG or JPEG"),
+        ("train/b/notes.txt", b"", "b: holds no pictures"),
     ] {
         let folder = folder_of(&[("train/a/1.png", &png[..]), ("test/a/1.png", &png), (name, content)]);
         assert_refused(&folder, &Options::default(), finding);
