@@ -17,7 +17,7 @@ use crate::workloads::humming::search::{self, Anchor, Matching, Method, Query, S
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Recordings (.wav) or pitch vectors (.pv)
+    /// Recordings (.wav, .m4a, .mp3, .flac) or pitch vectors (.pv)
     #[arg(required = true, value_name = "QUERY")]
     queries: Vec<PathBuf>,
     /// A folder with MIDI files at any depth; may be repeated
@@ -71,6 +71,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 
     let songs = Songs::read(&arguments.songs, &matching)?;
     songs.unreadable.iter().for_each(|fault| tell(format!("Warning: a song is left out: {fault}.")));
+    songs.warnings.iter().for_each(|warning| tell(format!("Warning: {warning}.")));
     let search = Search { melodies: Arc::new(songs.melodies.iter().collect()), matching, gpu_bytes: None };
     let wanted = Wanted { hits: arguments.top.into(), distances: false };
     let rankings = search::matcher(arguments.target(), &search)?.search(&queries, wanted)?.rankings;

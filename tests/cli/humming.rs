@@ -71,7 +71,7 @@ fn hum_ranks_the_songs_and_names_what_it_cannot_use() {
         assert_has(&printed, "Songs searched: 2, unreadable: 1");
     }
     assert_has(&scratch.repro(&["hum", "silent.wav", "--songs", "songs"], 2), "silent.wav: is silent");
-    assert_has(&scratch.repro(&["hum", "test.toml", "--songs", "songs"], 2), "test.toml: is not a WAV file");
+    assert_has(&scratch.repro(&["hum", "test.toml", "--songs", "songs"], 2), "test.toml: is no whole WAV");
     assert_has(&scratch.repro(&["hum", "hum.wav", "--songs", "nowhere"], 2), "nowhere: cannot be read");
 
     scratch.repro(&["hum", "hum.wav", "--save-pitch", "hum.pv"], 0);

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::search::files::{self, QUERY_EXTENSIONS, Songs};
 use super::search::{Contours, Matching, Query, pitch, synthetic};
-use super::settings::{Data, Files, Settings};
+use super::settings::{Data, Settings};
 use crate::error::{Error, Result};
 use crate::hash;
 
@@ -23,6 +23,8 @@ pub struct Corpus {
     /// Those of the first melodies. The rest are synthetic.
     pub song_files: Vec<PathBuf>,
     pub unreadable_songs: Vec<Error>,
+    /// Of files that were passed over.
+    pub warnings: Vec<String>,
     pub hash: String,
     data: Data,
     /// By seed. Recordings from files serve every seed, and stand under `None`.
@@ -61,7 +63,8 @@ impl Corpus {
     fn load(data: &Data, matching: &Matching) -> Result<Self> {
         let songs =
             data.files.as_ref().map(|files| Songs::read(&files.songs(), matching)).transpose()?.unwrap_or_default();
-        let given = data.files.as_ref().map(|files| read_recordings(files, data.query_limit, &songs)).transpose()?;
+        let found = data.files.as_ref().map(|files| files::find(&files.queries(), &QUERY_EXTENSIONS)).transpose()?;
+        let given = found.as_ref().map(|found| read_recordings(&found.files, data.query_limit, &songs)).transpose()?;
         let made: Vec<Vec<f32>> = (songs.files.len()..data.melodies)
             .into_par_iter()
             .map(|index| matching.melody(&synthetic::melody(data.seed, index)))
@@ -78,6 +81,7 @@ impl Corpus {
             melodies: Arc::new(songs.melodies.into_iter().chain(made).collect()),
             song_files: songs.files,
             unreadable_songs: songs.unreadable,
+            warnings: songs.warnings.into_iter().chain(found.and_then(|found| found.warning)).collect(),
             data: data.clone(),
             recordings: RefCell::new(given.into_iter().map(|given| (None, given)).collect()),
         })
@@ -123,7 +127,7 @@ fn hums(data: &Data, seed: u64) -> Vec<Recording> {
     (0..data.hums.min(data.query_limit.unwrap_or(usize::MAX))).into_par_iter().map(record).collect()
 }
 
-fn read_recordings(files: &Files, limit: Option<usize>, songs: &Songs) -> Result<Vec<Recording>> {
+fn read_recordings(found: &[PathBuf], limit: Option<usize>, songs: &Songs) -> Result<Vec<Recording>> {
     let mut by_stem: HashMap<String, Vec<usize>> = HashMap::new();
     songs.files.iter().enumerate().for_each(|(index, file)| by_stem.entry(files::stem(file)).or_default().push(index));
     let record = |file: &PathBuf| {
@@ -138,7 +142,6 @@ fn read_recordings(files: &Files, limit: Option<usize>, songs: &Songs) -> Result
         };
         Ok(Recording { name, content })
     };
-    let found = files::find(&files.queries(), &QUERY_EXTENSIONS)?;
     let recordings: Vec<Result<Recording>> = found.par_iter().take(limit.unwrap_or(usize::MAX)).map(record).collect();
     recordings.into_iter().collect()
 }

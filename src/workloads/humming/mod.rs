@@ -125,7 +125,7 @@ impl Job for HummingJob {
                 format!("{frames} frames of melody; queries of up to {longest} frames, at {} shifts", matching.shifts),
                 format!("about {:.2e} cells a trial", matching.cells(queries, melodies)),
             ],
-            warnings: left_out.chain(missed).collect(),
+            warnings: left_out.chain(missed).chain(self.corpus.warnings.iter().cloned()).collect(),
             // The frames and an engine's copy, a batch's distances, and a float64 matrix.
             memory_bytes: Some((8 * frames + 4 * 32 * melodies.count() + 8 * matrix) as f64),
             ..Description::default()

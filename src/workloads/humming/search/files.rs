@@ -1,5 +1,6 @@
 //! Songs and queries on disk.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,11 +8,19 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{Matching, pitch};
+use crate::data::listing::{self, has_extension};
+use crate::data::text_file;
 use crate::error::{Error, Result};
-use crate::workloads::humming::search::formats::{midi, pv, wav};
+use crate::workloads::humming::search::formats::{audio, midi, pv};
 
-const SONG_EXTENSIONS: [&str; 2] = ["mid", "midi"];
-pub const QUERY_EXTENSIONS: [&str; 2] = ["wav", "pv"];
+const SONG_EXTENSIONS: [&str; 5] = ["mid", "midi", "kar", "rmi", "smf"];
+/// Those that cannot be read are listed too, so that they count as misses and are not passed over.
+pub const QUERY_EXTENSIONS: [&str; 19] = [
+    "wav", "pv", "m4a", "mp3", "flac", "rf64", "wave", "mp4", "aif", "aiff", "aac", "ogg", "oga", "opus", "wma", "amr",
+    "3gp", "caf", "webm",
+];
+/// How many of a list of extensions a message names.
+const USUAL_EXTENSIONS: usize = 4;
 
 #[derive(Default)]
 pub struct Songs {
@@ -20,19 +29,30 @@ pub struct Songs {
     pub melodies: Vec<Vec<f32>>,
     /// Each names a file, its fault and the remedy.
     pub unreadable: Vec<Error>,
+    /// Of files that were passed over.
+    pub warnings: Vec<String>,
+}
+
+pub struct Found {
+    pub files: Vec<PathBuf>,
+    /// Names the files beside them that are neither songs nor queries.
+    pub warning: Option<String>,
 }
 
 impl Songs {
     /// Reads the MIDI files at any depth. At least one must be usable.
     pub fn read(folders: &[PathBuf], matching: &Matching) -> Result<Self> {
-        let mut files =
-            folders.iter().map(|folder| find(folder, &SONG_EXTENSIONS)).collect::<Result<Vec<_>>>()?.concat();
+        let (mut songs, mut files) = (Self::default(), Vec::new());
+        for folder in folders {
+            let found = find(folder, &SONG_EXTENSIONS)?;
+            files.extend(found.files);
+            songs.warnings.extend(found.warning);
+        }
         // A folder inside another that is listed would give each of its songs a twin to tie with.
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         files.retain(|file| seen.insert(identity(file)));
         let melody = |file: &PathBuf| Ok(matching.melody(&decoded(file, midi::melody)?));
         let melodies: Vec<Result<_>> = files.par_iter().map(melody).collect();
-        let mut songs = Self::default();
         for (file, melody) in files.into_iter().zip(melodies) {
             match melody {
                 Ok(melody) => {
@@ -60,27 +80,26 @@ pub fn stem(file: &Path) -> String {
     file.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// A pitch for each hop: as a `.pv` file gives it, or else tracked in a WAV file.
+/// A pitch for each hop: as a `.pv` file gives it, or else tracked in a recording.
 pub fn read_pitch(file: &Path) -> Result<Vec<f32>> {
     if has_extension(file, &["pv"]) {
-        return decoded(file, pv::decode);
+        return pv::decode(&text_file::read(file)?).map_err(|fault| Error::in_file(file, fault));
     }
-    decoded(file, wav::decode).map(|sound| pitch::track(&sound.samples, sound.rate))
+    decoded(file, audio::decode).map(|sound| pitch::track(&sound.samples, sound.rate))
 }
 
 /// The files with one of the extensions, at any depth and in the order of their names. There must be some.
-pub fn find(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
-    let wanted = format!("name a folder with .{} files", extensions.join(" or ."));
+pub fn find(folder: &Path, extensions: &[&str]) -> Result<Found> {
+    let wanted = format!("name a folder with .{} files", extensions[..USUAL_EXTENSIONS].join(" or ."));
     // Hidden files are other programs' notes, such as the `._` twins in an archive from a Mac.
     let is_shown =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let mut files = Vec::new();
+    let (mut files, mut others) = (Vec::new(), Vec::new());
     for entry in WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_shown) {
         match entry {
-            Ok(entry) if !entry.file_type().is_dir() && has_extension(entry.path(), extensions) => {
-                files.push(entry.into_path())
-            }
-            Ok(_) => {}
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if has_extension(entry.path(), extensions) => files.push(entry.into_path()),
+            Ok(entry) => others.push(entry.into_path()),
             Err(error) => match (error.path(), error.io_error()) {
                 // A broken link is named when it is read.
                 (Some(path), _) if error.depth() > 0 && has_extension(path, extensions) => files.push(path.into()),
@@ -95,11 +114,10 @@ pub fn find(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
     if files.is_empty() {
         return Err(Error::in_file(folder, format!("holds nothing to read; {wanted}")));
     }
-    Ok(files)
-}
-
-fn has_extension(file: &Path, extensions: &[&str]) -> bool {
-    file.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
+    let folders: HashSet<_> = files.iter().map(|file| file.parent()).collect();
+    let is_known = |file: &Path| has_extension(file, &SONG_EXTENSIONS) || has_extension(file, &QUERY_EXTENSIONS);
+    let strangers = others.iter().filter(|file| folders.contains(&file.parent()) && !is_known(file));
+    Ok(Found { warning: listing::unread(strangers, "as only songs, recordings and .pv files are"), files })
 }
 
 fn decoded<T>(file: &Path, decode: fn(&[u8]) -> Result<T, String>) -> Result<T> {

@@ -1,5 +1,5 @@
 //! The file formats of melodies and queries.
 
+pub mod audio;
 pub mod midi;
 pub mod pv;
-pub mod wav;
