@@ -1,11 +1,13 @@
 //! Content hashes, which tell whether stored work still applies.
 
-use std::fs;
+use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::process;
+use crate::store::Device;
 
 /// The version and source hash of this program.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("REPRO_SOURCE_HASH"));
@@ -32,21 +34,41 @@ pub fn of_code_without(left_out: &[&str]) -> String {
     digest(parts.map(|(_, hash)| hash.to_le_bytes()))
 }
 
-/// Of a command's program, and of those of its arguments that name a file in `folder`, alone or after `=`.
-/// `None` if there are no words.
-pub fn of_command(words: &[String], folder: &Path) -> Option<String> {
-    let program = process::locate(words.first()?, folder).ok();
-    Some(of_files(program.into_iter().chain(named_files(&words[1..], folder))))
+/// Of a device's program and of the inputs that it names. `home` is the experiment's folder. `None` if it has no program.
+pub fn of_program(device: &Device, home: &Path) -> Option<String> {
+    let (setup, (program, arguments)) = (&device.setup, device.command.split_first()?);
+    let folder = setup.folder_from(home);
+    let mut files = Vec::from_iter(process::locate(program, &folder));
+    // nvcc writes its process id into a program, so each build would pass for a change.
+    if !setup.build.is_empty() && files.iter().any(|file| is_from_nvcc(file)) {
+        files = Some(sources(&folder)).filter(|sources| !sources.is_empty()).unwrap_or(files);
+    }
+    files.extend(named_inputs(arguments.iter().chain(&setup.stdin), &setup.outputs, &folder));
+    Some(of_files(&files))
 }
 
-pub fn named_files(words: &[String], folder: &Path) -> Vec<PathBuf> {
-    let names = words.iter().flat_map(|word| word.split_once('=').map(|(_, value)| value).into_iter().chain([&**word]));
-    names.map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
+/// The paths that `words` may name in `folder`, alone or after `=`, other than `outputs`.
+pub fn named_inputs<'a>(words: impl Iterator<Item = &'a String>, outputs: &[String], folder: &Path) -> Vec<PathBuf> {
+    let names = words.flat_map(|word| word.split_once('=').map(|(_, value)| value).into_iter().chain([&**word]));
+    names.map(|name| folder.join(name)).filter(|path| outputs.iter().all(|name| folder.join(name) != *path)).collect()
 }
 
-pub fn of_files(paths: impl IntoIterator<Item = PathBuf>) -> String {
-    digest(paths.into_iter().filter_map(|path| match fs::metadata(&path).ok()?.len() {
+/// Paths that are no files are passed over.
+pub fn of_files(paths: &[PathBuf]) -> String {
+    digest(paths.iter().filter_map(|path| match fs::metadata(path).ok().filter(Metadata::is_file)?.len() {
         size @ HASHED_BYTES.. => Some(size.to_le_bytes().to_vec()),
         _ => fs::read(path).ok(),
     }))
+}
+
+fn is_from_nvcc(program: &Path) -> bool {
+    let is_small = fs::metadata(program).is_ok_and(|found| found.is_file() && found.len() < HASHED_BYTES);
+    is_small && fs::read(program).is_ok_and(|content| content.windows(7).any(|bytes| bytes == b"tmpxft_"))
+}
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    const ENDINGS: [&str; 9] = [".cu", ".cuh", ".c", ".cc", ".cpp", ".h", ".hpp", "akefile", "CMakeLists.txt"];
+    let entries = WalkDir::new(Path::new(".").join(folder)).max_depth(4).sort_by_file_name().into_iter().flatten();
+    let is_source = |path: &PathBuf| ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending));
+    entries.map(|entry| entry.into_path()).filter(is_source).collect()
 }

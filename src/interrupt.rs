@@ -1,6 +1,6 @@
 //! What Ctrl-C and `kill` do before they end the program.
 
-/// From now on, those signals first end the programs that were started and remove the temporary folders.
+/// From now on, those signals first end the programs that were started, and tidy up their files.
 #[cfg(unix)]
 pub fn clean_up_on_signals() {
     use signal_hook::consts::{SIGINT, SIGTERM};
@@ -11,7 +11,7 @@ pub fn clean_up_on_signals() {
     std::thread::spawn(move || {
         for signal in signals.forever() {
             // Holding these stops the trial that was under way, which must not be stored as failed.
-            let _held = (process::end_all(), scratch::remove_all());
+            let _held = (process::end_all(), process::put_files_back(), scratch::remove_all());
             signal_hook::low_level::emulate_default_handler(signal).ok();
         }
     });

@@ -126,6 +126,7 @@ fn quantity(column: &str, label: &str) -> Quantity {
 fn case(units: u64) -> Case {
     Case {
         absence: None,
+        threads: Default::default(),
         name: format!("units={units}"),
         family: "default".into(),
         swept: [("network.layers.0.units".to_owned(), units.into())].into(),

@@ -16,6 +16,13 @@ Examples:
   repro run experiments/lenet.toml --data data/fashion-mnist       use other data
   repro run experiments/bp.toml --full --shard 0/4 --out shard-0   the first of four shares";
 
+pub const TIME: &str = "\
+Examples:
+  repro time './cpu 4096' './gpu 4096' --claim 6..8                  judge a claim
+  repro time './cpu {n}' './gpu {n}' --sweep n=1024,4096             at two sizes
+  repro time ./cpu ./gpu --pattern 'time: (\\S+) ms' --unit ms        by their own clocks
+  repro time ./cpu ./gpu --files result.txt --tolerance 1e-4         with the answer in a file";
+
 pub const REPORT: &str = "\
 Examples:
   repro report                                rebuild results/report.html
@@ -59,7 +66,8 @@ mod tests {
         let examples: Vec<&str> = text.lines().filter_map(|line| line.strip_prefix("  ")).collect();
         assert!(examples.len() > program.get_subcommands().count());
         for example in examples {
-            let words = example.split(' ').take_while(|word| !["", ">"].contains(word));
+            let words = shell_words::split(example.split("  ").next().unwrap()).unwrap();
+            let words = words.iter().take_while(|&word| word != ">");
             let refusal = Arguments::try_parse_from(words).err().filter(|error| error.kind() != ErrorKind::DisplayHelp);
             assert!(refusal.is_none(), "{example}: {refusal:?}");
         }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use super::show;
 use crate::error::{Error, Result};
 
-/// The path and content of each experiment, and of the scripts that they name. `build.rs` makes the list.
+/// The path and content of each experiment, script and example. `build.rs` makes the list.
 const BUNDLED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 #[derive(clap::Args)]

@@ -10,6 +10,7 @@ mod hum;
 mod init;
 mod report;
 mod run;
+mod time;
 mod verify;
 
 use std::fmt::Display;
@@ -36,6 +37,9 @@ enum Command {
     /// Run experiments, or go on with them, and write the report
     #[command(after_help = examples::RUN)]
     Run(run::Arguments),
+    /// Time command lines against each other, check their answers, and judge a claim
+    #[command(after_help = examples::TIME)]
+    Time(Box<time::Arguments>),
     /// Rebuild summaries, plots and report.html from stored trials; merge folders
     #[command(after_help = examples::REPORT)]
     Report(report::Arguments),
@@ -50,7 +54,7 @@ enum Command {
     /// Say for each case and device whether NEW is faster than OLD, slower or unclear
     #[command(after_help = examples::COMPARE)]
     Compare(compare::Arguments),
-    /// Write the bundled experiments to DIR/experiments, and their scripts to DIR/scripts
+    /// Write the bundled experiments to DIR/experiments, with DIR/scripts and DIR/examples
     Init(init::Arguments),
     /// Print the songs that best match a hummed tune
     Hum(hum::Arguments),
@@ -63,8 +67,10 @@ enum Command {
 pub fn main() -> ExitCode {
     #[cfg(unix)]
     crate::process::serve_if_asked();
+    crate::workloads::command::context::serve_if_asked();
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Time(arguments) => time::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),

@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::{DEFAULT_OUT, experiments, show, status, tell};
 use crate::error::Result;
+use crate::experiment::Plan;
 use crate::machine::{self, CpuProbe};
 use crate::runner::{self, Host, Options};
 use crate::{interrupt, process, report};
@@ -40,8 +41,6 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let plans = arguments.experiments.plans()?;
-    super::report::check_out(&arguments.out)?;
-    let typed = env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
     let options = Options {
         selection: arguments.experiments.selection(),
         save_weights: arguments.save_weights,
@@ -49,10 +48,26 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         fresh: arguments.fresh,
         resume: arguments.resume,
         allow_commands: arguments.allow_commands,
-        command: std::iter::once("repro".into()).chain(typed).collect(),
+        command: typed(),
     };
-    plans.iter().try_for_each(|plan| runner::check_folder(plan, &arguments.out, &options))?;
-    super::report::check_files(&arguments.out, plans.iter().map(|plan| (plan.name.as_str(), &plan.experiment)))?;
+    check_places(&plans, &arguments.out, &options)?;
+    run_plans(plans, &arguments.out, &options, arguments.strict)
+}
+
+/// The arguments that repeat this call.
+pub fn typed() -> Vec<String> {
+    let arguments = env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
+    std::iter::once("repro".into()).chain(arguments).collect()
+}
+
+/// Refuses plans whose results would overwrite a user's files.
+pub fn check_places(plans: &[Plan], out: &Path, options: &Options) -> Result<()> {
+    super::report::check_out(out)?;
+    plans.iter().try_for_each(|plan| runner::check_folder(plan, out, options))?;
+    super::report::check_files(out, plans.iter().map(|plan| (plan.name.as_str(), &plan.experiment)))
+}
+
+pub fn run_plans(plans: Vec<Plan>, out: &Path, options: &Options, is_strict: bool) -> Result<ExitCode> {
     process::supervise();
     interrupt::clean_up_on_signals();
 
@@ -60,18 +75,18 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let host = Host { machine: &machine, probe: &|| probe.borrow_mut().seconds(), tell: &|note| tell(note) };
     let (mut failed, mut skipped) = (0, 0);
     for plan in plans {
-        let summary = runner::run(plan, &arguments.out, &options, &host)?;
+        let summary = runner::run(plan, out, options, &host)?;
         show(report::closing_table(&summary.results));
         failed += summary.failed;
         skipped += summary.skipped;
-        super::report::rebuild(&arguments.out, Some(summary.results))?;
+        super::report::rebuild(out, Some(summary.results))?;
     }
-    super::report::announce(&arguments.out);
+    super::report::announce(out);
 
     if failed > 0 {
         tell(format!("error: {failed} of the trials failed; trials.csv gives each one's reason"));
     }
-    let missed = arguments.strict && skipped > 0;
+    let missed = is_strict && skipped > 0;
     if missed {
         tell(format!("error: {skipped} of the trials were skipped, and --strict was given"));
     }

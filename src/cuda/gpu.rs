@@ -9,6 +9,18 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 use super::{Card, libraries, start_up};
 use crate::error::{Error, Result};
 
+/// Why no program could use CUDA here, if that is so.
+pub fn absence() -> Option<Error> {
+    libraries::driver().err()
+}
+
+/// Does only what every CUDA program must. The context lasts until the process ends.
+pub fn create_context(index: usize) -> Result<()> {
+    find(index)?;
+    std::mem::forget(CudaContext::new(index)?);
+    Ok(())
+}
+
 /// The card's place on the bus, by which NVML knows it whatever `CUDA_VISIBLE_DEVICES` says.
 pub(super) fn bus_id(index: usize) -> Option<String> {
     let (device, mut text) = (find(index).ok()?, [0u8; 32]);

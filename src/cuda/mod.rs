@@ -32,7 +32,7 @@ pub use compile::compile_ahead;
 #[cfg(test)]
 pub use compile::cubin;
 pub use device_threads::DeviceThreads;
-pub use gpu::{Gpu, Signal};
+pub use gpu::{Gpu, Signal, absence, create_context};
 pub use graph::Graph;
 pub use inventory::inventory;
 pub use launch::{Kernel, Launch, Module};

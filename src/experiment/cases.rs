@@ -47,7 +47,8 @@ impl Variant {
 }
 
 pub fn expand(root: Table, tables: &[&str], overrides: &[Override]) -> Result<Vec<Variant>> {
-    let overrides: Vec<&Override> = overrides.iter().filter(|change| change.is_for_cases()).collect();
+    let is_for_cases = |change: &&Override| change.is_for_cases() || tables.contains(&change.path[0].as_str());
+    let overrides: Vec<&Override> = overrides.iter().filter(is_for_cases).collect();
     let entries = tables.iter().filter_map(|&key| Some((key.to_owned(), root.get(key)?.clone())));
     let base = Node::new("", Value::Table(entries.collect()), &root.require("workload")?.place.whole());
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::cases::{self, Variant};
-use super::splitting;
+use super::{programs, splitting};
 use crate::error::Result;
 use crate::settings::{Node, Table};
-use crate::store::{Device, Kind};
+use crate::store::{Device, Kind, Setup};
 use crate::target::{Engine, Precision};
 use crate::workloads::Workload;
 
@@ -35,7 +35,7 @@ pub fn read(root: Table, workload: &dyn Workload, variants: &[Variant]) -> Resul
 }
 
 fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Result<Device> {
-    let (table, always_a_command) = (node.table(&KEYS)?, workload.runs_commands());
+    let (table, always_a_command) = (node.table(&[&KEYS[..], &programs::KEYS].concat())?, workload.runs_commands());
     let kind = match table.get("kind") {
         None if always_a_command => Kind::External,
         _ => table.require("kind")?.choice(&KINDS)?,
@@ -43,7 +43,8 @@ fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Resul
     let is_command = always_a_command || kind == Kind::External;
     let precision = table.optional("precision", |node| node.choice(&PRECISIONS))?.unwrap_or_default();
     let own_cuda = |key| (key, kind == Kind::Cuda && !is_command, "cuda devices that run our own engines");
-    for (key, fits, owners) in [
+    let of_programs = programs::KEYS.map(|key| (key, always_a_command, "the command workload"));
+    for (key, fits, owners) in of_programs.into_iter().chain([
         ("threads", kind != Kind::Cuda, "cpu and external devices"),
         ("smt", kind != Kind::Cuda, "cpu and external devices"),
         ("gpu", kind == Kind::Cuda, "cuda devices"),
@@ -55,34 +56,33 @@ fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Resul
         ("command", is_command, "external devices and the command workload"),
         ("time_limit", is_command, "external devices and the command workload"),
         ("prefix_items", !always_a_command, "workloads whose work can be cut short"),
-    ] {
+    ]) {
         if let Some(misplaced) = table.get(key).filter(|_| !fits) {
             return Err(misplaced.key_place.error(format!("`{key}` is for {owners}; remove it")));
         }
     }
     let time_limit = table.optional("time_limit", |node| node.between(0.001, MAX_TIME_LIMIT))?;
+    let setup = if always_a_command { programs::setup(table, variants)? } else { Setup::default() };
+    let folder = setup.folder_from(table.require("name")?.place.folder());
     let device = Device {
         name: table.require("name")?.label()?,
         kind,
         engine: table.optional("engine", |node| node.choice(&ENGINES))?.unwrap_or_default(),
-        threads: table.optional("threads", Node::count)?,
+        // A program's may be a parameter, which each case fills in.
+        threads: table
+            .get("threads")
+            .filter(|node| !always_a_command || node.text().is_err())
+            .map(Node::count)
+            .transpose()?,
         smt: table.optional("smt", Node::flag)?.unwrap_or(false),
         precision,
         gpu: table.optional("gpu", |node| node.integer(0..=usize::MAX))?.unwrap_or(0),
         prefix_items: table.optional("prefix_items", Node::count)?,
         finish_cases: table.optional("finish_cases", |list| cases::named(list, variants))?.unwrap_or_default(),
-        command: if is_command { command(table.require("command")?)? } else { Vec::new() },
+        command: if is_command { programs::words(table.require("command")?, &folder)? } else { Vec::new() },
+        setup,
         time_limit: is_command.then(|| time_limit.unwrap_or(DEFAULT_TIME_LIMIT)),
         ..Device::default()
     };
     splitting::read(table, workload.splitting_keys(), device)
-}
-
-fn command(node: &Node) -> Result<Vec<String>> {
-    if node.text().is_ok() {
-        return Err(node.error(r#"no shell is used, so write `command` as a list: ["program", "argument"]"#));
-    }
-    let words = node.filled_list()?;
-    words[0].label()?;
-    words.iter().map(|word| word.to_plain_text().ok_or_else(|| word.expected("a list of words"))).collect()
 }

@@ -14,7 +14,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
-pub use overrides::{Override, Overrides};
+pub use overrides::{Override, Overrides, written_out};
 
 use self::cases::Variant;
 use crate::error::{Error, Result};
@@ -108,10 +108,22 @@ impl Plan {
                 operations,
                 bytes,
                 absence,
+                threads: job.threads(),
             });
             jobs.push(job);
         }
         Ok(Self { name: text::file_name(&name), folder, experiment, repeat_seconds, reruns, jobs, has_full_table })
+    }
+
+    /// Builds the programs of the devices with these names, or of all if there are none.
+    pub fn build(&mut self, names: &[String], tell: &dyn Fn(&str)) {
+        let devices = &mut self.experiment.devices;
+        if devices.iter().any(|device| !device.setup.build.is_empty()) {
+            let chosen =
+                Vec::from_iter(devices.iter().filter(|device| names.is_empty() || names.contains(&device.name)));
+            self.jobs.iter().for_each(|job| job.build(&chosen, tell));
+            programs::hash_all(devices, &self.folder, true);
+        }
     }
 
     pub fn data_hash(&self) -> String {

@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexSet;
 
 use super::{KEYS, cases};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::settings::{Node, Place, Value, check_key};
 
 /// Keys that leave the work, the devices and the claims as they are.
@@ -110,4 +110,16 @@ pub(super) fn apply(document: &Node, full: bool, overrides: &[Override]) -> Resu
         document.assign(&change.path, &change.value)?;
     }
     Ok(document)
+}
+
+/// The text of an experiment that holds the overrides itself.
+pub fn written_out(path: &Path, text: &str, overrides: &[Override]) -> Result<String> {
+    let mut document = Node::parse_file(path, text)?;
+    for change in overrides {
+        document.assign(&change.path, &change.value)?;
+        if let Value::Table(entries) = &mut document.value {
+            entries.get_mut("sweep").and_then(|sweep| sweep.remove(&change.path.join(".")));
+        }
+    }
+    toml::to_string(&document.to_json()).map_err(|error| Error::in_file(path, format!("cannot be written ({error})")))
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 pub use self::load::{CpuProbe, STEADY_FACTOR, busy_warning};
-pub use self::topology::DistinctCores;
+pub use self::topology::{Confined, DistinctCores, choose_threads};
 use crate::store::Machine;
 use crate::target::usable_threads;
 use crate::{cpu, cuda, hash};

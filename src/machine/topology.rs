@@ -58,8 +58,36 @@ impl Drop for DistinctCores {
     }
 }
 
+/// The hardware threads for a program that may use `count`, on distinct cores as far as those go. They are around the
+/// one that we are on, so that two runs on one machine do not both take the first. Empty where the system chooses.
+pub fn choose_threads(count: usize) -> Vec<usize> {
+    let current = system::current();
+    let place = ONE_TO_A_CORE.iter().rposition(|&thread| thread <= current);
+    let start = (place.unwrap_or(0) / count * count).min(ONE_TO_A_CORE.len().saturating_sub(count));
+    let siblings = ALLOWED.iter().filter(|thread| !ONE_TO_A_CORE.contains(thread));
+    ONE_TO_A_CORE[start..].iter().chain(siblings).take(count).copied().collect()
+}
+
+/// While it lives, the calling thread may use only some hardware threads. Programs that it starts stay so.
+pub struct Confined(Vec<usize>);
+
+impl Confined {
+    pub fn to(threads: &[usize]) -> Self {
+        let before = Self(system::allowed());
+        system::allow(threads);
+        before
+    }
+}
+
+impl Drop for Confined {
+    fn drop(&mut self) {
+        system::allow(&self.0);
+    }
+}
+
 #[cfg(target_os = "linux")]
 mod system {
+    pub use rustix::thread::sched_getcpu as current;
     use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
     pub fn allowed() -> Vec<usize> {
@@ -87,6 +115,10 @@ mod system {
     }
 
     pub fn allow(_: &[usize]) {}
+
+    pub fn current() -> usize {
+        0
+    }
 
     pub fn core_of(_: usize) -> Option<String> {
         None

@@ -3,20 +3,36 @@
 
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
+use std::sync::mpsc::{self, Receiver};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fs, io};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
-use rustix::process::{Pid, Signal, WaitOptions, getpgid, kill_process, kill_process_group, waitpid};
+use rustix::io::retry_on_intr;
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpgid, kill_process, kill_process_group, waitid, waitpid,
+};
+use wait4::{ResUse, Wait4};
 
+use super::procfs;
 use super::watchdog::Watchdog;
 
-static GROUPS: Mutex<Groups> = Mutex::new(Groups { is_supervising: false, watchdog: None, running: Vec::new() });
+static GROUPS: Mutex<Groups> =
+    Mutex::new(Groups { is_supervising: false, watchdog: None, running: Vec::new(), clean_up: Vec::new() });
 
 struct Groups {
     is_supervising: bool,
     watchdog: Option<Watchdog>,
     /// Each by its leader.
     running: Vec<Pid>,
+    /// A command line that ends what no signal of ours reaches.
+    clean_up: Vec<String>,
+}
+
+/// A program and its process group.
+pub struct Group {
+    pub leader: Child,
+    exit: Receiver<Instant>,
 }
 
 /// Declares that every child of this process is a program that this module started, or an orphan of one.
@@ -35,22 +51,52 @@ pub fn prepare(command: &mut Command) {
     command.process_group(0);
 }
 
-pub fn start(command: &mut Command) -> io::Result<Child> {
+pub fn set_clean_up(words: &[String]) {
     let mut groups = groups();
-    let child = command.spawn()?;
-    groups.running.push(Pid::from_child(&child));
+    groups.clean_up = words.into();
     groups.tell_watchdog();
-    Ok(child)
 }
 
-pub fn end(child: &mut Child) {
-    let (mut groups, leader) = (groups(), Pid::from_child(child));
-    kill_process_group(leader, Signal::KILL).ok();
-    child.kill().and_then(|()| child.wait()).ok();
-    groups.running.retain(|&other| other != leader);
-    groups.tell_watchdog();
-    // An orphan in a group of its own may serve a peer that is still running.
-    groups.kill_children(|orphan| groups.running.is_empty() || getpgid(Some(orphan)) == Ok(leader));
+impl Group {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        let (sender, exit) = mpsc::channel();
+        let mut groups = groups();
+        let mut group = Self { leader: command.spawn()?, exit };
+        let id = Pid::from_child(&group.leader);
+        groups.running.push(id);
+        groups.tell_watchdog();
+        drop(groups);
+        // The leader is left for `end` to reap, so that its group's number cannot be given out again before that.
+        let waiter = thread::Builder::new().spawn(move || {
+            retry_on_intr(|| waitid(WaitId::Pid(id), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)).ok();
+            sender.send(Instant::now()).ok();
+        });
+        if let Err(error) = waiter {
+            group.end();
+            return Err(error);
+        }
+        Ok(group)
+    }
+
+    /// When the leader exited, if it does within `limit`. The answer is given once.
+    pub fn wait(&mut self, limit: Duration) -> Option<Instant> {
+        self.exit.recv_timeout(limit).ok()
+    }
+
+    /// To be called once.
+    pub fn end(&mut self) -> Option<ResUse> {
+        let (mut groups, leader) = (groups(), Pid::from_child(&self.leader));
+        kill_process_group(leader, Signal::KILL).ok();
+        if self.leader.kill().is_ok() {
+            self.exit.recv().ok();
+        }
+        let ending = self.leader.try_wait4().ok().flatten();
+        groups.running.retain(|&other| other != leader);
+        groups.tell_watchdog();
+        // An orphan in a group of its own may serve a peer that is still running.
+        groups.kill_children(|orphan| groups.running.is_empty() || getpgid(Some(orphan)) == Ok(leader));
+        ending
+    }
 }
 
 /// For a program that is about to end. No other can be started or ended while the result is held.
@@ -69,7 +115,7 @@ fn groups() -> MutexGuard<'static, Groups> {
 
 impl Groups {
     fn tell_watchdog(&self) {
-        self.watchdog.iter().for_each(|watchdog| watchdog.watch(&self.running));
+        self.watchdog.iter().for_each(|watchdog| watchdog.watch(&self.running, &self.clean_up));
     }
 
     /// Each death hands this process the dead one's children, so this goes on until there are none.
@@ -87,8 +133,7 @@ impl Groups {
     }
 }
 
-/// Orphans are handed to the main thread. The list is empty where the system does not keep it.
+/// Orphans are handed to the main thread.
 fn children() -> Vec<Pid> {
-    let listed = fs::read_to_string(format!("/proc/self/task/{}/children", std::process::id())).unwrap_or_default();
-    listed.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
+    procfs::children(std::process::id()).into_iter().filter_map(|id| Pid::from_raw(id.try_into().ok()?)).collect()
 }

@@ -1,7 +1,11 @@
-//! Other programs: started without a shell, and ended with all their children.
+//! Other programs: started without a shell, timed, and ended with all their children.
 
+mod files;
 #[cfg_attr(not(unix), path = "no_groups.rs")]
 mod groups;
+mod procfs;
+mod timed;
+pub mod variables;
 #[cfg(unix)]
 mod watchdog;
 
@@ -12,11 +16,17 @@ use std::path::{self, Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use wait_timeout::ChildExt;
+use indexmap::IndexMap;
+use wait4::ResUse;
 
+#[cfg(unix)]
+pub use self::files::put_files_back;
+pub use self::files::{OutputFile, lock_folder};
+use self::groups::Group;
 #[cfg(unix)]
 pub use self::groups::end_all;
 pub use self::groups::supervise;
+pub use self::timed::{Finished, Usage, Watch};
 #[cfg(unix)]
 pub use self::watchdog::serve_if_asked;
 use crate::error::{Error, Result};
@@ -30,8 +40,9 @@ const CLOCK_SKEW: f64 = 1.01;
 
 /// A running program, which ends with all that it started when this is dropped.
 pub struct Process {
-    pub child: Child,
-    has_ended: bool,
+    group: Group,
+    /// Present once it has been ended.
+    ending: Option<Option<ResUse>>,
     name: String,
     errors: File,
 }
@@ -52,13 +63,20 @@ pub fn locate(program: &str, folder: &Path) -> Result<PathBuf> {
             env::split_paths(&folders).find_map(|entry| which::which(folder.join(".").join(entry).join(program)).ok())
         }
     };
-    found.ok_or_else(|| not_found(program))
+    found.ok_or_else(|| match folder.join(program).is_file() {
+        true => {
+            Error::Unavailable(format!("`{program}` is not on PATH; for the one in its folder write `./{program}`"))
+        }
+        false => not_found(program),
+    })
 }
 
 fn not_found(program: &str) -> Error {
-    Error::Unavailable(format!(
-        "the program `{program}` was not found; install or build it, or mend the device's `command`"
-    ))
+    let remedy = match program.contains(' ') {
+        true => "no shell is used, so make each argument an item of its own",
+        false => "install or build it, or mend the device's `command`",
+    };
+    Error::Unavailable(format!("the program `{program}` was not found; {remedy}"))
 }
 
 /// Refuses a time that a program gave for work within the `ran` that we saw it take.
@@ -74,24 +92,40 @@ pub fn check_reported_time(reported: f64, ran: Duration) -> Result<()> {
 }
 
 impl Launch {
-    /// `words` is the program and its arguments. It runs in `folder`.
-    pub fn new(words: &[String], folder: &Path, input: Stdio, output: Stdio) -> Result<Self> {
+    /// `words` is the program and its arguments. It runs in `folder`, with no input.
+    pub fn new(words: &[String], folder: &Path) -> Result<Self> {
         let name = words[0].clone();
         let failed = |error| Error::Failed(format!("cannot prepare to run `{name}` ({error})"));
         let folder = path::absolute(Path::new(".").join(folder)).map_err(failed)?;
         let errors = tempfile::tempfile().map_err(failed)?;
         let mut command =
             Command::new(if name.contains(path::is_separator) { folder.join(&name) } else { name.clone().into() });
-        command.args(&words[1..]).current_dir(folder).stdin(input).stdout(output);
+        command.args(&words[1..]).current_dir(folder).stdin(Stdio::null());
         command.stderr(errors.try_clone().map_err(failed)?);
         groups::prepare(&mut command);
         Ok(Self { command, name, errors })
     }
 
+    pub fn piped(mut self) -> Self {
+        self.command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        self
+    }
+
+    pub fn reading(mut self, input: File) -> Self {
+        self.command.stdin(input);
+        self
+    }
+
+    /// Beside those that it inherits.
+    pub fn with_variables(mut self, variables: &IndexMap<String, String>) -> Self {
+        self.command.envs(variables);
+        self
+    }
+
     pub fn start(self) -> Result<Process> {
         let Self { mut command, name, errors } = self;
-        match groups::start(&mut command) {
-            Ok(child) => Ok(Process { child, has_ended: false, name, errors }),
+        match Group::start(&mut command) {
+            Ok(group) => Ok(Process { group, ending: None, name, errors }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(not_found(&name)),
             Err(error) => Err(Error::Failed(format!("cannot start `{name}` ({error}); check that it is executable"))),
         }
@@ -99,16 +133,21 @@ impl Launch {
 }
 
 impl Process {
+    pub fn child(&mut self) -> &mut Child {
+        &mut self.group.leader
+    }
+
     /// `None` if it is still running after `limit`.
-    pub fn wait(&mut self, limit: Duration) -> Result<Option<ExitStatus>> {
-        self.child.wait_timeout(limit).map_err(|error| self.failure(&format!("was lost ({error})")))
+    pub fn wait(&mut self, limit: Duration) -> Option<ExitStatus> {
+        if self.ending.is_none() {
+            self.group.wait(limit)?;
+        }
+        Some(self.end()?.status)
     }
 
     /// Kills whatever is left of the program and its children.
-    pub fn end(&mut self) {
-        if !std::mem::replace(&mut self.has_ended, true) {
-            groups::end(&mut self.child);
-        }
+    fn end(&mut self) -> Option<ResUse> {
+        *self.ending.get_or_insert_with(|| self.group.end())
     }
 
     /// To be called every [`WATCH_PERIOD`], since standard error goes to a file.
@@ -133,10 +172,7 @@ impl Process {
         if self.errors.seek(SeekFrom::Start(self.error_bytes().saturating_sub(LAST_WORDS_BYTES))).is_ok() {
             self.errors.by_ref().take(LAST_WORDS_BYTES).read_to_end(&mut tail).ok();
         }
-        match String::from_utf8_lossy(&tail).trim() {
-            "" => Error::Failed(format!("`{}` {fault}", self.name)),
-            said => Error::Failed(format!("`{}` {fault}; its last words were: {said}", self.name)),
-        }
+        Error::Failed(with_last_words(&self.name, fault, &tail))
     }
 
     fn error_bytes(&self) -> u64 {
@@ -147,5 +183,12 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end();
+    }
+}
+
+fn with_last_words(name: &str, fault: &str, printed: &[u8]) -> String {
+    match String::from_utf8_lossy(&printed[printed.len().saturating_sub(LAST_WORDS_BYTES as usize)..]).trim() {
+        "" => format!("`{name}` {fault}"),
+        said => format!("`{name}` {fault}; its last words were: {said}"),
     }
 }

@@ -43,9 +43,10 @@ impl Watchdog {
         command.env(MARK, &self.run);
     }
 
-    /// Replaces the list of process groups that it would kill.
-    pub fn watch(&self, leaders: &[Pid]) {
-        let line: String = leaders.iter().map(|leader| format!("{} ", leader.as_raw_nonzero())).collect();
+    /// Replaces the list of process groups that it would kill, and the command line that it would then run.
+    pub fn watch(&self, leaders: &[Pid], clean_up: &[String]) {
+        let leaders = Vec::from_iter(leaders.iter().map(|leader| leader.as_raw_nonzero()));
+        let line = serde_json::json!([leaders, clean_up]).to_string();
         self.child.stdin.as_ref().and_then(|mut input| input.write_all((line + "\n").as_bytes()).ok());
     }
 }
@@ -55,8 +56,9 @@ pub fn serve_if_asked() {
     let Ok(run) = env::var(ROLE) else { return };
     io::stdout().write_all(b"\n").ok();
     // The input ends when the process that writes it does.
-    let leaders = io::stdin().lock().lines().map_while(Result::ok).last().unwrap_or_default();
-    for leader in leaders.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)) {
+    let line = io::stdin().lock().lines().map_while(Result::ok).last().unwrap_or_default();
+    let (leaders, clean_up): (Vec<i32>, Vec<String>) = serde_json::from_str(&line).unwrap_or_default();
+    for leader in leaders.into_iter().filter_map(Pid::from_raw) {
         kill_process_group(leader, Signal::KILL).ok();
     }
     let environments = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
@@ -65,6 +67,9 @@ pub fn serve_if_asked() {
         for marked in system.processes().values().filter(|process| process.environ().contains(&mark)) {
             marked.kill();
         }
+    }
+    if let [program, arguments @ ..] = &clean_up[..] {
+        Command::new(program).args(arguments).env_remove(ROLE).stdout(Stdio::null()).status().ok();
     }
     process::exit(0);
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use crate::hash;
-use crate::store::{Device, Experiment, Run};
+use crate::store::{Device, Experiment, Run, Setup};
 use crate::workloads::{Job, Question};
 
 pub struct Questions<'a> {
@@ -12,34 +12,42 @@ pub struct Questions<'a> {
     /// Where the programs run.
     folder: &'a Path,
     code_hash: &'a str,
-    by_case: HashMap<&'a str, Question>,
+    /// By case and device.
+    questions: HashMap<(&'a str, &'a str), Question>,
 }
 
 impl<'a> Questions<'a> {
     pub fn new(experiment: &'a Experiment, jobs: &[Box<dyn Job>], folder: &'a Path, code_hash: &'a str) -> Self {
-        let by_case = experiment.cases.iter().zip(jobs).map(|(case, job)| {
-            let whole =
-                || Question { hash: hash::digest([&case.settings.to_string(), &case.data_hash]), words: Vec::new() };
-            (case.name.as_str(), job.question().unwrap_or_else(whole))
-        });
-        Self { experiment, folder, code_hash, by_case: by_case.collect() }
+        let mut questions = HashMap::new();
+        for (case, job) in experiment.cases.iter().zip(jobs) {
+            let hash = hash::digest([&case.settings.to_string(), &case.data_hash]);
+            let whole = || Question { hash: hash.clone(), reference: None, files: Vec::new() };
+            for device in &experiment.devices {
+                questions.insert((&*case.name, &*device.name), job.question(device).unwrap_or_else(whole));
+            }
+        }
+        Self { experiment, folder, code_hash, questions }
     }
 
     /// Of our code, the question, the device and the files that its command names, as they are now.
     /// Seeds, limits and the machine have no part in it.
     pub fn hash(&self, case: &str, device: &str) -> Option<String> {
-        let device = self.experiment.devices.iter().find(|other| other.name == device)?;
-        let Question { hash: question, words } = self.by_case.get(case)?;
+        let named = |name: &str| self.experiment.devices.iter().find(|device| device.name == name);
+        let device = named(device)?;
+        let Question { hash: question, reference, files } = self.questions.get(&(case, &device.name))?;
         let essential = Device {
             smt: false,
             prefix_items: None,
             finish_cases: Vec::new(),
             time_limit: None,
             program_hash: None,
+            setup: Setup::default(),
             ..device.clone()
         };
-        let files = [hash::of_command(&device.command, self.folder), hash::of_command(words, self.folder)];
-        Some(hash::digest([self.code_hash, question, &serde_json::json!([essential, files]).to_string()]))
+        let programs =
+            [Some(device), reference.as_deref().and_then(named)].map(|device| hash::of_program(device?, self.folder));
+        let parts = serde_json::json!([essential, programs, hash::of_files(files)]);
+        Some(hash::digest([self.code_hash, question, &parts.to_string()]))
     }
 
     pub fn record(&self, run: &mut Run, case: &str, device: &str) {

@@ -95,7 +95,10 @@ pub fn check_folder(plan: &Plan, out: &Path, options: &Options) -> Result<()> {
     Ok(())
 }
 
-pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, tell }: &Host) -> Result<Summary> {
+pub fn run(mut plan: Plan, out: &Path, options: &Options, &Host { machine, probe, tell }: &Host) -> Result<Summary> {
+    if options.allow_commands {
+        plan.build(&options.selection.devices, tell);
+    }
     let data_hash = plan.data_hash();
     let Plan { name, folder: home, experiment, repeat_seconds, reruns, jobs, .. } = plan;
     let code_hash = code_hash(&experiment.workload);
@@ -178,7 +181,8 @@ pub fn run(plan: Plan, out: &Path, options: &Options, &Host { machine, probe, te
     };
     // Each job is dropped after its case, and with it that case's buffers and threads.
     for ((case, job), seeds) in cases {
-        case_run::run(&context, case, job.as_ref(), &placed, &seeds, &mut folder)?;
+        let in_case = |device: &Device| Device { threads: device.threads_in(case), ..device.clone() };
+        case_run::run(&context, case, job.as_ref(), &Vec::from_iter(placed.iter().map(in_case)), &seeds, &mut folder)?;
     }
     questions.refresh(folder.run_mut());
     progress.set_message("measuring the machine's ceilings");

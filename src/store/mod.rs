@@ -10,10 +10,12 @@ mod ownership;
 mod read;
 mod records;
 mod resume;
+mod setup;
 mod shard;
 #[cfg(test)]
 mod tests;
 mod trial;
+pub mod usage;
 mod write;
 
 pub use claim::*;
@@ -25,6 +27,7 @@ pub use merge::merge;
 pub use ownership::{check_records, check_writable, is_signed};
 pub use records::*;
 pub use resume::Keep;
+pub use setup::Setup;
 pub use shard::{Shard, Sharding};
 pub use trial::*;
 pub use write::{SUMMARY_COLUMNS, is_taken_column};

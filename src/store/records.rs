@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Figure, Sharding, Trial};
+use super::{Claim, Figure, Setup, Sharding, Trial};
 use crate::target::{Cards, Engine, GpuModel, Partition, Pipeline, Precision, Target, usable_threads};
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -102,6 +102,9 @@ pub struct Case {
     /// Why it cannot run, if its optional data is absent. Its settings are then unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub absence: Option<String>,
+    /// By device, the threads that it has in this case in place of its own.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub threads: IndexMap<String, usize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -133,6 +136,8 @@ pub struct Device {
     pub time_limit: Option<f64>,
     /// A hash of the files that `command` names, and of the program whose output it must match.
     pub program_hash: Option<String>,
+    #[serde(default, skip_serializing_if = "Setup::is_plain")]
+    pub setup: Setup,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -185,6 +190,10 @@ impl Device {
     /// Whether our own CUDA engines run it, and not another program.
     pub fn is_own_cuda(&self) -> bool {
         self.kind == Kind::Cuda && self.command.is_empty()
+    }
+
+    pub fn threads_in(&self, case: &Case) -> Option<usize> {
+        case.threads.get(&self.name).copied().or(self.threads)
     }
 
     pub fn patience(&self) -> Duration {

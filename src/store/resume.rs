@@ -129,6 +129,7 @@ impl<'a> Index<'a> {
     fn device(&self, trial: &Trial) -> Option<Device> {
         let device = self.run.experiment.devices.iter().find(|device| device.name == trial.device)?;
         Some(Device {
+            threads: device.threads_in(self.cases.get(trial.case.as_str())?),
             prefix_items: device.prefix_in(&trial.case),
             finish_cases: Vec::new(),
             smt: false,

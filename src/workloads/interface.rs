@@ -1,6 +1,6 @@
 //! All that the runner knows of a workload: it makes a job of each case, and a job opens a session on each device.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 
@@ -52,10 +52,18 @@ pub struct Columns {
 pub trait Job {
     fn describe(&self) -> Description;
 
-    /// What its answers depend on, if that is less than all its settings and data.
-    fn question(&self) -> Option<Question> {
+    /// What a device's answers depend on, if that is less than all its settings and data.
+    fn question(&self, _device: &Device) -> Option<Question> {
         None
     }
+
+    /// By device, the threads that it has in this case in place of its own.
+    fn threads(&self) -> IndexMap<String, usize> {
+        IndexMap::new()
+    }
+
+    /// Builds the programs that these devices need. One that could not be built says so in [`Job::open`].
+    fn build(&self, _devices: &[&Device], _tell: &dyn Fn(&str)) {}
 
     /// Sets up a device. The time that this first takes is the trials' `setup_seconds`.
     fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>>;
@@ -91,8 +99,10 @@ pub struct Description {
 
 pub struct Question {
     pub hash: String,
-    /// A command line whose files bear on every device's answer.
-    pub words: Vec<String>,
+    /// The device whose program gives the expected answer.
+    pub reference: Option<String>,
+    /// Inputs that the devices alone do not name. Some may not exist.
+    pub files: Vec<PathBuf>,
 }
 
 pub struct Unsettled<'a> {

@@ -2,7 +2,7 @@
 
 mod absent;
 pub mod bfgs;
-mod command;
+pub mod command;
 mod erasure_coding;
 mod greyscale;
 pub mod humming;
@@ -35,7 +35,7 @@ macro_rules! register {
             ("infer", || Box::<infer::Infer>::default()),
             ("humming", || Box::<humming::Humming>::default()),
             ("bfgs", || Box::<bfgs::Bfgs>::default()),
-            ("command", || Box::new(command::Command)),
+            ("command", || Box::<command::Command>::default()),
             $((stringify!($name), || Adapter::of::<$name::$benchmark>(stringify!($name)).workload())),*
         ];
     };

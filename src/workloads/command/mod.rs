@@ -1,52 +1,56 @@
-//! The `command` workload: each device is a program, and their outputs must agree.
+//! The `command` workload: each device is a program, and their answers must agree.
 
+mod agreement;
 mod answers;
+mod array;
+mod builds;
+mod container;
+pub mod context;
+mod figures;
+mod hints;
 mod output;
+mod program;
+mod run;
 mod session;
 mod template;
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::rc::Rc;
 
-use indexmap::IndexMap;
-use serde::Serialize;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::json;
 
 use self::answers::Answers;
-use self::output::Agreement;
+use self::builds::Builds;
+use self::program::{Program, Tables};
 use self::session::CommandSession;
 use super::{Columns, Description, Job, Placement, Question, Session, Unsettled, Workload};
 use crate::error::Result;
-use crate::settings::{Node, Table, Value};
-use crate::store::{self, Device, Quantity};
-use crate::{hash, process};
+use crate::hash;
+use crate::settings::Node;
+use crate::store::Device;
 
-const SEED: &str = "seed";
-
-pub struct Command;
-
-#[derive(Serialize)]
-struct Settings {
-    parameters: IndexMap<String, String>,
-    agreement: Agreement,
-    scores: Vec<Quantity>,
-    /// Whether the programs say how long they took.
-    reported_times: bool,
-    warm_up: bool,
+#[derive(Default)]
+pub struct Command {
+    builds: Rc<RefCell<Builds>>,
 }
 
 struct CommandJob {
-    settings: Settings,
-    /// In the file's order. The first that runs gives the output which the others must match.
-    devices: Vec<Device>,
-    /// The arguments that hold parameters, filled in, and a hash of the files that they name.
-    filled_words: Vec<String>,
-    files_hash: String,
+    parameters: IndexMap<String, String>,
+    /// What holds for a device with no tables of its own.
+    shared: Tables,
+    /// In the file's order. The first that runs gives the answer which the others must match.
+    programs: Vec<Program>,
+    data_hash: String,
+    builds: Rc<RefCell<Builds>>,
     answers: RefCell<Answers>,
 }
 
 impl Workload for Command {
+    /// With the devices among them, a case or a sweep can set their `threads`.
     fn tables(&self) -> &'static [&'static str] {
-        &["parameters", "output", "timing"]
+        &["parameters", "output", "timing", "container", "device"]
     }
 
     fn runs_commands(&self) -> bool {
@@ -54,117 +58,102 @@ impl Workload for Command {
     }
 
     fn validate(&self, settings: &Node) -> Result<Columns> {
-        Ok(Columns { scores: Settings::read(settings)?.scores, measures: Vec::new() })
+        template::parameters(settings)?;
+        let mut scores = Tables::read(settings, None)?.output.scores;
+        for device in device_nodes(settings).iter().filter(|device| device.get("output").is_some()) {
+            scores.extend(Tables::read(settings, Some(device))?.output.scores);
+        }
+        let scores = scores.into_iter().map(|score| score.quantity).collect();
+        Ok(Columns { scores, measures: session::measures() })
     }
 
     fn validate_device(&self, device: &Node, settings: &Node) -> Result<()> {
-        let settings = Settings::read(settings)?;
-        let (program, arguments) = device.require("command")?.filled_list()?.split_first().expect("a filled list");
-        // What `repro check` shows must be the program that runs.
-        if template::fill(&program.text()?, &IndexMap::new()).is_err() {
-            return Err(program.error("the program cannot hold a placeholder; give each program a device of its own"));
+        let name = device.require("name")?.text()?;
+        let in_case = node_of(&name, settings)?;
+        // What `repro check` shows of a device must be what runs.
+        let is_changed = |key: &&String| in_case.get(key).map(Node::to_json) != device.get(key).map(Node::to_json);
+        let keys = in_case.entries()?.keys().chain(device.entries()?.keys());
+        if let Some(key) = keys.filter(|&key| key != "threads").find(is_changed) {
+            let fault = "a case or a sweep may change only a device's `threads`; use a parameter, or another device";
+            return Err(in_case.get(key).unwrap_or(in_case).error(fault));
         }
-        let values = settings.values(0);
-        for word in arguments {
-            template::fill(&word.to_plain_text().unwrap_or_default(), &values).map_err(|fault| word.error(fault))?;
-        }
-        Ok(())
+        program::check(in_case, settings)
     }
 
     fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>> {
-        let (folder, settings) = (settings.place.folder(), Settings::read(settings)?);
-        // Words with no placeholder are in the device's own hash. Those with the seed do not fill, and are left out.
-        let filled = |word: &String| template::fill(word, &settings.parameters).ok().filter(|filled| filled != word);
-        let words: BTreeSet<_> = devices.iter().flat_map(|device| &device.command).filter_map(filled).collect();
-        let filled_words = Vec::from_iter(words);
-        let files = hash::named_files(&filled_words, folder);
-        let files_hash = if files.is_empty() { String::new() } else { hash::of_files(files) };
-        let (devices, answers) = (devices.into(), RefCell::default());
-        Ok(Box::new(CommandJob { settings, devices, filled_words, files_hash, answers }))
+        let program = |device: &Device| Program::read(device, node_of(&device.name, settings)?, settings);
+        let programs: Vec<Program> = devices.iter().map(program).collect::<Result<_>>()?;
+        let inputs: IndexSet<PathBuf> =
+            programs.iter().flat_map(Program::inputs).filter(|path| path.is_file()).collect();
+        Ok(Box::new(CommandJob {
+            parameters: template::parameters(settings)?,
+            shared: Tables::read(settings, None)?,
+            programs,
+            data_hash: if inputs.is_empty() { String::new() } else { hash::of_files(&Vec::from_iter(inputs)) },
+            builds: self.builds.clone(),
+            answers: RefCell::default(),
+        }))
     }
 }
 
-impl Settings {
-    fn read(settings: &Node) -> Result<Self> {
-        let empty = Node::new("", Value::Table(IndexMap::new()), &settings.place);
-        let section = |key| settings.get(key).unwrap_or(&empty);
-        let output = section("output").table(&["compare", "tolerance", "absolute_tolerance", "scores"])?;
-        let timing = section("timing").table(&["source", "warm_up"])?;
-        let source = |node: &Node| node.choice(&[("wall", false), ("reported", true)]);
-        Ok(Self {
-            parameters: section("parameters").entries()?.iter().map(parameter).collect::<Result<_>>()?,
-            agreement: Agreement::read(output)?,
-            scores: scores(output)?,
-            reported_times: timing.optional("source", source)?.unwrap_or(false),
-            warm_up: timing.optional("warm_up", Node::flag)?.unwrap_or(true),
-        })
-    }
-
-    /// What the placeholders stand for.
-    fn values(&self, seed: u64) -> IndexMap<String, String> {
-        self.parameters.clone().into_iter().chain([(SEED.into(), seed.to_string())]).collect()
-    }
+fn device_nodes(settings: &Node) -> &[Node] {
+    settings.get("device").and_then(|list| list.list().ok()).unwrap_or_default()
 }
 
-fn parameter((name, node): (&String, &Node)) -> Result<(String, String)> {
-    if name == SEED || !template::is_name(name) {
-        return Err(node
-            .key_place
-            .error("a parameter's name is made of letters, digits and `_`, and is not `seed`; rename it"));
-    }
-    let value = node.to_plain_text().ok_or_else(|| node.expected("one value (put several under [sweep])"))?;
-    Ok((name.clone(), value))
+/// A device's table as it stands in a case.
+fn node_of<'a>(name: &str, settings: &'a Node) -> Result<&'a Node> {
+    let is_named = |node: &&Node| node.get("name").and_then(Node::to_plain_text).as_deref() == Some(name);
+    let list = settings.require("device")?;
+    device_nodes(settings).iter().find(is_named).ok_or_else(|| list.error(format!("a case cannot take `{name}` away")))
 }
 
-fn scores(output: Table) -> Result<Vec<Quantity>> {
-    let score = |item: &Node| {
-        let (name, higher_is_better) = match item.value {
-            Value::Table(_) => {
-                let table = item.table(&["name", "higher_is_better"])?;
-                (table.require("name")?, table.optional("higher_is_better", Node::flag)?.unwrap_or(true))
-            }
-            _ => (item, true),
-        };
-        let column = name.text()?;
-        let is_taken = store::is_taken_column(&column);
-        if is_taken || !template::is_name(&column) || column.ends_with("_delta") || column.ends_with("_ratio") {
-            return Err(
-                name.error(format!("`{column}` is not free to name a score; use another, of letters, digits and `_`"))
-            );
-        }
-        Ok(Quantity { label: column.clone(), column, higher_is_better })
-    };
-    output.items("scores")?.iter().map(score).collect()
+impl CommandJob {
+    fn program(&self, device: &Device) -> &Program {
+        self.programs.iter().find(|program| program.device.name == device.name).expect("one of the plan's devices")
+    }
 }
 
 impl Job for CommandJob {
     fn describe(&self) -> Description {
-        let Settings { parameters, agreement, reported_times, .. } = &self.settings;
-        let assignments: Vec<String> = parameters.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-        let clock = if *reported_times {
-            "the programs report their times"
-        } else {
-            "the programs are timed from start to exit"
-        };
+        let assignments = Vec::from_iter(self.parameters.iter().map(|(name, value)| format!("{name} = {value}")));
+        let details = self.programs.iter().map(|program| format!("{}: {}", program.device.name, program.describe()));
+        let Tables { timing, output, container } = &self.shared;
         Description {
             summary: if assignments.is_empty() { "no parameters".into() } else { assignments.join(", ") },
-            settings: serde_json::json!(self.settings),
-            data_hash: self.files_hash.clone(),
-            details: vec![clock.into(), agreement.to_string()],
+            settings: json!({ "parameters": self.parameters, "timing": timing, "output": output, "container": container }),
+            data_hash: self.data_hash.clone(),
+            details: details.collect(),
+            has_outputs: true,
             ..Description::default()
         }
     }
 
+    fn threads(&self) -> IndexMap<String, usize> {
+        let varying = self.programs.iter().filter(|program| program.threads != program.device.threads);
+        varying.filter_map(|program| Some((program.device.name.clone(), program.threads?))).collect()
+    }
+
     /// An answer is wrong only beside the first program's, so that program is part of the question.
-    fn question(&self) -> Option<Question> {
-        let (Settings { parameters, agreement, scores, .. }, first) = (&self.settings, &self.devices[0].command);
-        let hash = hash::digest([serde_json::json!([parameters, agreement, scores, first]).to_string()]);
-        Some(Question { hash, words: [&first[..], &self.filled_words].concat() })
+    fn question(&self, device: &Device) -> Option<Question> {
+        let sides = [self.program(device), &self.programs[0]];
+        Some(Question {
+            hash: hash::digest([json!([self.parameters, sides.map(Program::essentials)]).to_string()]),
+            reference: Some(sides[1].device.name.clone()),
+            files: sides.into_iter().flat_map(Program::inputs).collect(),
+        })
+    }
+
+    /// The first device gives the expected answer even if it is not chosen.
+    fn build(&self, devices: &[&Device], tell: &dyn Fn(&str)) {
+        let chosen = devices.iter().map(|device| self.program(device));
+        self.builds.borrow_mut().run(&Vec::from_iter([&self.programs[0]].into_iter().chain(chosen)), tell);
     }
 
     fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>> {
-        process::locate(&placement.device.command[0], placement.folder)?;
-        Ok(Box::new(CommandSession::new(self, placement)))
+        let program = self.program(placement.device);
+        self.builds.borrow().outcome(program)?;
+        run::check_ready(program)?;
+        Ok(Box::new(CommandSession::new(self, program)))
     }
 
     fn settle(&self, seed: u64, turns: &mut [Unsettled]) {

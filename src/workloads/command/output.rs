@@ -1,190 +1,242 @@
-//! What a program printed, and whether two programs agree.
+//! The `output` table, and the answer that it takes from a run.
 
-use std::fmt;
-
-use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::agreement::Agreement;
+use super::array::{self, Array, Dtype};
+use super::figures::{MARK, Pattern, Reading};
+use super::{session, template};
 use crate::error::Result;
-use crate::settings::{Node, Table};
+use crate::settings::{Node, Table, Value};
+use crate::store::{self, Quantity};
 
-/// Starts a line of `name=value` figures, which is no part of the answer.
-const MARK: &[u8] = b"repro:";
-const SHOWN_CHARACTERS: usize = 60;
+const KEYS: [&str; 8] = ["compare", "tolerance", "absolute_tolerance", "scores", "files", "ignore", "keep", "dtype"];
+const SHOWN_CHARACTERS: usize = 100;
+/// What may be left of a line that held only a time.
+const UNIT_WORDS: [&str; 13] = [
+    "s",
+    "sec",
+    "secs",
+    "second",
+    "seconds",
+    "ms",
+    "msec",
+    "milliseconds",
+    "us",
+    "usec",
+    "microseconds",
+    "ns",
+    "nanoseconds",
+];
 
-#[derive(Debug, Default)]
+#[derive(Serialize)]
 pub struct Output {
-    pub answer: Vec<u8>,
-    pub figures: IndexMap<String, f64>,
+    pub agreement: Agreement,
+    pub scores: Vec<Score>,
+    /// With their placeholders.
+    pub files: Vec<String>,
+    pub ignore: Vec<Pattern>,
+    pub keep: Vec<Pattern>,
+    /// Of raw arrays.
+    dtype: Option<Dtype>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
-#[serde(tag = "compare", rename_all = "snake_case")]
-pub enum Agreement {
-    Exact,
-    /// Numbers may differ by `absolute_tolerance + tolerance × |expected|`, and spacing is free.
-    Numbers {
-        tolerance: f64,
-        absolute_tolerance: f64,
-    },
-    None,
+#[derive(Serialize)]
+pub struct Score {
+    pub quantity: Quantity,
+    /// Without one, the score is on a `repro:` line.
+    pub reading: Option<Reading>,
+}
+
+/// Standard output, or one file. An answer is a list of these.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Part {
+    Text(Vec<u8>),
+    Array(Array),
 }
 
 impl Output {
-    pub fn parse(printed: &[u8]) -> Result<Self, String> {
-        let mut output = Self::default();
-        for line in printed.split_inclusive(|&byte| byte == b'\n') {
-            let Some(figures) = line.strip_prefix(MARK) else {
-                output.answer.extend(line);
-                continue;
-            };
-            for figure in String::from_utf8_lossy(figures).split_whitespace() {
-                let parsed =
-                    figure.split_once('=').and_then(|(name, value)| Some((name.to_owned(), value.parse().ok()?)));
-                let (name, value) =
-                    parsed.ok_or(format!("printed {} after `repro:`, not name=number", shown(figure)))?;
-                output.figures.insert(name, value);
-            }
+    pub fn read(node: &Node) -> Result<Self> {
+        let table = node.table(&KEYS)?;
+        let patterns = |key| one_or_more(table, key).iter().map(Pattern::read).collect::<Result<Vec<_>>>();
+        Ok(Self {
+            agreement: Agreement::read(table)?,
+            scores: table.items("scores")?.iter().map(score).collect::<Result<_>>()?,
+            files: one_or_more(table, "files").iter().map(Node::label).collect::<Result<_>>()?,
+            ignore: patterns("ignore")?,
+            keep: patterns("keep")?,
+            dtype: table.optional("dtype", Dtype::read)?,
+        })
+    }
+
+    /// Where the answer is, in words.
+    pub fn source(&self) -> String {
+        let whole = if self.files.is_empty() { "standard output".into() } else { self.files.join(" and ") };
+        if self.keep.is_empty() && self.ignore.is_empty() { whole } else { format!("chosen lines of {whole}") }
+    }
+
+    /// `times` are the patterns whose matches are no part of standard output's answer.
+    pub fn part(&self, content: Vec<u8>, times: &[&Pattern]) -> Result<Part, String> {
+        if content.starts_with(array::NPY_MAGIC) {
+            return Array::from_npy(content).map(Part::Array);
         }
-        Ok(output)
-    }
-}
-
-impl Agreement {
-    pub fn read(output: Table) -> Result<Self> {
-        let numbers = Self::Numbers {
-            tolerance: output.optional("tolerance", Node::not_negative)?.unwrap_or(0.0),
-            absolute_tolerance: output.optional("absolute_tolerance", Node::not_negative)?.unwrap_or(0.0),
-        };
-        let choices = [("exact", Self::Exact), ("numbers", numbers), ("none", Self::None)];
-        match (
-            output.optional("compare", |node| node.choice(&choices))?,
-            output.get("tolerance").or(output.get("absolute_tolerance")),
-        ) {
-            (Some(Self::Exact), Some(tolerance)) => {
-                Err(tolerance.error("an exact comparison has no tolerance; use compare = \"numbers\""))
-            }
-            (Some(chosen), _) => Ok(chosen),
-            (None, Some(_)) => Ok(numbers),
-            (None, None) => Ok(Self::Exact),
+        if let Some(dtype) = self.dtype {
+            return Array::from_raw(content, dtype).map(Part::Array);
         }
+        if !self.files.is_empty() {
+            return Ok(Part::Text(self.chosen(content)));
+        }
+        let scores = self.scores.iter().filter_map(|score| Some(&score.reading.as_ref()?.pattern));
+        let figures = Vec::from_iter(times.iter().copied().chain(scores));
+        let mut text = Vec::new();
+        for line in lines(&content).filter(|line| !line.starts_with(MARK)) {
+            text.extend_from_slice(line);
+        }
+        // An `answer` group says exactly what is wanted, even if that is also a score.
+        Ok(Part::Text(self.chosen(if self.keep.iter().any(has_answer_group) { text } else { without(&figures, text) })))
     }
 
-    /// Whether an answer gives the comparison nothing to go by.
-    pub fn is_empty(self, answer: &[u8]) -> bool {
-        answer.iter().all(if matches!(self, Self::Numbers { .. }) { is_separator } else { u8::is_ascii_whitespace })
-    }
-
-    /// The error says where the first difference is.
-    pub fn compare(self, found: &[u8], expected: &[u8]) -> Result<(), String> {
-        match self {
-            Self::None => Ok(()),
-            Self::Exact => {
-                let lines = |text| <[u8]>::split_inclusive(text, |&byte| byte == b'\n');
-                first_difference("line", lines(found), lines(expected), |a, b| a == b)
-            }
-            Self::Numbers { tolerance, absolute_tolerance } => {
-                let words = |text| <[u8]>::split(text, is_separator).filter(|word| !word.is_empty());
-                let number = |word| str::from_utf8(word).ok()?.parse::<f64>().ok();
-                // A 64-bit checksum has more digits than a float.
-                let whole = |word| str::from_utf8(word).ok()?.parse::<i128>().ok();
-                first_difference("word", words(found), words(expected), |a, b| {
-                    let (Some(x), Some(y)) = (number(a), number(b)) else { return a == b };
-                    let is_close = |gap: f64| y.is_finite() && gap <= absolute_tolerance + tolerance * y.abs();
-                    match whole(a).zip(whole(b)) {
-                        Some((a, b)) => is_close(a.abs_diff(b) as f64),
-                        None => x == y || is_close((x - y).abs()),
+    /// What `keep` and `ignore` leave.
+    fn chosen(&self, text: Vec<u8>) -> Vec<u8> {
+        if self.keep.is_empty() && self.ignore.is_empty() {
+            return text;
+        }
+        let mut left = Vec::new();
+        for line in lines(&text).filter(|line| !matches_any(&self.ignore, line)) {
+            match self.keep.iter().find(|pattern| pattern.0.is_match(bare(line))) {
+                Some(pattern) if has_answer_group(pattern) => {
+                    for found in pattern.0.captures_iter(bare(line)).filter_map(|found| found.name("answer")) {
+                        left.extend(found.as_bytes().iter().chain(b"\n"));
                     }
-                })
+                }
+                None if !self.keep.is_empty() => {}
+                _ => left.extend_from_slice(line),
             }
         }
+        left
     }
 }
 
-impl fmt::Display for Agreement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exact => write!(f, "outputs must be equal byte for byte"),
-            Self::Numbers { tolerance, absolute_tolerance } => {
-                write!(f, "numbers must agree within {absolute_tolerance:e} + {tolerance:e} of their size")
+fn has_answer_group(pattern: &Pattern) -> bool {
+    pattern.0.capture_names().any(|name| name == Some("answer"))
+}
+
+/// Takes out what the patterns match. The rest of such a line stays, since it may be an answer, unless it is only a unit.
+fn without(figures: &[&Pattern], text: Vec<u8>) -> Vec<u8> {
+    figures.iter().fold(text, |text, pattern| {
+        let (mut left, mut done) = (Vec::new(), 0);
+        let mut matches = pattern.0.find_iter(&text).peekable();
+        while let Some(first) = matches.peek().copied() {
+            let start =
+                text[..first.start()].iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1).max(done);
+            let (mut rest, mut at, mut end) = (Vec::new(), start, first.start() + 1);
+            while let Some(found) = matches.next_if(|found| found.start() < end) {
+                rest.extend_from_slice(&text[at..found.start()]);
+                at = found.end();
+                let last = found.end().saturating_sub(1).max(found.start());
+                end = text[last..].iter().position(|&byte| byte == b'\n').map_or(text.len(), |end| last + end + 1);
             }
-            Self::None => write!(f, "outputs are not compared"),
+            rest.extend_from_slice(&text[at..end]);
+            left.extend_from_slice(&text[done..start]);
+            let mut words = rest.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+            if !words
+                .all(|word| word.is_empty() || UNIT_WORDS.iter().any(|unit| word.eq_ignore_ascii_case(unit.as_bytes())))
+            {
+                left.extend(rest);
+            }
+            done = end;
         }
-    }
+        left.extend_from_slice(&text[done..]);
+        left
+    })
 }
 
-fn is_separator(byte: &u8) -> bool {
-    byte.is_ascii_whitespace() || b",;:=()[]{}".contains(byte)
+fn one_or_more<'a>(table: Table<'a>, key: &str) -> &'a [Node] {
+    table.get(key).map(|node| node.list().unwrap_or(std::slice::from_ref(node))).unwrap_or_default()
 }
 
-fn first_difference<'a>(
-    unit: &str,
-    mut found: impl Iterator<Item = &'a [u8]>,
-    mut expected: impl Iterator<Item = &'a [u8]>,
-    agree: impl Fn(&'a [u8], &'a [u8]) -> bool,
-) -> Result<(), String> {
-    let show = |part: Option<&[u8]>| part.map_or("nothing".into(), |part| shown(&String::from_utf8_lossy(part)));
-    let mut number = 1;
-    loop {
-        match (found.next(), expected.next()) {
-            (None, None) => return Ok(()),
-            (Some(a), Some(b)) if agree(a, b) => number += 1,
-            (a, b) => return Err(format!("{unit} {number} is {} against {}", show(a), show(b))),
+fn score(item: &Node) -> Result<Score> {
+    let (name, higher_is_better, reading) = match item.value {
+        Value::Table(_) => {
+            let table = item.table(&["name", "higher_is_better", "pattern", "take"])?;
+            let higher_is_better = table.optional("higher_is_better", Node::flag)?.unwrap_or(true);
+            (table.require("name")?, higher_is_better, Reading::read(table, "pattern", 1.0)?)
         }
+        _ => (item, true, None),
+    };
+    let column = name.text()?;
+    let is_taken =
+        store::is_taken_column(&column) || session::measures().iter().any(|measure| measure.column == column);
+    if is_taken || !template::is_name(&column) || column.ends_with("_delta") || column.ends_with("_ratio") {
+        return Err(
+            name.error(format!("`{column}` is not free to name a score; use another, of letters, digits and `_`"))
+        );
     }
+    Ok(Score { quantity: Quantity { label: column.clone(), column, higher_is_better }, reading })
 }
 
-fn shown(text: &str) -> String {
-    format!("{:?}", text.chars().take(SHOWN_CHARACTERS).collect::<String>())
+/// With their ends.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
+}
+
+/// A line without its end, after which a pattern would find another, empty one.
+fn bare(line: &[u8]) -> &[u8] {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    line.strip_suffix(b"\r").unwrap_or(line)
+}
+
+pub fn matches_any(patterns: &[Pattern], line: &[u8]) -> bool {
+    patterns.iter().any(|pattern| pattern.0.is_match(bare(line)))
+}
+
+/// The start of a text, in quotes.
+pub fn shown(text: &[u8]) -> String {
+    let start = String::from_utf8_lossy(&text[..text.len().min(4 * SHOWN_CHARACTERS)]);
+    format!("{:?}", String::from_iter(start.chars().take(SHOWN_CHARACTERS)))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::{mutated, mutations, seeded};
+    use crate::testing::seeded;
+
+    fn answer(keys: &str, time: &str, printed: &str) -> String {
+        let output = Output::read(&Node::parse_file(Path::new("test.toml"), keys).unwrap()).unwrap();
+        match output.part(printed.into(), &[&Pattern::new(time).unwrap()]).unwrap() {
+            Part::Text(text) => String::from_utf8_lossy(&text).into(),
+            array => panic!("{array:?}"),
+        }
+    }
+
+    #[test]
+    fn figures_leave_the_answer_and_the_rest_of_their_line_stays() {
+        let time = r"time: (\S+)";
+        assert_eq!(answer("", time, "a\nrepro: x=1\ntime: 1.5 (ms).\r\nb"), "a\nb");
+        assert_eq!(answer("", time, "sum 7 time: 1.5 time: 2\nFAILED time: 3"), "sum 7  \nFAILED ");
+        assert_eq!(answer("", r"Total time:\n(\S+) s\n", "1\nTotal time:\n0.5 s\n2\n"), "1\n2\n");
+        assert_eq!(answer("scores = [{ name = 'rate', pattern = '(\\d+) GB/s' }]", time, "40 GB/s\n7\n"), "7\n");
+    }
+
+    #[test]
+    fn lines_can_be_chosen() {
+        let printed = "WG size 16\r\nCPU sum = 7\r\n\r\nmax 9\r\n";
+        assert_eq!(answer("ignore = ['^WG', '^$']", "(x{9})", printed), "CPU sum = 7\r\nmax 9\r\n");
+        assert_eq!(answer("keep = '(sum|max)'\nignore = '9$'", "(x{9})", printed), "CPU sum = 7\r\n");
+        assert_eq!(answer(r"keep = 'sum = (?<answer>.*)'", "(x{9})", printed), "7\n");
+    }
 
     proptest! {
         #![proptest_config(seeded(256))]
 
         #[test]
-        fn garbled_output_never_passes_for_exact(changes in mutations()) {
-            let printed = "é 1.5\nrepro: seconds=0.5 accuracy=9e30\n[2, 3]\n".as_bytes();
-            if let Ok(Output { answer, .. }) = Output::parse(&mutated(printed.into(), &changes)) {
-                let expected = Output::parse(printed).unwrap().answer;
-                prop_assert_eq!(Agreement::Exact.compare(&answer, &expected).is_ok(), answer == expected);
-                let numbers = Agreement::Numbers { tolerance: 0.0, absolute_tolerance: 0.0 };
-                prop_assert!(numbers.compare(&answer, &expected).is_ok() || answer != expected);
-            }
+        fn no_digit_is_lost_but_those_that_a_pattern_matched(printed in "[t1s \n]{0,16}", time in "t1|t1\\\\n|\\\\nt|t\\*|\\$|t\\\\s+1") {
+            let matched = String::from_utf8(Pattern::new(&time).unwrap().0.replace_all(printed.as_bytes(), b"").into()).unwrap();
+            prop_assert_eq!(answer("", &time, &printed).matches('1').count(), matched.matches('1').count());
         }
-    }
-
-    #[test]
-    fn figures_are_taken_out_of_the_answer() {
-        let output = Output::parse(b"a\nrepro: seconds=0.5 accuracy=98\r\nb").unwrap();
-        assert_eq!(output.answer, b"a\nb");
-        assert_eq!(output.figures, IndexMap::from([("seconds".to_owned(), 0.5), ("accuracy".to_owned(), 98.0)]));
-        assert!(Output::parse(b"repro: seconds=fast").unwrap_err().contains("seconds=fast"));
-    }
-
-    #[test]
-    fn exact_means_every_byte() {
-        assert_eq!(Agreement::Exact.compare(b"1\n2\n", b"1\n2\n"), Ok(()));
-        assert_eq!(Agreement::Exact.compare(b"1\n", b"1\n2").unwrap_err(), r#"line 2 is nothing against "2""#);
-    }
-
-    #[test]
-    fn a_tolerance_covers_rounding_and_nothing_else() {
-        let numbers = Agreement::Numbers { tolerance: 1e-3, absolute_tolerance: 1e-9 };
-        let agree = |found: &str, expected: &str| numbers.compare(found.as_bytes(), expected.as_bytes()).is_ok();
-        assert!(agree("sum=[100.05, 1e-10] inf\n", "sum = [100, 0] inf"));
-        for (found, expected) in
-            [("100.2", "100"), ("NaN", "NaN"), ("1", "nan"), ("1", "inf"), ("1", "1 2"), ("a 1", "b 1")]
-        {
-            assert!(!agree(found, expected), "{found} against {expected}");
-        }
-        let equal = Agreement::Numbers { tolerance: 0.0, absolute_tolerance: 0.0 };
-        assert!(equal.compare(b"12345678901234567890", b"12345678901234567000").is_err());
     }
 }

@@ -1,44 +1,83 @@
-//! One device's program, run under the clock.
-
-use std::io::{Read, Seek};
-use std::path::Path;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+//! One device's program in one case: warmed up, timed, and its usage recorded.
 
 use indexmap::IndexMap;
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
 
-use super::output::Output;
-use super::{CommandJob, template};
+use super::output::Part;
+use super::program::{Invocation, Program};
+use super::run::{self, Figures};
+use super::{CommandJob, context};
 use crate::error::{Error, Result};
-use crate::process::{Launch, WATCH_PERIOD, check_reported_time};
-use crate::store::{Device, Sample};
-use crate::text::quoted;
-use crate::workloads::{Outcome, Placement, Session};
-
-const MAX_OUTPUT_BYTES: u64 = 256 << 20;
+use crate::process::Usage;
+use crate::store::{Kind, Quantity, Sample, median, usage};
+use crate::workloads::{Outcome, Session};
 
 pub struct CommandSession<'a> {
     job: &'a CommandJob,
-    placement: Placement<'a>,
-    /// The command line and the figures of the latest run.
-    words: Vec<String>,
-    figures: IndexMap<String, f64>,
+    program: &'a Program,
+    /// The latest, with its seed.
+    invocation: Option<(u64, Invocation)>,
+    /// Those of the trial under way.
+    runs: Vec<(Usage, Figures)>,
+    uses_cuda: bool,
+}
+
+pub fn measures() -> Vec<Quantity> {
+    vec![
+        Quantity::lower(usage::WALL, "Start to exit (s)"),
+        Quantity::lower(usage::REPORTED, "Reported time (s)"),
+        Quantity::lower(usage::USER, "User time (s)"),
+        Quantity::lower(usage::SYSTEM, "System time (s)"),
+        Quantity::higher(usage::CORES, "Cores used"),
+        Quantity::lower(usage::PEAK_MEMORY, "Peak memory (bytes)"),
+        Quantity::lower(usage::CONTEXT, "CUDA context alone (s)"),
+    ]
 }
 
 impl<'a> CommandSession<'a> {
-    pub fn new(job: &'a CommandJob, placement: Placement<'a>) -> Self {
-        Self { job, placement, words: Vec::new(), figures: IndexMap::new() }
+    pub fn new(job: &'a CommandJob, program: &'a Program) -> Self {
+        Self { job, program, invocation: None, runs: Vec::new(), uses_cuda: program.device.kind == Kind::Cuda }
     }
 
-    fn figure(&self, name: &str) -> Result<f64> {
-        let missing = || Error::Failed(format!("it reported no `{name}`; have it print a line `repro: {name}=NUMBER`"));
-        self.figures.get(name).copied().ok_or_else(missing)
+    fn run(&mut self, seed: u64, is_timed: bool) -> Result<(Usage, Figures)> {
+        let invocation = self.program.invocation(seed)?;
+        let run = run::execute(self.program, &invocation, is_timed)?;
+        self.invocation = Some((seed, invocation));
+        self.uses_cuda |= run.used_cuda;
+        // A time that its pattern missed is still in the answer, and the pattern is what needs mending.
+        let holds_times = self.program.output.files.is_empty() && !self.program.timing.patterns().is_empty();
+        if !(holds_times && matches!(run.figures, Err(Error::Failed(_)))) {
+            self.job.answers.borrow_mut().add(self.program, seed, run.answer, run.written);
+        }
+        Ok((run.usage, run.figures?))
+    }
+
+    /// Medians over the trial's runs.
+    fn usage(&self) -> IndexMap<String, f64> {
+        let mut measures = IndexMap::new();
+        let mut add = |column: &str, read: &dyn Fn(&Usage, &Figures) -> Option<f64>| {
+            let values = Vec::from_iter(self.runs.iter().filter_map(|(usage, figures)| read(usage, figures)));
+            measures.extend((!values.is_empty()).then(|| (column.to_owned(), median(&values))));
+        };
+        add(usage::WALL, &|usage, _| Some(usage.wall.as_secs_f64()));
+        add(usage::REPORTED, &|_, figures| figures.reported_seconds);
+        if self.program.container.is_descendant() {
+            add(usage::USER, &|usage, _| Some(usage.user.as_secs_f64()));
+            add(usage::SYSTEM, &|usage, _| Some(usage.system.as_secs_f64()));
+            add(usage::CORES, &|usage, _| Some((usage.user + usage.system).div_duration_f64(usage.wall)));
+            add(usage::PEAK_MEMORY, &|usage, _| Some(usage.peak_bytes? as f64));
+        }
+        if self.uses_cuda {
+            add(usage::CONTEXT, &|_, _| context::seconds(self.program.device.gpu));
+        }
+        measures
     }
 }
 
 impl Session for CommandSession<'_> {
     fn path(&self) -> String {
-        quoted(&self.placement.device.command)
+        self.program.record()
     }
 
     /// Every run's answer is compared, so there is only the warm-up to do here.
@@ -48,78 +87,42 @@ impl Session for CommandSession<'_> {
 
     /// New arguments may name a new input, and whichever program came first would pay for loading it.
     fn prepare_seed(&mut self, seed: u64) -> Result<()> {
-        if self.job.settings.warm_up && self.words != command_line(self.job, self.placement.device, seed)? {
-            self.time(seed)?;
+        self.runs.clear();
+        let next = self.program.invocation(seed)?;
+        if self.program.timing.warm_up && self.invocation.as_ref().is_none_or(|(_, latest)| *latest != next) {
+            self.run(seed, false)?;
         }
         Ok(())
     }
 
     fn time(&mut self, seed: u64) -> Result<Sample> {
-        let Placement { device, folder, .. } = self.placement;
-        let (Output { answer, figures }, wall) = execute(self.job, device, folder, seed)?;
-        (self.words, self.figures) = (command_line(self.job, device, seed)?, figures);
-        self.job.answers.borrow_mut().add(self.job, seed, device, answer);
-        let mut scores = self.job.settings.scores.iter().filter_map(|score| self.figures.get_key_value(&score.column));
-        if let Some((name, value)) = scores.find(|(_, value)| !value.is_finite()) {
-            return Err(Error::Wrong(format!("its `{name}` is {value}")));
-        }
-        if !self.job.settings.reported_times {
-            return Ok(Sample { seconds: wall.as_secs_f64(), compute_seconds: wall.as_secs_f64() });
-        }
-        let seconds = self.figure("seconds")?;
-        let compute_seconds = self.figure("compute_seconds").unwrap_or(seconds);
-        if !(compute_seconds > 0.0 && compute_seconds <= seconds) {
-            return Err(Error::Failed(format!(
-                "it reported seconds={seconds} and compute_seconds={compute_seconds}; both must be above 0, and the first no smaller"
-            )));
-        }
-        check_reported_time(seconds, wall)?;
-        Ok(Sample { seconds, compute_seconds })
+        let (usage, figures) = self.run(seed, true)?;
+        let sample = figures.sample;
+        self.runs.push((usage, figures));
+        Ok(sample)
     }
 
     fn conclude(&mut self) -> Result<Outcome> {
-        let scores =
-            self.job.settings.scores.iter().map(|score| Ok((score.column.clone(), self.figure(&score.column)?)));
-        Ok(Outcome { steps: 1, work_fraction: 1.0, scores: scores.collect::<Result<_>>()?, ..Outcome::default() })
+        let scores = self.runs.last().map(|(_, figures)| figures.scores.clone()).unwrap_or_default();
+        Ok(Outcome { steps: 1, work_fraction: 1.0, scores, measures: self.usage(), ..Outcome::default() })
     }
-}
 
-fn command_line(job: &CommandJob, device: &Device, seed: u64) -> Result<Vec<String>> {
-    let values = job.settings.values(seed);
-    device.command.iter().map(|word| template::fill(word, &values).map_err(Error::Failed)).collect()
-}
-
-/// Returns what the program printed, and the time from its start to its exit.
-pub fn execute(job: &CommandJob, device: &Device, folder: &Path, seed: u64) -> Result<(Output, Duration)> {
-    let words = command_line(job, device, seed)?;
-    let no_room = |error| {
-        Error::Failed(format!("cannot keep the program's output ({error}); point TMPDIR at a folder with room"))
-    };
-    // A file, unlike a pipe, never makes the program wait for us.
-    let mut file = tempfile::tempfile().map_err(no_room)?;
-    let launch = Launch::new(&words, folder, Stdio::null(), file.try_clone().map_err(no_room)?.into())?;
-
-    let clock = Instant::now();
-    let mut process = launch.start()?;
-    let wall = loop {
-        let status = process.wait(device.patience().saturating_sub(clock.elapsed()).min(WATCH_PERIOD))?;
-        let elapsed = clock.elapsed();
-        process.check_error_size()?;
-        if file.metadata().map_err(no_room)?.len() > MAX_OUTPUT_BYTES {
-            let fault = format!("printed more than {} MiB; have it print a checksum", MAX_OUTPUT_BYTES >> 20);
-            return Err(process.failure(&fault));
-        }
-        match status {
-            Some(status) if status.success() => break elapsed,
-            Some(status) => return Err(process.failure(&format!("failed ({status})"))),
-            None if elapsed >= device.patience() => return Err(process.too_slow(device.patience())),
-            None => {}
-        }
-    };
-
-    // A child that it left behind could still be writing.
-    process.end();
-    let mut printed = Vec::new();
-    file.rewind().and_then(|()| file.read_to_end(&mut printed)).map_err(no_room)?;
-    Ok((Output::parse(&printed).map_err(|fault| process.failure(&fault))?, wall))
+    /// The answer's bytes, under each file's name.
+    fn outputs(&mut self) -> Result<Option<Vec<u8>>> {
+        let (Some((seed, invocation)), answers) = (&self.invocation, self.job.answers.borrow()) else {
+            return Ok(None);
+        };
+        let names = invocation.files.iter().map(String::as_str).chain(["stdout"]);
+        let views = names.zip(answers.latest(self.program, *seed)).map(|(name, part)| {
+            let bytes = match part {
+                Part::Text(text) => text,
+                Part::Array(array) => &array.bytes,
+            };
+            Ok((name, TensorView::new(Dtype::U8, vec![bytes.len()], bytes)?))
+        });
+        // By this, a later run knows the file for one that it may replace.
+        let metadata = [("repro".to_owned(), "outputs".to_owned())].into();
+        let file = views.collect::<Result<Vec<_>, _>>().and_then(|views| safetensors::serialize(views, Some(metadata)));
+        file.map(Some).map_err(|error| Error::Failed(format!("the outputs cannot be saved: {error}")))
+    }
 }

@@ -2,13 +2,29 @@
 
 use indexmap::IndexMap;
 
+use crate::error::Result;
+use crate::settings::Node;
 use crate::text::suggest;
+
+pub const SEED: &str = "seed";
 
 /// Linux takes no longer one.
 const MAX_ARGUMENT_BYTES: usize = 128 << 10;
 
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_numeric()) && text.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
+
+/// A case's `[parameters]`, as text.
+pub fn parameters(settings: &Node) -> Result<IndexMap<String, String>> {
+    let parameter = |(name, node): (&String, &Node)| {
+        if name == SEED || !is_name(name) {
+            let fault = "a parameter's name is made of letters, digits and `_`, and is not `seed`; rename it";
+            return Err(node.key_place.error(fault));
+        }
+        Ok((name.clone(), node.to_plain_text().ok_or_else(|| node.expected("one value (put several under [sweep])"))?))
+    };
+    settings.get("parameters").map(Node::entries).transpose()?.into_iter().flatten().map(parameter).collect()
 }
 
 /// Replaces each `{name}`. `{{name}}` gives `{name}`, and any other brace is itself.

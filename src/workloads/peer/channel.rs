@@ -1,7 +1,6 @@
 //! Requests and answers, a line of JSON each, with another program.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::Stdio;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -43,9 +42,8 @@ impl Channel {
     }
 
     fn open(placement: Placement) -> Result<Self> {
-        let mut process =
-            Launch::new(&placement.device.command, placement.folder, Stdio::piped(), Stdio::piped())?.start()?;
-        let mut output = BufReader::new(process.child.stdout.take().expect("the output is piped"));
+        let mut process = Launch::new(&placement.device.command, placement.folder)?.piped().start()?;
+        let mut output = BufReader::new(process.child().stdout.take().expect("the output is piped"));
         let (sender, answers) = mpsc::sync_channel(1);
         // A thread does the reading, since a pipe cannot be read with a time limit.
         thread::spawn(move || {
@@ -64,7 +62,7 @@ impl Channel {
         let op = request["op"].as_str().unwrap_or_default();
         let clock = Instant::now();
         // A program that has already left may still have said why, so a failed write is not the finding.
-        self.process.child.stdin.as_mut().and_then(|input| input.write_all(format!("{request}\n").as_bytes()).ok());
+        self.process.child().stdin.as_mut().and_then(|input| input.write_all(format!("{request}\n").as_bytes()).ok());
         let received = loop {
             let received = self.answers.recv_timeout(WATCH_PERIOD.min(self.limit));
             self.process.check_error_size()?;
@@ -76,7 +74,7 @@ impl Channel {
             Ok(line) => line,
             Err(RecvTimeoutError::Timeout) => return Err(self.process.too_slow(self.limit)),
             Err(RecvTimeoutError::Disconnected) => {
-                let status = self.process.wait(GRACE)?;
+                let status = self.process.wait(GRACE);
                 let ending = status.map_or("its output closed".into(), |status| status.to_string());
                 let fault = self.process.failure(&format!("ended without answering `{op}` ({ending})")).to_string();
                 let is_absent = op == "setup" && shows_absence(status.and_then(|status| status.code()), &fault);
@@ -100,8 +98,8 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
-        drop(self.process.child.stdin.take());
-        self.process.wait(GRACE.min(self.limit)).ok();
+        drop(self.process.child().stdin.take());
+        self.process.wait(GRACE.min(self.limit));
     }
 }
 
