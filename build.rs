@@ -47,14 +47,18 @@ fn embed_kernels() -> io::Result<()> {
 
 /// Writes the list of paths and contents that `repro init` includes.
 fn embed_experiments() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=experiments\ncargo::rerun-if-changed=scripts/peers");
+    println!(
+        "cargo::rerun-if-changed=experiments\ncargo::rerun-if-changed=scripts/peers\ncargo::rerun-if-changed=examples"
+    );
     let scripts =
         ["download_data.py", "shards.sbatch", "peer_protocol.py", "scipy_peer.py", "torch_peer.py", "jax_peer.py"];
     let scripts = scripts.map(|name| format!("scripts/{name}")).into();
+    let mut examples = files_ending("examples", &["toml", "c", "cu", "h", "py"])?;
+    examples.extend(["heat", "containers"].map(|name| format!("examples/{name}/Makefile")));
     embed(
         "bundled.rs",
         "",
-        &[files_ending("experiments", &["toml"])?, scripts, files_ending("scripts/peers", &["py"])?].concat(),
+        &[files_ending("experiments", &["toml"])?, scripts, files_ending("scripts/peers", &["py"])?, examples].concat(),
     )
 }
 

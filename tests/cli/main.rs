@@ -6,6 +6,8 @@ mod support;
 mod bfgs;
 mod commands;
 #[cfg(target_os = "linux")]
+mod containers;
+#[cfg(target_os = "linux")]
 mod cuda_setups;
 mod data;
 mod files;
@@ -13,6 +15,8 @@ mod humming;
 #[cfg(target_os = "linux")]
 mod limits;
 mod networks;
+#[cfg(unix)]
+mod own_code;
 #[cfg(unix)]
 mod programs;
 mod shards;
