@@ -131,6 +131,7 @@ fn case(units: u64) -> Case {
         family: "default".into(),
         swept: [("network.layers.0.units".to_owned(), units.into())].into(),
         summary: format!("784-{units}-10, batch 64, 4 epochs"),
+        notes: Vec::new(),
         settings: units.into(),
         data_hash: String::new(),
         operations: Some(1e9 * units as f64),

@@ -26,7 +26,7 @@ fn show_plan(plan: &Plan, selection: &Selection) {
         cases += 1;
         let description = job.describe();
         show(format!("\nCase {}: {}", case.name, case.summary));
-        description.details.iter().for_each(|line| show(format!("  {line}")));
+        description.notes.iter().chain(&description.details).for_each(|line| show(format!("  {line}")));
         if seeds != experiment.seeds {
             show(format!("  this shard has the seeds {seeds:?}"));
         }

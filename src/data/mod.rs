@@ -1,5 +1,7 @@
 //! Data sets and their file formats.
 
+mod array;
+mod array_set;
 mod cifar;
 pub mod classes;
 #[cfg(test)]
@@ -7,14 +9,17 @@ mod fixtures;
 mod idx;
 mod idx_folder;
 mod images;
+mod labels;
 pub mod limits;
 pub mod listing;
 pub mod mnist;
 mod options;
+pub mod outliers;
 pub mod photos;
 mod picture;
 mod picture_folder;
-mod sample_table;
+pub mod sample_table;
+mod samples;
 mod search;
 mod signature;
 pub mod source;
@@ -26,6 +31,6 @@ mod tests;
 pub mod text_file;
 
 pub use images::{Images, Shape, Split};
-pub use options::{LabelColumn, Options, Values};
+pub use options::{Options, Values};
 pub use picture::Picture;
-pub use sample_table::Levels;
+pub use samples::{Schema, Target};

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::Shape;
+use super::table::{Column, Inputs, Missing, TextEncoding};
+use super::{Schema, Shape};
 
 const DEFAULT_TEST_FRACTION: f64 = 0.2;
 
@@ -15,18 +16,26 @@ pub struct Options {
     pub transpose: Option<bool>,
     pub values: Option<Values>,
     pub test_fraction: Option<f64>,
-    pub label: Option<LabelColumn>,
-    pub inputs: Option<Vec<String>>,
+    pub label: Option<Column>,
+    pub targets: Option<Vec<Column>>,
+    pub inputs: Option<Vec<Column>>,
+    pub missing: Option<Missing>,
+    pub encoding: Option<TextEncoding>,
     pub test_path: Option<PathBuf>,
     /// Nothing is trained, so a set that has no splits is all for testing.
     pub only_tested: bool,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub enum LabelColumn {
-    Named(String),
-    /// From 1.
-    Numbered(usize),
+    /// The network's, if they are known before its input is. Labels that do not fit them are renumbered.
+    pub outputs: Option<usize>,
+    /// To mean 0 and deviation 1.
+    pub scales_targets: bool,
+    /// The inputs' deviations will be measured, so outliers must not swamp them.
+    pub clips_outliers: bool,
+    /// What the given weights say of their data.
+    pub trained: Option<Schema>,
+    /// Whether they were trained on pixels, if they say that too.
+    pub takes_pixels: Option<bool>,
+    /// The given weights are of format 1, and took a column that counts the rows like any other.
+    pub keeps_counters: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Deserialize)]
@@ -34,13 +43,22 @@ pub enum LabelColumn {
 pub enum Values {
     /// Whole numbers from 0 to 255, which a network divides by 255.
     Pixels,
-    /// Any numbers, provided that bytes can hold them exactly.
+    /// Any numbers, as float32.
     Exact,
-    /// Any numbers, rounded to 256 levels.
+    /// The same for tables and arrays. Pictures of 16 bits are rounded to 8.
     Rounded,
 }
 
 impl Options {
+    /// Whether the cells of tables and arrays are pixels, unless they are to show that themselves.
+    pub(super) fn are_pixels(&self) -> Option<bool> {
+        self.takes_pixels.or(self.values.map(|values| values == Values::Pixels))
+    }
+
+    pub(super) fn trained_inputs(&self) -> Option<&Inputs> {
+        self.trained.as_ref()?.table.as_ref()
+    }
+
     /// The share of a set with no splits that is kept for testing.
     pub(super) fn held_out(&self) -> f64 {
         self.test_fraction.unwrap_or(if self.only_tested { 1.0 } else { DEFAULT_TEST_FRACTION })

@@ -7,7 +7,7 @@ use super::cifar::Cifar;
 use super::idx_folder::IdxSet;
 use super::listing::Listing;
 use super::picture_folder::PictureFolder;
-use super::{Options, sample_table};
+use super::{Options, array, array_set, sample_table};
 use crate::error::{Error, Result};
 use crate::text::name_of;
 
@@ -20,6 +20,7 @@ pub enum Found {
     Idx(IdxSet),
     Cifar(Cifar),
     Pictures(PathBuf),
+    Arrays(Vec<PathBuf>),
     /// With its table for testing, if it has one.
     Table(PathBuf, Option<PathBuf>),
 }
@@ -33,15 +34,24 @@ pub fn find(path: &Path, options: &Options) -> Result<Found> {
     if is_archive(path) {
         return Err(Error::in_file(path, "is an archive; unpack it, and name the folder"));
     }
-    if options.label.is_some() || sample_table::is_table(path) {
+    let (folder, name) = (path.parent().unwrap_or(Path::new("")), name_of(path));
+    let mut answers = options.label.iter().chain(options.targets.iter().flatten());
+    if array::is_array(path) && answers.clone().all(|column| column.name().is_some()) {
+        return Ok(Found::Arrays(
+            Listing::of(folder)?.files.into_iter().filter(|file| array::is_array(file)).collect(),
+        ));
+    }
+    if array_set::is_numpy(path) && !array::is_array(path) {
+        return Ok(Found::Arrays(vec![path.into()]));
+    }
+    if answers.next().is_some() || sample_table::is_table(path) {
         return Ok(Found::Table(path.into(), None));
     }
-    let (folder, name) = (path.parent().unwrap_or(Path::new("")), name_of(path));
     let has_file = |set: &IdxSet| set.files.iter().any(|other| name_of(other) == name);
     IdxSet::find_all(folder, &Listing::of(folder)?).into_iter().find(has_file).map(Found::Idx).ok_or_else(|| {
         Error::in_file(
             path,
-            "is named like neither an IDX file nor a CSV table; name the set's folder, or set `label` if it is a table",
+            "is not named like an IDX file, a NumPy file or a CSV table; name the set's folder, or set `label` if it is a table",
         )
     })
 }
@@ -74,14 +84,14 @@ fn search(top: &Path, options: &Options) -> Result<Found> {
         let inner = level.into_iter().flat_map(|(_, listing)| listing.folders);
         level = inner.filter_map(|folder| Listing::of(&folder).ok().map(|listing| (folder, listing))).collect();
     }
-    let kinds = "train-images-idx3-ubyte, nor data_batch_1.bin, nor train.csv, nor a folder of pictures for each class";
+    let kinds = "train-images-idx3-ubyte, nor data_batch_1.bin, nor train.csv, nor .npy files, nor a folder of pictures for each class";
     Err(Error::in_file(
         top,
         format!("holds neither {kinds}; {}", remedy.as_deref().unwrap_or("name the folder that does")),
     ))
 }
 
-/// Tables come last, since other sets often have one beside them.
+/// Tables and arrays come last, since other sets often have one beside them.
 fn finds_in(folder: &Path, listing: &Listing, options: &Options) -> Result<Vec<Found>> {
     let idx_sets = IdxSet::find_all(folder, listing);
     Ok(if !idx_sets.is_empty() {
@@ -91,7 +101,11 @@ fn finds_in(folder: &Path, listing: &Listing, options: &Options) -> Result<Vec<F
     } else if PictureFolder::is_here(listing, options.classes.as_deref()) {
         vec![Found::Pictures(folder.into())]
     } else {
-        sample_table::find(listing).into_iter().map(|(file, test)| Found::Table(file, test)).collect()
+        let arrays = Vec::from_iter(listing.files.iter().filter(|file| array_set::is_numpy(file)).cloned());
+        match sample_table::find(listing) {
+            tables if tables.is_empty() && !arrays.is_empty() => vec![Found::Arrays(arrays)],
+            tables => tables.into_iter().map(|(file, test)| Found::Table(file, test)).collect(),
+        }
     })
 }
 
@@ -99,7 +113,7 @@ impl Found {
     /// The path that names this set alone.
     fn place(&self) -> &Path {
         match self {
-            Self::Idx(set) => &set.files[0],
+            Self::Idx(IdxSet { files, .. }) | Self::Arrays(files) => &files[0],
             Self::Cifar(Cifar { folder: place, .. }) | Self::Pictures(place) | Self::Table(place, _) => place,
         }
     }

@@ -96,13 +96,14 @@ impl Plan {
                 Err(Error::Unavailable(reason)) => (Box::new(Absent { reason: reason.clone() }), Some(reason)),
                 prepared => (prepared.map_err(|error| variant.blame(error))?, None),
             };
-            let workloads::Description { summary, settings, data_hash, operations, bytes, .. } = job.describe();
+            let workloads::Description { summary, notes, settings, data_hash, operations, bytes, .. } = job.describe();
             let Variant { name, family, swept, .. } = variant;
             experiment.cases.push(Case {
                 name,
                 family,
                 swept,
                 summary,
+                notes,
                 settings,
                 data_hash,
                 operations,

@@ -17,7 +17,7 @@ pub use cuda::activation_code;
 pub use engine::{Inference, Phase, Predictor, Sgd, Span, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
 pub use feature::Feature;
 pub use layer::{Activation, Layer, Loss, Pooling, Window};
-pub use network::{Network, Normalisation, Op, Stage};
+pub use network::{Network, Normalisation, Op, Stage, Tensor};
 
 use crate::error::{Error, Result};
 use crate::target::{Engine, Target};

@@ -93,6 +93,9 @@ pub struct Case {
     pub swept: IndexMap<String, serde_json::Value>,
     /// One line for people: `784-300-10, batch 64, 10 epochs`.
     pub summary: String,
+    /// How its data was read, such as which columns are inputs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     pub settings: serde_json::Value,
     pub data_hash: String,
     /// Arithmetic operations in a whole trial, where the workload can count them.

@@ -87,6 +87,8 @@ pub struct Description {
     pub bytes: Option<f64>,
     /// The lines that `repro check` prints.
     pub details: Vec<String>,
+    /// How the data was read, such as which columns are inputs. `repro check` and the report show them.
+    pub notes: Vec<String>,
     /// What is amiss in the data without stopping the run, such as a file that is left out.
     pub warnings: Vec<String>,
     /// An estimate of the host memory that one device and its check need.

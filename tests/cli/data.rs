@@ -67,28 +67,6 @@ fn with_data(keys: &str) -> Scratch {
 }
 
 #[test]
-fn a_table_of_measurements_is_learnt_and_its_weights_fit_only_its_scaling() {
-    // Synthetic: the kind is told by the length alone.
-    let row = |at: usize| format!("{},{},{}\n", 50.0 + at as f64 / 10.0, ["short", "长"][at / 50], at * 7 % 10);
-    let scratch = with_data("path = 'my table.csv', label = 'Kind', normalise = true, test_fraction = 0.1");
-    let table = format!("length,kind,noise\n{}", (0..100).map(row).collect::<String>());
-    fs::write(scratch.path("my table.csv"), &table).unwrap();
-    let run = ["run", "test.toml", "--set", "network.layers.2.units=2"];
-    scratch.repro(&[&run[..], &["--set", "training.epochs=30", "--save-weights"]].concat(), 0);
-    assert_eq!(column(&scratch.rows(TRIALS), "test_accuracy"), ["100"; 2]);
-    assert_has(&String::from_utf8(scratch.read("results/report.html")).unwrap(), "长");
-
-    let given = "network.weights=results/test/weights/default.cpu.1.safetensors";
-    let infer = [&run[..], &["--set", "workload=infer", "--set", given, "--out", "again"]].concat();
-    scratch.repro(&infer, 0);
-    assert_eq!(column(&scratch.rows("again/test/trials.csv"), "test_accuracy"), ["100"; 2]);
-    fs::write(scratch.path("my table.csv"), table.replace("\n50,", "\n45,")).unwrap();
-    assert_has(&scratch.repro(&infer, 2), "scaled otherwise");
-    fs::write(scratch.path("my table.csv"), table.replace("short", "长")).unwrap();
-    assert_has(&scratch.repro(&infer, 2), "list them in `classes`");
-}
-
-#[test]
 fn a_test_file_with_no_labels_is_run_but_not_scored() {
     let scratch = with_data("path = '.'");
     fs::write(scratch.path("train.csv"), "label,pixel0,pixel1\n0,255,0\n1,0,255\n").unwrap();

@@ -21,6 +21,8 @@ mod own_code;
 mod programs;
 mod shards;
 mod simple;
+mod tables;
+mod user_files;
 #[cfg(unix)]
 mod verdicts;
 

@@ -1,39 +1,18 @@
-//! Labelled samples from CSV: one table, or one for training and one for testing.
+//! Samples from one table, or from one for training and one for testing.
 
 mod columns;
-mod labels;
-mod levels;
 
 use std::path::{Path, PathBuf};
 
 use self::columns::Columns;
-use self::labels::Labels;
-pub use self::levels::Levels;
+pub use self::columns::square;
+use super::labels::{self, Fault};
 use super::listing::Listing;
-use super::table::Table;
-use super::{Images, Shape, Split, classes};
-use super::{Options, Values};
+use super::samples::{self, Answers, Cells, Samples};
+use super::table::{Column, Remarks, Row, Selection, Sheet, Table, cell};
+use super::{Options, Shape};
 use crate::error::{Error, Result};
 use crate::text::name_of;
-
-pub struct SampleTable {
-    shape: Shape,
-    /// The rows of both files, one after the other.
-    pixels: Vec<u8>,
-    labels: Labels,
-    /// The places of the training rows, and of the test rows.
-    splits: [Vec<usize>; 2],
-    /// For each channel, unless the values are pixels.
-    pub levels: Option<Vec<Levels>>,
-    /// The file of test rows, if it has no labels.
-    pub unlabelled: Option<PathBuf>,
-}
-
-/// One file.
-struct Sheet {
-    table: Table,
-    columns: Columns,
-}
 
 pub fn is_table(file: &Path) -> bool {
     let name = name_of(file).to_lowercase();
@@ -56,93 +35,107 @@ pub fn find(listing: &Listing) -> Vec<(PathBuf, Option<PathBuf>)> {
     }
 }
 
-impl SampleTable {
-    pub fn read(path: &Path, test_path: Option<&Path>, options: &Options) -> Result<Self> {
-        let expected = columns::expected_names(options);
-        let table = Table::read(path, &expected)?;
-        let may_lack_labels = options.only_tested && test_path.is_none();
-        let mut sheets = vec![Sheet { columns: Columns::choose(&table, options, may_lack_labels)?, table }];
-        let test_path = test_path.filter(|_| options.test_fraction.is_none());
-        if let Some(test_path) = test_path {
-            let Sheet { table: first, columns } = &sheets[0];
-            let names = expected.iter().copied().chain(columns.names(first).take(2));
-            let table = Table::read(test_path, &Vec::from_iter(names))?;
-            sheets.push(Sheet { columns: columns.matched(first, &table)?, table });
+pub fn read(path: &Path, test_path: Option<&Path>, options: &Options) -> Result<Samples> {
+    let (expected, mut remarks) = (columns::expected_names(options), Remarks::default());
+    let table = Table::read(path, &expected, options.encoding)?;
+    let may_lack_answers = options.only_tested && test_path.is_none();
+    let Columns { sheet, mut inputs, shape, are_pixels } =
+        Columns::choose(table, options, may_lack_answers, &mut remarks)?;
+    let sheets = sheet.with_test_rows(test_path, &expected, options.encoding, &mut remarks)?;
+    let first = &sheets[0];
+    let names = match &options.targets {
+        Some(targets) if first.answers.is_empty() => {
+            targets.iter().filter_map(Column::name).map(String::from).collect()
         }
+        _ => Vec::from_iter(first.answers.iter().map(|&column| first.table.name(column))),
+    };
 
-        let (shape, kind) = sheets[0].columns.form(&sheets[0].table, options)?;
-        let (mut pixels, mut numbers, mut labels) = (Vec::new(), Vec::new(), labels::Reader::default());
-        let may_be_remarks = options.inputs.is_none() && kind != Values::Pixels && !sheets[0].table.names().is_empty();
-        let hint = if may_be_remarks { ", or list the columns to use in `inputs`" } else { "" };
-        let with_hint = |fault| Error::Input(format!("{fault}{hint}"));
-        for Sheet { table, columns } in &sheets {
-            labels.begin_file();
-            table.for_each_row(|row| {
-                labels.add(columns.label.map(|column| row.text(column)).transpose()?);
-                for &column in &columns.inputs {
-                    let number = row.number(column).map_err(with_hint)?;
-                    if kind != Values::Pixels {
-                        numbers.push(number);
-                    } else if f64::from(number as u8) == number {
-                        pixels.push(number as u8);
-                    } else {
-                        let remedy =
-                            "mend it, or set `values` to \"exact\" or \"rounded\" if these are not such pixels";
-                        return Err(
-                            row.cell_fault(column, format!("{number} is no whole number from 0 to 255; {remedy}"))
-                        );
-                    }
-                }
-                Ok(())
-            })?;
+    let (mut labels, mut targets) = (labels::Reader::default(), Vec::new());
+    let mut answer = |sheet: &Sheet, row: &Row| {
+        let label = sheet.answers.first().filter(|_| options.targets.is_none());
+        labels.add(label.map(|&column| row.cell(column)));
+        for at in (0..names.len()).filter(|_| options.targets.is_some()) {
+            targets.push(sheet.answers.get(at).map_or(Ok(0.0), |&column| row.number(column))?);
         }
-        let (first_rows, labels) = (labels.first_file_rows(), labels.finish(&sheets, options)?);
-        let levels = (kind != Values::Pixels)
-            .then(|| levels::fit(&numbers, shape, kind == Values::Rounded))
-            .transpose()
-            .map_err(|(channel, fault)| sheets[0].channel_fault(shape, channel, fault))?;
-        if let Some(levels) = &levels {
-            let planes = numbers.chunks(shape.plane()).zip(levels.iter().cycle());
-            pixels = planes.flat_map(|(plane, levels)| plane.iter().map(|&number| levels.byte(number))).collect();
+        Ok(())
+    };
+    let listed = options.classes.as_ref().or(options.trained.as_ref().map(|schema| &schema.classes));
+    let classes = options.targets.is_none().then(|| listed.map_or(&[][..], Vec::as_slice));
+    let selection = Selection { sheets: &sheets, inputs: &inputs, missing: options.missing, classes };
+    let mut pixels = Vec::new();
+    let (first_rows, rows) = if are_pixels {
+        let visit = |sheet: &Sheet, row: &Row| read_pixels(sheet, row, &mut pixels).and_then(|()| answer(sheet, row));
+        (selection.for_each(&mut remarks, visit)?, None)
+    } else {
+        let rows = selection.read(&mut remarks, answer)?;
+        (rows.first_file_rows, Some(rows))
+    };
+
+    if options.label.is_none() && first.table.names().is_empty() && labels.is_constant() {
+        let fault = "has one value throughout its first column, which was taken for the label; set `label` to the label's column, counted from 1";
+        return Err(Error::in_file(path, fault));
+    }
+    let labels = labels.finish(first_rows, options).map_err(|fault| located(&sheets, fault))?;
+    let splits = samples::splits(&labels, test_path.map(|_| first_rows), options);
+    let cells = match rows {
+        None => Cells::Pixels(pixels),
+        Some(rows) => {
+            if options.trained_inputs().is_none() {
+                rows.fit(&mut inputs, &splits[usize::from(splits[0].is_empty())]);
+            }
+            Cells::Floats(
+                rows.encoded(&inputs, &mut remarks, |value| value as f32)
+                    .map_err(|fault| Error::in_file(path, fault))?,
+            )
         }
-        let splits = match test_path {
-            Some(_) => [(0..first_rows).collect(), (first_rows..labels.numbers.len()).collect()],
-            None => classes::hold_out(&labels.numbers, options.held_out()),
-        };
-        let unlabelled = sheets[sheets.len() - 1].columns.label.is_none().then(|| test_path.unwrap_or(path).into());
-        Ok(Self { shape, pixels, labels, splits, levels, unlabelled })
+    };
+    let count = inputs.names().len();
+    let shape = shape.unwrap_or(Shape::flat(count));
+    if shape.size() != count {
+        let fault = format!("has {count} input columns, but a `shape` of {shape} takes {}; mend that", shape.size());
+        return Err(Error::in_file(path, fault));
     }
-
-    pub fn load(&self, split: Split, limit: Option<usize>) -> Images {
-        let (rows, size) = (&self.splits[split as usize], self.shape.size());
-        let rows = &rows[..rows.len().min(limit.unwrap_or(usize::MAX))];
-        let pixels = Vec::from_iter(rows.iter().map(|row| &self.pixels[row * size..][..size])).concat();
-        let labels = rows.iter().map(|&row| self.labels.numbers[row]).collect();
-        let images = Images::new(self.shape, pixels, labels).named(self.labels.names.clone());
-        if split == Split::Test && self.unlabelled.is_some() { images.unlabelled() } else { images }
-    }
-
-    /// The first named class that has a single row, where classes usually have many. It may be a slip of the hand.
-    pub fn lone_class(&self) -> Option<&str> {
-        const MANY: usize = 4;
-        let Labels { numbers, names } = &self.labels;
-        let labelled = if self.unlabelled.is_some() { &numbers[..self.splits[0].len()] } else { numbers };
-        let mut rows = vec![0; self.class_count().filter(|count| count * MANY <= labelled.len())?];
-        labelled.iter().for_each(|&class| rows[class as usize] += 1);
-        rows.iter().position(|&count| count == 1).map(|class| names[class].as_str())
-    }
-
-    /// How many classes there are, unless the labels are numbers.
-    pub fn class_count(&self) -> Option<usize> {
-        Some(self.labels.names.len()).filter(|&count| count > 0)
-    }
+    let note = match &inputs.columns[..] {
+        [first, .., last] if shape.plane() > 1 => {
+            format!("inputs: {} to {}, as pictures of {shape}", first.title(), last.title())
+        }
+        _ => inputs.note(),
+    };
+    remarks.notes.insert(0, note + if are_pixels { ", over 255" } else { "" });
+    let unscored = sheets.last().filter(|last| last.answers.is_empty()).map(|last| last.table.path().into());
+    Samples::new(
+        path,
+        (shape, cells, Some(inputs)),
+        Answers { names, labels, targets, splits, unscored },
+        remarks,
+        options,
+    )
 }
 
-impl Sheet {
-    fn channel_fault(&self, shape: Shape, channel: usize, fault: &str) -> Error {
-        let column = self.columns.inputs[channel * shape.plane()];
-        let name = self.table.names().get(column).map_or(String::new(), |name| format!(" (`{name}`)"));
-        let place = if shape.plane() == 1 { "column" } else { "the channel that starts at column" };
-        Error::in_file(self.table.path(), format!("{place} {}{name} {fault}", column + 1))
+fn read_pixels(sheet: &Sheet, row: &Row, pixels: &mut Vec<u8>) -> Result<()> {
+    for &column in &sheet.inputs {
+        let number = row.number(column)?;
+        if f64::from(number as u8) != number {
+            let remedy = "mend it, or set `values = \"exact\"` if these are not such pixels";
+            return Err(row.cell_fault(column, format!("{number} is no whole number from 0 to 255; {remedy}")));
+        }
+        pixels.push(number as u8);
     }
+    Ok(())
+}
+
+/// Names the first cell that holds the faulty label, or else the labels' column.
+fn located(sheets: &[Sheet], Fault { label, fault }: Fault) -> Error {
+    let in_sheet = |Sheet { table, answers, .. }: &Sheet| {
+        let (&column, label) = answers.first().zip(label.as_ref())?;
+        let check = |row: &Row| {
+            if cell::spaced(row.cell(column)) == *label { Err(row.cell_fault(column, &fault)) } else { Ok(()) }
+        };
+        table.for_each_row(check).err()
+    };
+    let Sheet { table, answers, .. } = &sheets[0];
+    sheets
+        .iter()
+        .find_map(in_sheet)
+        .unwrap_or_else(|| Error::in_file(table.path(), format!("{} {fault}", table.title(answers[0]))))
 }

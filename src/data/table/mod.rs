@@ -1,8 +1,13 @@
-//! CSV tables as people have them: commas, semicolons or tabs, decimal commas, a title above the header, empty rows.
+//! Tables as people have them: any usual separator, decimal commas, a title above the header, empty rows.
 //!
 //! What could be read in two ways is refused. Rows are numbered as an editor numbers the file's lines.
 
+pub mod cell;
+mod inputs;
+mod keys;
 mod layout;
+mod rows;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -11,18 +16,25 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use csv::StringRecord;
+use encoding_rs::{Encoding, UTF_8};
 
+use self::cell::shown;
+use self::inputs::Input;
+pub use self::inputs::{Inputs, Remarks, Wanted};
+pub use self::keys::{Column, Missing, TextEncoding};
 pub(super) use self::layout::folded;
 use self::layout::{Layout, filled, reader};
-use super::text_file;
+pub use self::rows::{Selection, Sheet};
+pub use self::survey::LeaveOut;
+use self::survey::has_counter_name;
+use super::{array, text_file};
 use crate::error::{Error, Result};
 use crate::text::suggest;
-
-const SHOWN_CHARACTERS: usize = 40;
 
 pub struct Table {
     path: PathBuf,
     text: String,
+    encoding: &'static Encoding,
     layout: Layout,
 }
 
@@ -43,12 +55,23 @@ struct Marks {
 
 impl Table {
     /// `expected` are names that the header may hold; they help to find it.
-    pub fn read(path: &Path, expected: &[&str]) -> Result<Self> {
-        Ok(Self::new(path, text_file::read(path)?, expected))
+    pub fn read(path: &Path, expected: &[&str], encoding: Option<TextEncoding>) -> Result<Self> {
+        let (text, encoding) = if array::is_array(path) {
+            (array::Array::read(path)?.into_csv().map_err(|fault| Error::in_file(path, fault))?, UTF_8)
+        } else {
+            text_file::read_as(path, encoding.map(|given| given.0))?
+        };
+        Ok(Self { encoding, ..Self::new(path, text, expected) })
     }
 
-    fn new(path: &Path, text: String, expected: &[&str]) -> Self {
-        Self { path: path.into(), layout: Layout::find(&text, expected), text }
+    fn new(path: &Path, mut text: String, expected: &[&str]) -> Self {
+        Self { path: path.into(), layout: Layout::find(&mut text, expected), text, encoding: UTF_8 }
+    }
+
+    /// Says how the text was decoded, if that could be doubted.
+    pub fn encoding_note(&self) -> Option<String> {
+        let (path, name) = (self.path.display(), self.encoding.name());
+        (!name.starts_with("UTF")).then(|| format!("{path} is read as {name}; `encoding` can name another"))
     }
 
     pub fn path(&self) -> &Path {
@@ -71,23 +94,86 @@ impl Table {
         if self.names().is_empty() {
             return Err(Error::in_file(
                 &self.path,
-                format!("has no header with `{name}`; add a line that names the columns"),
+                format!("has no header with `{name}`; add one, or give columns by number, from 1 to {}", self.width()),
             ));
         }
-        find_column(self.names(), name).map_err(|fault| Error::in_file(&self.path, fault))
+        let note = self.encoding_note().map_or(String::new(), |note| format!(" ({note})"));
+        find_column(self.names(), name).map_err(|fault| Error::in_file(&self.path, fault + &note))
+    }
+
+    pub fn has_column(&self, name: &str) -> bool {
+        let wanted = folded(name);
+        self.names().iter().any(|other| folded(other) == wanted)
+    }
+
+    pub fn find(&self, column: &Column) -> Result<usize> {
+        match (column, self.width()) {
+            (Column::Named(name), _) => self.column(name),
+            (Column::Numbered(_), 0) => Err(self.no_rows()),
+            (&Column::Numbered(number), width) if number <= width => Ok(number - 1),
+            (Column::Numbered(number), width) => Err(Error::in_file(
+                &self.path,
+                format!("has {width} columns, so none is number {number}; count them from 1"),
+            )),
+        }
+    }
+
+    /// A number that is also another column's name is refused.
+    pub fn find_all(&self, columns: &[Column]) -> Result<Vec<usize>> {
+        let place = |column: &Column| match *column {
+            Column::Numbered(number)
+                if self
+                    .names()
+                    .iter()
+                    .position(|name| *name == number.to_string())
+                    .is_some_and(|at| at + 1 != number) =>
+            {
+                let fault = format!("has a column called {number}, which is not column {number}; give names in quotes");
+                Err(Error::in_file(&self.path, fault))
+            }
+            _ => self.find(column),
+        };
+        columns.iter().map(place).collect()
+    }
+
+    /// Refuses a column that is both an input and an answer, or either of them twice.
+    fn check_distinct(&self, inputs: &[usize], answers: &[usize]) -> Result<()> {
+        let mut is_taken = vec![false; self.width()];
+        match inputs.iter().chain(answers).find(|&&column| std::mem::replace(&mut is_taken[column], true)) {
+            Some(&column) => {
+                let fault = "is named twice among the inputs and what is predicted; keep one";
+                Err(Error::in_file(&self.path, format!("{} {fault}", self.title(column))))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The columns that are inputs unless `inputs` says otherwise, before a look at what they hold.
+    pub fn others(&self, answers: &[usize]) -> Vec<usize> {
+        (0..self.width()).filter(|column| !answers.contains(column) && !has_counter_name(self, *column)).collect()
+    }
+
+    /// Such as `age`, or `column 3` if it has no name.
+    pub fn name(&self, column: usize) -> String {
+        self.names()
+            .get(column)
+            .filter(|name| !name.is_empty())
+            .map_or(format!("column {}", column + 1), |name| shown(name))
+    }
+
+    /// The same, for a sentence.
+    pub fn title(&self, column: usize) -> String {
+        let is_named = self.names().get(column).is_some_and(|name| !name.is_empty());
+        if is_named { format!("`{}`", self.name(column)) } else { self.name(column) }
     }
 
     pub fn no_rows(&self) -> Error {
         Error::in_file(&self.path, "has no rows of data; use another file")
     }
 
-    /// The columns' values, each column in a vector.
-    pub fn numbers(&self, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
-        let mut values = vec![Vec::new(); columns.len()];
-        self.for_each_row(|row| {
-            columns.iter().zip(&mut values).try_for_each(|(&at, values)| row.number(at).map(|value| values.push(value)))
-        })?;
-        Ok(values)
+    /// The cells of the first rows, as they are.
+    pub fn first_rows(&self, count: usize) -> impl Iterator<Item = StringRecord> {
+        reader(&self.text[self.layout.body..], self.layout.separator).into_records().map_while(Result::ok).take(count)
     }
 
     pub fn for_each_row(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
@@ -116,7 +202,7 @@ impl Table {
         if rows == 0 {
             return Err(self.no_rows());
         }
-        if separator == b'\t' && marks.comma.get() && !marks.sure_comma.get() {
+        if separator != b';' && marks.comma.get() && !marks.sure_comma.get() {
             let fault = "has commas that could mark decimals or thousands; write its numbers with a decimal point";
             return Err(Error::in_file(&self.path, fault));
         }
@@ -138,14 +224,14 @@ pub fn find_column(names: &[String], name: &str) -> Result<usize, String> {
     }
 }
 
-fn shown(cell: &str) -> String {
-    let cut = if cell.chars().nth(SHOWN_CHARACTERS).is_some() { "…" } else { "" };
-    cell.chars().take(SHOWN_CHARACTERS).map(|c| if c.is_control() { ' ' } else { c }).collect::<String>() + cut
-}
-
 impl Row<'_> {
+    /// It may be empty.
+    pub fn cell(&self, column: usize) -> &str {
+        cell::trimmed(&self.cells[column])
+    }
+
     pub fn text(&self, column: usize) -> Result<&str> {
-        Some(self.cells[column].trim())
+        Some(self.cell(column))
             .filter(|cell| !cell.is_empty())
             .ok_or_else(|| self.cell_fault(column, "is empty; fill it or remove the row"))
     }
@@ -156,16 +242,12 @@ impl Row<'_> {
             return Ok(whole.into());
         }
         let (cell, marks) = (self.text(column)?, self.marks);
-        let has_comma = self.table.layout.separator != b',' && cell.contains(',');
-        // U+2212 is the minus sign of typeset text.
-        let plain = || cell.replacen(',', if has_comma { "." } else { "," }, 1).replace('\u{2212}', "-");
-        let value = cell.parse::<f64>().or_else(|_| plain().parse());
-        let Some(value) = value.ok().filter(|value| value.is_finite()) else {
+        let Some(value) = cell::value(cell).filter(|value| value.is_finite()) else {
             return Err(
                 self.cell_fault(column, format!("`{}` is not a finite number; mend it or remove the row", shown(cell)))
             );
         };
-        if has_comma {
+        if cell.contains(',') {
             let (whole, decimals) = cell.trim_start_matches(['-', '+', '\u{2212}']).split_once(',').unwrap_or_default();
             let is_sure = decimals.len() != 3 || !(1..=3).contains(&whole.len()) || whole.starts_with('0');
             marks.comma.set(true);

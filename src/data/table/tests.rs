@@ -4,9 +4,18 @@ use proptest::prelude::*;
 use super::*;
 use crate::testing::seeded;
 
+/// Each column in a vector.
+fn numbers(table: &Table, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
+    let mut values = vec![Vec::new(); columns.len()];
+    table.for_each_row(|row| {
+        columns.iter().zip(&mut values).try_for_each(|(&at, values)| row.number(at).map(|value| values.push(value)))
+    })?;
+    Ok(values)
+}
+
 fn read(text: &str, names: &[&str]) -> Result<Vec<Vec<f64>>> {
     let table = Table::new(Path::new("t.csv"), text.into(), names);
-    table.numbers(&names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?)
+    numbers(&table, &names.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?)
 }
 
 #[test]
@@ -32,7 +41,7 @@ fn faults_name_their_place() {
         ("Title\na,b\n1,2\n\n3,\n", "t.csv: row 5, column 2 (`b`): is empty"),
         ("a,b\n1,2\nn/a,4\n", "row 3, column 1 (`a`): `n/a` is not a finite number"),
         ("a,b\n1,NaN\n", "`NaN` is not a finite number"),
-        ("a,b\n\"1,500\",2\n", "`1,500` is not a finite number"),
+        ("a,b\n\"1,500\",2\n", "decimals or thousands"),
         ("a,b\n1,5,2,5\n", "row 2 has 4 cells, but the table has 2 columns"),
         ("a,b,c\n1,2,3\n4,5", "row 3 has 2 cells"),
         ("a;b\n1,5;2\n1.500;3\n", "row 3, column 1 (`a`): `1.500` has another decimal mark"),
@@ -56,7 +65,7 @@ fn a_header_is_found_without_its_names_and_no_row_is_taken_for_one() {
     assert_eq!(open("Digits\nlabel;pixel0\nseven;1,5\n").names(), ["label", "pixel0"]);
     for text in ["cat,1,2\ndog,3,4\n", "Pets\ncat,1,2\ndog,3,4\n"] {
         assert!(open(text).names().is_empty());
-        assert_eq!(open(text).numbers(&[2]), Ok(vec![vec![2.0, 4.0]]));
+        assert_eq!(numbers(&open(text), &[2]), Ok(vec![vec![2.0, 4.0]]));
     }
 }
 
@@ -64,8 +73,8 @@ proptest! {
     #![proptest_config(seeded(512))]
 
     #[test]
-    fn numbers_read_back_exactly(rows in vec([-1e9..1e9, -1.0..1.0], 1..6), style in 0..4usize, title: bool) {
-        let (separator, mark) = [(",", "."), (";", ","), (";", "."), ("\t", ".")][style];
+    fn numbers_read_back_exactly(rows in vec([-1e9..1e9, -1.0..1.0], 1..6), style in 0..6usize, title: bool) {
+        let (separator, mark) = [(",", "."), (";", ","), (";", "."), ("\t", "."), ("  ", "."), ("|", ".")][style];
         let line = |row: &[f64; 2]| row.map(|value| value.to_string().replace('.', mark)).join(separator) + "\n";
         let text = format!("{}x{separator}y\n{}", if title { "A title, 2; b\n" } else { "" }, rows.iter().map(line).collect::<String>());
         let columns = [0, 1].map(|at| rows.iter().map(|row| row[at]).collect::<Vec<_>>());

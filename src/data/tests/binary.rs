@@ -91,7 +91,7 @@ fn cifar_batches_are_joined_in_order() {
     assert_eq!((train.shape(), train.labels()), (Shape::new(3, 32, 32), &[3, 9, 0][..]));
     assert_eq!([0, 1023, 1024, 3071].map(|at| train.image(1)[at]), [19, 19, 29, 39]);
     assert_eq!((source.load(Split::Test, None).unwrap().labels(), train.class_name(3).as_str()), (&[5][..], "cat"));
-    assert!(source.warnings()[0].contains("only 2 of"));
+    assert!(source.remarks().warnings[0].contains("only 2 of"));
 }
 
 #[test]

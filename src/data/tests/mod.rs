@@ -1,6 +1,8 @@
 //! Sets as people have them, read through [`Source`].
 
+mod arrays;
 mod binary;
+mod columns;
 mod pictures;
 mod tables;
 

@@ -96,7 +96,7 @@ fn parts_go_by_many_names_and_classes_have_any_depth() {
 fn what_is_not_read_is_named_and_counted() {
     let files = ["train/a/1.png", "train/a/2.dcm", "train/a/README", "test/1.png", "test/2.png", "val/a/1.png"];
     let folder = folder_of(&files.map(|name| (name, grey(1))));
-    let warnings = Source::open(folder.path(), &Options::default()).unwrap().warnings();
+    let warnings = Source::open(folder.path(), &Options::default()).unwrap().remarks().warnings;
     assert!(warnings[0].starts_with("the 2 pictures in") && warnings[0].ends_with("in no class's folder"));
     assert!(warnings[1].starts_with("1 file is not read") && warnings[1].ends_with("2.dcm") && warnings.len() == 2);
 }

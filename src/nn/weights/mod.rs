@@ -3,45 +3,82 @@
 mod names;
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
 
 use half::{bf16, f16};
-use safetensors::tensor::TensorView;
+use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use super::network::Tensor;
-use super::{Network, Normalisation};
+use super::{Network, Normalisation, Tensor};
+use crate::data::Schema;
 use crate::error::{Error, Result};
 
 /// The only key of the metadata: several would be written in a random order, and files would not repeat.
 const SCALING_KEY: &str = "input_scaling";
-const DIVISOR: f64 = 255.0;
+/// What pixels are divided by. Real numbers have a divisor of 1.
+pub const PIXEL_DIVISOR: f64 = 255.0;
+/// The most that safetensors allows.
+const MOST_HEADER_BYTES: u64 = 100_000_000;
 
-/// An input is `(pixel / divisor - mean) / deviation`.
-#[derive(Serialize, Deserialize)]
-struct Scaling {
-    divisor: f64,
-    mean: Vec<f64>,
-    deviation: Vec<f64>,
+/// An input is `(value / divisor - mean) / deviation`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scaling {
+    pub divisor: f64,
+    pub mean: Vec<f64>,
+    pub deviation: Vec<f64>,
+    #[serde(flatten)]
+    pub schema: Schema,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Weights {
     pub parameters: Vec<f32>,
     /// Absent when the file does not say, as one saved by PyTorch would not.
-    pub normalisation: Option<Normalisation>,
+    pub scaling: Option<Scaling>,
 }
 
-pub fn encode(network: &Network, parameters: &[f32]) -> Result<Vec<u8>> {
+impl Scaling {
+    pub fn normalisation(&self) -> Normalisation {
+        Normalisation { mean: self.mean.clone(), deviation: self.deviation.clone() }
+    }
+
+    pub fn in_file(path: &Path) -> Option<Self> {
+        Self::parse(&metadata(path, SCALING_KEY)?)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        serde_json::from_str(text).ok().filter(|Self { divisor, mean, deviation, schema }| {
+            let mut scales =
+                deviation.iter().chain(schema.targets.iter().flat_map(|target| [&target.deviation, &target.range]));
+            let has_inputs = schema.table.as_ref().is_none_or(|inputs| !inputs.columns.is_empty());
+            [1.0, PIXEL_DIVISOR].contains(divisor)
+                && mean.len() == deviation.len()
+                && has_inputs
+                && scales.all(|&scale| scale > 0.0)
+        })
+    }
+}
+
+/// From the header alone, since it says how to read the data. A faulty file is refused later, when it is decoded.
+pub fn metadata(path: &Path, key: &str) -> Option<String> {
+    let (mut file, mut length) = (BufReader::new(File::open(path.is_file().then_some(path)?).ok()?), [0; 8]);
+    file.read_exact(&mut length).ok()?;
+    let header: Metadata =
+        serde_json::from_reader(file.take(u64::from_le_bytes(length).min(MOST_HEADER_BYTES))).ok()?;
+    header.metadata().as_ref()?.get(key).cloned()
+}
+
+pub fn encode(network: &Network, parameters: &[f32], scaling: &Scaling) -> Result<Vec<u8>> {
     let failed = |error: SafeTensorError| Error::Failed(format!("cannot encode the weights: {error}"));
     let bytes: Vec<u8> = parameters.iter().flat_map(|value| value.to_le_bytes()).collect();
     let views = network.tensors().into_iter().map(|tensor| {
         let content = &bytes[4 * tensor.range.start..4 * tensor.range.end];
         Ok((tensor.name, TensorView::new(Dtype::F32, tensor.dimensions, content).map_err(failed)?))
     });
-    let Normalisation { mean, deviation } = network.normalisation().clone();
-    let scaling = serde_json::json!(Scaling { divisor: DIVISOR, mean, deviation });
-    let metadata = HashMap::from([(SCALING_KEY.to_owned(), scaling.to_string())]);
+    let metadata = HashMap::from([(SCALING_KEY.to_owned(), serde_json::json!(scaling).to_string())]);
     safetensors::serialize(views.collect::<Result<Vec<_>>>()?, Some(metadata)).map_err(failed)
 }
 
@@ -51,10 +88,16 @@ pub fn decode(file: &[u8], network: &Network) -> Result<Weights, String> {
     if parameters.iter().any(|value| value.is_infinite()) {
         return Err("holds numbers too large for float32; use weights from a run that did not diverge".into());
     }
-    let (_, header) = SafeTensors::read_metadata(file).map_err(unreadable)?;
-    let scaling = header.metadata().as_ref().and_then(|metadata| metadata.get(SCALING_KEY));
-    let normalisation = scaling.map(|text| normalisation(text, network.input().channels)).transpose()?;
-    Ok(Weights { parameters, normalisation })
+    let ((_, header), channels) = (SafeTensors::read_metadata(file).map_err(unreadable)?, network.input().channels);
+    let scaling = header.metadata().as_ref().and_then(|metadata| metadata.get(SCALING_KEY)).map(|text| {
+        Scaling::parse(text).filter(|scaling| scaling.mean.len() == channels).ok_or_else(|| {
+            format!(
+                "has metadata whose {SCALING_KEY} does not fit; it should give a divisor of {PIXEL_DIVISOR} or 1, \
+                 and a mean and a deviation for each of {channels} channels"
+            )
+        })
+    });
+    Ok(Weights { parameters, scaling: scaling.transpose()? })
 }
 
 /// The values of the `expected` tensors, which are each layer's weights and then its biases.
@@ -87,20 +130,6 @@ fn unreadable(error: SafeTensorError) -> String {
     format!("is not a whole safetensors file ({error}); save it with safetensors' save_file")
 }
 
-fn normalisation(text: &str, channels: usize) -> Result<Normalisation, String> {
-    match serde_json::from_str(text) {
-        Ok(Scaling { divisor: DIVISOR, mean, deviation })
-            if mean.len() == channels && deviation.len() == channels && deviation.iter().all(|&d| d > 0.0) =>
-        {
-            Ok(Normalisation { mean, deviation })
-        }
-        _ => Err(format!(
-            "has the metadata {SCALING_KEY} = {text}; it should give a divisor of {DIVISOR}, \
-             and a mean and a deviation for each of {channels} channels"
-        )),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -116,16 +145,20 @@ mod tests {
         Network::new(Shape::new(1, 2, 2), &layers).unwrap()
     }
 
+    fn scaling() -> Scaling {
+        let schema = Schema { classes: vec!["ash".into(), "elm".into()], ..Schema::default() };
+        Scaling { divisor: 1.0, mean: vec![0.13], deviation: vec![0.31], schema }
+    }
+
     fn file(network: &Network) -> Vec<u8> {
-        encode(network, &start_parameters(network, 1, |_| Init::Uniform)).unwrap()
+        encode(network, &start_parameters(network, 1, |_| Init::Uniform), &scaling()).unwrap()
     }
 
     #[test]
     fn weights_and_their_scaling_read_back() {
-        let scaling = Normalisation { mean: vec![0.13], deviation: vec![0.31] };
-        let network = network(&[3, 2]).normalised(scaling.clone());
+        let network = network(&[3, 2]);
         let parameters = start_parameters(&network, 1, |_| Init::Uniform);
-        assert_eq!(decode(&file(&network), &network), Ok(Weights { parameters, normalisation: Some(scaling) }));
+        assert_eq!(decode(&file(&network), &network), Ok(Weights { parameters, scaling: Some(scaling()) }));
     }
 
     #[test]
@@ -134,7 +167,7 @@ mod tests {
         assert!(fault(&[3], &[5]).contains("`1.weight` is [3, 4], and should be [5, 4]"));
         assert!(fault(&[3], &[3, 2]).contains("expects: 1.weight [3, 4], 1.bias [3], 2.weight [2, 3], 2.bias [2]"));
         assert!(fault(&[3, 2], &[3]).contains("no place for"));
-        let diverged = encode(&network(&[1]), &[f32::NAN; 5]).unwrap();
+        let diverged = encode(&network(&[1]), &[f32::NAN; 5], &scaling()).unwrap();
         assert!(decode(&diverged, &network(&[1])).unwrap_err().contains("NaN"));
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::nn::network::Tensor;
+use crate::nn::Tensor;
 
 /// Each tensor's dimensions, by its name.
 pub type Held<'a> = BTreeMap<&'a str, Vec<usize>>;

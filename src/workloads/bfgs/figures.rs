@@ -37,9 +37,11 @@ impl Shown {
             (0..names.len()).filter(|&at| at != along).map(|at| columns[at][row].to_bits()).collect::<Vec<_>>()
         };
         let mut groups: IndexMap<Vec<u64>, Vec<usize>> = IndexMap::new();
-        split.test.iter().for_each(|&row| groups.entry(design(row)).or_default().push(row));
+        let is_placed = |row: &usize| !columns[along][*row].is_nan();
+        split.test.iter().copied().filter(is_placed).for_each(|row| groups.entry(design(row)).or_default().push(row));
         let (chosen, swept_test) = groups.into_iter().max_by_key(|(_, rows)| rows.len()).unwrap_or_default();
-        let mut swept: Vec<usize> = (0..data.inputs.rows()).filter(|&row| design(row) == chosen).collect();
+        let mut swept: Vec<usize> =
+            (0..data.inputs.rows()).filter(is_placed).filter(|&row| design(row) == chosen).collect();
         swept.sort_by(|&a, &b| columns[along][a].total_cmp(&columns[along][b]));
         Self {
             scattered: thinned(&split.test, SCATTERED_POINTS / data.targets.names.len().min(MOST_TARGETS)),

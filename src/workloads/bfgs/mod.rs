@@ -11,6 +11,7 @@ mod scaling;
 mod session;
 mod solver;
 mod source;
+mod tables;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -84,7 +85,8 @@ impl Workload for Bfgs {
     }
 
     fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>> {
-        let source = Source::read(settings.require("data")?)?;
+        let trained = model::trained_inputs(settings.require("network")?)?;
+        let source = Source::read(settings.require("data")?)?.for_weights(trained);
         let known = self.loaded.iter().find(|(other, _)| *other == source).map(|(_, data)| data.clone());
         let data = match known {
             Some(data) => data,
@@ -158,8 +160,6 @@ impl Job for BfgsJob {
         let method = recipe.memory.map_or("BFGS".into(), |pairs| format!("L-BFGS with memory {pairs}"));
         let [tuned, textbook] = [Engine::Tuned, Engine::Textbook].map(|engine| memory::inverse_bytes(problem, engine));
         let details = vec![
-            format!("inputs: {}", data.inputs.names.join(", ")),
-            format!("targets: {}", data.targets.names.join(", ")),
             format!("{rows} training and {} test rows", data.test_rows),
             format!("{weights} parameters in all, in float64"),
             format!(
@@ -180,6 +180,8 @@ impl Job for BfgsJob {
             settings: json!({ "data": self.source, "network": model.to_json(), "training": recipe }),
             data_hash: data.hash.clone(),
             details,
+            notes: data.remarks.notes.clone(),
+            warnings: data.remarks.warnings.clone(),
             // H is admitted for each device as it opens. Each thread has the weights in a few forms.
             memory_bytes: Some(8.0 * (4 * values + 5 * weights * crate::target::usable_threads()) as f64),
             has_weights: true,

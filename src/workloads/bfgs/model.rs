@@ -9,9 +9,10 @@ use serde_json::json;
 use super::scaling::{Scale, Scaling};
 use super::source::DataSet;
 use crate::data::Shape;
+use crate::data::table::Inputs;
 use crate::error::{Error, Result};
 use crate::hash;
-use crate::nn::{Layer, Loss, Network, Op, random};
+use crate::nn::{Layer, Loss, Network, Op, Tensor, random, weights};
 use crate::settings::Node;
 use crate::workloads::neural::{Architecture, read_weights};
 
@@ -35,6 +36,13 @@ pub fn architecture(node: &Node) -> Result<Architecture> {
             .error("`bfgs` takes only dense layers and activations; remove this one")),
         None => Ok(architecture),
     }
+}
+
+/// The columns that the given weights were trained on, if they say.
+pub fn trained_inputs(node: &Node) -> Result<Option<Inputs>> {
+    let saved = architecture(node)?.weights.and_then(|path| weights::metadata(&path, SCALING_KEY));
+    let inputs = saved.and_then(|text| serde_json::from_str::<Scaling>(&text).ok()?.table);
+    Ok(inputs.filter(|inputs| !inputs.columns.is_empty()))
 }
 
 impl Model {
@@ -82,22 +90,23 @@ impl Model {
         })
     }
 
-    /// Each tensor's name, shape and place. Rows of a table need no flattening, so `layers[2]` has `2.weight`.
-    fn tensors(&self) -> impl Iterator<Item = (String, Vec<usize>, std::ops::Range<usize>)> {
+    /// Rows of a table need no flattening, so `layers[2]` has `2.weight`.
+    fn tensors(&self) -> impl Iterator<Item = Tensor> {
         self.network.stages().iter().filter(|stage| stage.op == Op::Dense).flat_map(|stage| {
             let (layer, units) = (stage.layer, stage.output.size());
+            let tensor = |part, dimensions, range| Tensor { name: format!("{layer}.{part}"), dimensions, range };
             [
-                (format!("{layer}.weight"), vec![units, stage.input.size()], stage.weights.clone()),
-                (format!("{layer}.bias"), vec![units], stage.biases.clone()),
+                tensor("weight", vec![units, stage.input.size()], stage.weights.clone()),
+                tensor("bias", vec![units], stage.biases.clone()),
             ]
         })
     }
 
     pub fn encode(&self, parameters: &[f64], scaling: &Scaling) -> Result<Vec<u8>> {
         let bytes: Vec<[u8; 8]> = parameters.iter().map(|value| value.to_le_bytes()).collect();
-        let views = self
-            .tensors()
-            .map(|(name, shape, range)| Ok((name, TensorView::new(Dtype::F64, shape, bytes[range].as_flattened())?)));
+        let views = self.tensors().map(|Tensor { name, dimensions, range }| {
+            Ok((name, TensorView::new(Dtype::F64, dimensions, bytes[range].as_flattened())?))
+        });
         let metadata = HashMap::from([(SCALING_KEY.to_owned(), json!(scaling).to_string())]);
         let file = views
             .collect::<Result<Vec<_>, SafeTensorError>>()
@@ -107,28 +116,8 @@ impl Model {
 
     /// The error is the fault and its remedy, to follow the file's name.
     fn decode(&self, file: &[u8], data: &DataSet) -> Result<(Vec<f64>, Option<Scaling>), String> {
-        let unreadable = |error| format!("is not a whole safetensors file ({error}); use one from --save-weights");
-        let (found, mut parameters) = (SafeTensors::deserialize(file).map_err(unreadable)?, Vec::new());
-        for (name, shape, _) in self.tensors() {
-            let view = found.tensor(&name).ok().filter(|view| view.shape() == shape);
-            match view.as_ref().map(|view| (view.dtype(), view.data())) {
-                Some((Dtype::F64, bytes)) => {
-                    parameters.extend(bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)))
-                }
-                Some((Dtype::F32, bytes)) => {
-                    parameters.extend(bytes.as_chunks().0.iter().map(|&bytes| f64::from(f32::from_le_bytes(bytes))))
-                }
-                _ => {
-                    return Err(format!(
-                        "has no float64 or float32 tensor `{name}` of shape {shape:?}; use a model of this network"
-                    ));
-                }
-            }
-        }
-        if found.len() != self.tensors().count() || parameters.iter().any(|value| !value.is_finite()) {
-            return Err("has tensors to spare, or values that are not finite; use a sound model of this network".into());
-        }
-        let (_, header) = SafeTensors::read_metadata(file).map_err(unreadable)?;
+        let parameters = weights::parameters(file, &Vec::from_iter(self.tensors()))?;
+        let (_, header) = SafeTensors::read_metadata(file).map_err(|error| error.to_string())?;
         let Some(text) = header.metadata().as_ref().and_then(|metadata| metadata.get(SCALING_KEY)) else {
             return Ok((parameters, None));
         };

@@ -1,21 +1,20 @@
 //! The `[data]` table, and the rows that it names.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::data::touchstone::{self, is_touchstone};
 use super::data::{Frame, filter};
-use crate::data::table::{Table, find_column};
-use crate::error::{Error, Result};
+use super::tables;
+use crate::data::table::{Column, Inputs, Missing, Remarks, Table, TextEncoding, find_column};
+use crate::error::Result;
 use crate::hash;
 use crate::settings::{Label, Node, NonEmpty, field};
 use crate::workloads::Absent;
 
 const BUILT_IN: &str = "filter";
 const USUAL_FILE_COLUMN: &str = "file";
-const TABLE_ENDINGS: [&str; 4] = [".csv", ".csv.gz", ".tsv", ".tsv.gz"];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,8 +29,14 @@ pub struct Source {
     path: Option<PathBuf>,
     #[serde(skip_serializing)]
     if_absent: Option<String>,
-    inputs: Option<NonEmpty<Label>>,
-    targets: Option<NonEmpty<Label>>,
+    pub inputs: Option<NonEmpty<Column>>,
+    pub targets: Option<NonEmpty<Column>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Missing>,
+    #[serde(skip_serializing)]
+    pub encoding: Option<TextEncoding>,
+    #[serde(skip_serializing, deserialize_with = "field::path")]
+    test_path: Option<PathBuf>,
     file_column: Option<Label>,
     #[serde(deserialize_with = "test_fraction")]
     test_fraction: f64,
@@ -42,6 +47,9 @@ pub struct Source {
     /// The two above, where they apply: to the built-in filter.
     #[serde(skip_deserializing)]
     sampled: Option<[usize; 2]>,
+    /// The columns that the given weights were trained on.
+    #[serde(skip)]
+    pub trained: Option<Inputs>,
 }
 
 impl Default for Source {
@@ -53,11 +61,15 @@ impl Default for Source {
             if_absent: None,
             inputs: None,
             targets: None,
+            missing: None,
+            encoding: None,
+            test_path: None,
             file_column: None,
             test_fraction: 0.2,
             designs: 128,
             frequencies: 40,
             sampled: None,
+            trained: None,
         }
     }
 }
@@ -66,10 +78,17 @@ fn test_fraction<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
     field::between(from, 0.0, 0.99)
 }
 
+#[derive(Default)]
 pub struct DataSet {
+    /// A missing cell is NaN.
     pub inputs: Frame,
     pub targets: Frame,
     pub test_rows: usize,
+    /// If so, the test rows are the last.
+    pub has_test_file: bool,
+    /// The columns that the inputs come from, if the data is a table.
+    pub table: Option<Inputs>,
+    pub remarks: Remarks,
     pub hash: String,
 }
 
@@ -82,11 +101,18 @@ impl DataSet {
 impl Source {
     pub fn read(node: &Node) -> Result<Self> {
         let source: Self = node.read()?;
+        if let (Some(key), Some(_)) = (node.get("test_fraction"), &source.test_path) {
+            return Err(key.key_place.error("`test_fraction` and `test_path` both give the test rows; keep one"));
+        }
         if let Some(path) = node.get("path") {
             return Ok(Self { source: path.label()?, ..source });
         }
         node.get("name").map_or(Ok(()), |name| name.choice(&[(BUILT_IN, ())]))?;
         Ok(Self { sampled: Some([source.designs, source.frequencies]), ..source })
+    }
+
+    pub fn for_weights(self, trained: Option<Inputs>) -> Self {
+        Self { trained, ..self }
     }
 
     pub fn is_synthetic(&self) -> bool {
@@ -96,10 +122,34 @@ impl Source {
     /// `node` is the table that this was read from.
     pub fn load(&self, node: &Node) -> Result<DataSet> {
         node.get("path").map_or(Ok(()), |path| Absent::check(node.get("if_absent"), path))?;
-        let (frame, usual_inputs) = match (&self.path, self.sampled.unwrap_or_default()) {
-            (Some(path), _) => self.read_file(&sole_table(path)?, node)?,
-            (None, [designs, frequencies]) => (filter::sample(designs, frequencies), filter::INPUT_COUNT),
+        let mut data = match (&self.path, self.sampled.unwrap_or_default()) {
+            (Some(path), _) => self.read_files(path, node)?,
+            (None, [designs, frequencies]) => {
+                self.chosen(filter::sample(designs, frequencies), filter::INPUT_COUNT, node)?
+            }
         };
+        let rows = data.inputs.rows();
+        if !data.has_test_file {
+            data.test_rows =
+                ((rows as f64 * self.test_fraction).round() as usize).max(usize::from(self.test_fraction > 0.0));
+        }
+        if data.test_rows >= rows {
+            return Err(node.error(format!(
+                "none of the {rows} rows is left to train on; lower `test_fraction`, or use more data"
+            )));
+        }
+        let columns =
+            data.inputs.columns.iter().chain(&data.targets.columns).map(|column| bytemuck::cast_slice(column));
+        let cut = data.test_rows.to_le_bytes();
+        data.hash = hash::digest(columns.chain(data.has_test_file.then_some(&cut[..])));
+        Ok(data)
+    }
+
+    /// The first `usual_inputs` columns are inputs and the rest targets, unless the settings say otherwise.
+    fn chosen(&self, frame: Frame, usual_inputs: usize, node: &Node) -> Result<DataSet> {
+        if let Some(key) = ["missing", "test_path"].iter().find_map(|key| node.get(key)) {
+            return Err(key.key_place.error("this key is for a table of rows; remove it"));
+        }
         let places = |key: &str| {
             let place = |name: &Node| {
                 find_column(&frame.names, &name.label()?)
@@ -125,76 +175,36 @@ impl Source {
                 node.error("no column is left as an input, or none as a target; name both `inputs` and `targets`")
             );
         }
-
-        let rows = frame.rows();
-        let test_rows =
-            ((rows as f64 * self.test_fraction).round() as usize).max(usize::from(self.test_fraction > 0.0));
-        if test_rows >= rows {
-            return Err(node.error(format!(
-                "none of the {rows} rows is left to train on; lower `test_fraction`, or use more data"
-            )));
-        }
-        let hash = hash::digest(chosen.iter().map(|&at| bytemuck::cast_slice::<_, u8>(&frame.columns[at])));
         let [inputs, targets] = [inputs, targets].map(|places| Frame {
             names: places.iter().map(|&at| frame.names[at].clone()).collect(),
             columns: places.iter().map(|&at| frame.columns[at].clone()).collect(),
         });
-        Ok(DataSet { inputs, targets, test_rows, hash })
+        let notes =
+            vec![format!("inputs: {}", inputs.names.join(", ")), format!("targets: {}", targets.names.join(", "))];
+        Ok(DataSet { inputs, targets, remarks: Remarks { notes, ..Remarks::default() }, ..DataSet::default() })
     }
 
-    /// Also returns how many of the columns are inputs unless the settings say otherwise.
-    fn read_file(&self, path: &Path, node: &Node) -> Result<(Frame, usize)> {
-        if is_touchstone(path) {
-            return Ok((touchstone::read(path)?, 1));
+    fn read_files(&self, path: &Path, node: &Node) -> Result<DataSet> {
+        let (path, test) = tables::find(path)?;
+        if is_touchstone(&path) {
+            return self.chosen(touchstone::read(&path)?, 1, node);
         }
         let file_column = self.file_column.as_ref().map_or(USUAL_FILE_COLUMN, |name| &name.0);
-        let named: Vec<&str> =
-            self.inputs.iter().chain(&self.targets).flat_map(|names| &names.0).map(|name| name.0.as_str()).collect();
-        let table = Table::read(path, &[&named[..], &[file_column]].concat())?;
-        let is_whole =
-            self.targets.as_ref().is_some_and(|targets| targets.0.iter().all(|name| table.column(&name.0).is_ok()));
-        if self.file_column.is_some() || (!is_whole && table.column(file_column).is_ok()) {
-            let files = table.column(file_column)?;
-            let is_wanted = |&at: &usize| match self.inputs {
-                Some(_) => named.iter().any(|name| table.column(name) == Ok(at)),
-                None => at != files && !table.names()[at].is_empty(),
-            };
-            let parameters: Vec<usize> = (0..table.names().len()).filter(is_wanted).collect();
-            let folder = path.parent().unwrap_or(Path::new(""));
-            return Ok((touchstone::read_family(&table, files, &parameters, folder)?, parameters.len() + 1));
+        let named =
+            Vec::from_iter(self.inputs.iter().chain(&self.targets).flat_map(|list| &list.0).filter_map(Column::name));
+        let table = Table::read(&path, &[&named[..], &[file_column]].concat(), self.encoding)?;
+        let is_whole = self.targets.as_ref().is_some_and(|targets| table.find_all(&targets.0).is_ok());
+        if self.file_column.is_none() && (is_whole || table.column(file_column).is_err()) {
+            let test = self.test_path.clone().or(test).filter(|_| node.get("test_fraction").is_none());
+            return tables::read(self, table, test.as_deref(), &named, node);
         }
-        if self.inputs.is_none() || self.targets.is_none() {
-            let (path, names) = (path.display(), table.names().iter().take(40).cloned().collect::<Vec<_>>().join(", "));
-            return Err(node.error(format!(
-                "a table needs `inputs` and `targets`; add them as lists. The columns of {path} are: {names}"
-            )));
-        }
-        let mut columns = named.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?;
-        columns.sort_unstable();
-        columns.dedup();
-        Ok((
-            Frame {
-                names: columns.iter().map(|&at| table.names()[at].clone()).collect(),
-                columns: table.numbers(&columns)?,
-            },
-            0,
-        ))
-    }
-}
-
-/// A folder stands for the one table in it.
-fn sole_table(path: &Path) -> Result<PathBuf> {
-    let Ok(entries) = fs::read_dir(path) else { return Ok(path.into()) };
-    let is_table =
-        |path: &PathBuf| TABLE_ENDINGS.iter().any(|ending| path.to_string_lossy().to_lowercase().ends_with(ending));
-    match &entries.filter_map(|entry| Some(entry.ok()?.path())).filter(is_table).collect::<Vec<_>>()[..] {
-        [only] => Ok(only.clone()),
-        tables => Err(Error::in_file(
-            path,
-            format!(
-                "is a folder with {} tables; name one file. A family of Touchstone files needs a CSV table with a `file` column",
-                tables.len()
-            ),
-        )),
+        let files = table.column(file_column)?;
+        let is_wanted = |&at: &usize| match self.inputs {
+            Some(_) => named.iter().any(|name| table.column(name) == Ok(at)),
+            None => at != files && !table.names()[at].is_empty(),
+        };
+        let parameters: Vec<usize> = (0..table.names().len()).filter(is_wanted).collect();
+        let folder = path.parent().unwrap_or(Path::new(""));
+        self.chosen(touchstone::read_family(&table, files, &parameters, folder)?, parameters.len() + 1, node)
     }
 }

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use self::session::InferSession;
 use self::trained::TrainedOnce;
-use super::neural::{Architecture, DataSettings, DatasetCache, Model, Recipe, accuracy_column, engines, figures};
+use super::neural::{Architecture, DataSettings, DatasetCache, Model, Recipe, engines, figures, score_column};
 use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
 use crate::data::Split;
 use crate::error::Result;
@@ -48,7 +48,7 @@ impl Workload for Infer {
     }
 
     fn validate(&self, settings: &Node) -> Result<Columns> {
-        DataSettings::read(settings.require("data")?)?;
+        let data = DataSettings::read(settings.require("data")?)?;
         let network = settings.require("network")?;
         let has_weights = Architecture::read(network)?.weights.is_some();
         let is_recipe = |training: &&Node| !has_weights || training.table(&["batch"]).is_err();
@@ -57,16 +57,16 @@ impl Workload for Infer {
             return Err(network.error("the network has no `weights`; name a file, or add [training] to train it once"));
         }
         batch(settings)?;
-        Ok(Columns { scores: vec![accuracy_column()], measures: session::measure_columns() })
+        Ok(Columns { scores: vec![score_column(&data)], measures: session::measure_columns() })
     }
 
     fn prepare(&mut self, settings: &Node, _: &[Device]) -> Result<Box<dyn Job>> {
         let (data, network) = (DataSettings::read(settings.require("data")?)?, settings.require("network")?);
-        let (data, splits): (_, &[Split]) = match network.get("weights") {
+        let (mut data, splits): (_, &[Split]) = match network.get("weights") {
             Some(_) => (data.only_tested(), &[Split::Test]),
             None => (data, &[Split::Train, Split::Test]),
         };
-        let model = Model::build(network, &data, splits, &mut self.datasets)?;
+        let model = Model::build(network, &mut data, splits, &mut self.datasets)?;
         let test = self.datasets.load(&data, Split::Test)?;
         let (weights, data_hash) = match &model.given {
             Some(given) => (Weights::Given(given.clone()), test.hash.clone()),
@@ -111,14 +111,14 @@ impl Job for InferJob {
         let mut settings =
             json!({ "data": self.data, "network": self.model.to_json(), "inference": { "batch": batch } });
         let mut details = self.model.details();
-        details.push(format!("{count} test images, {} steps a trial", count.div_ceil(*batch)));
+        details.push(format!("{count} test {}, {} steps a trial", self.model.samples(), count.div_ceil(*batch)));
         if let Weights::Trained(training) = &self.weights {
             settings["training"] = json!(training.recipe);
             details.push("the weights are trained once, on the CPU, and kept in the cache".into());
         }
         let (parameters, outputs) = (network.parameter_count() as f64, (count * network.outputs()) as f64);
         Description {
-            summary: format!("{}, {count} images in batches of {batch}", self.model.outline()),
+            summary: format!("{}, {count} {} in batches of {batch}", self.model.outline(), self.model.samples()),
             settings,
             data_hash: self.data_hash.clone(),
             operations: Some(network.forward_operations() * count as f64),
@@ -127,7 +127,8 @@ impl Job for InferJob {
             memory_bytes: Some(pixels + 4.0 * (18.0 * parameters + outputs + 2.0 * self.model.activations(*batch))),
             has_weights: true,
             has_outputs: false,
-            warnings: self.model.warnings.clone(),
+            notes: self.model.remarks.notes.clone(),
+            warnings: self.model.remarks.warnings.clone(),
         }
     }
 
@@ -137,6 +138,6 @@ impl Job for InferJob {
     }
 
     fn figures(&self, evidence: &[Evidence]) -> Vec<Figure> {
-        figures::draw(None, &self.inference.images, evidence)
+        figures::draw(None, &self.inference.images, &self.model.schema.targets, evidence)
     }
 }

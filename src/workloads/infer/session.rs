@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use super::InferJob;
 use crate::error::Result;
+use crate::nn::Predictor;
 use crate::nn::check::InferenceCheck;
-use crate::nn::{Predictor, weights};
 use crate::store::{Quantity, Sample, median};
 use crate::target::Precision;
 use crate::workloads::neural::figures::Seen;
-use crate::workloads::neural::{accuracy, accuracy_column, best_classes, whole_batches};
+use crate::workloads::neural::{Scored, whole_batches};
 use crate::workloads::{Outcome, Placement, Session};
 
 /// The prefix of a measure's column and the suffix of its label, with transfers and without.
@@ -110,11 +110,12 @@ impl Session for InferSession<'_> {
             measures: measure_columns().into_iter().map(|quantity| quantity.column).zip(values.concat()).collect(),
             ..Outcome::default()
         };
-        let chosen = best_classes(&self.outputs, network.outputs())?;
+        let Scored { score, classes, outputs } =
+            Scored::new(&self.outputs, network.outputs(), images, &self.job.model.schema.targets)?;
         if self.items == images.count() {
-            outcome.scores.extend(accuracy(&chosen, images).map(|accuracy| (accuracy_column().column, accuracy)));
-            outcome.evidence = Seen { classes: chosen, ..Seen::default() }.stored();
-            outcome.weights = Some(weights::encode(network, self.job.parameters()?)?);
+            outcome.scores.extend(score);
+            outcome.evidence = Seen { classes, outputs, ..Seen::default() }.stored();
+            outcome.weights = Some(self.job.model.encode(self.job.parameters()?)?);
         }
         Ok(outcome)
     }

@@ -6,9 +6,11 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::normalise::Normalise;
-use crate::data::{LabelColumn, Options, Shape, Split, Values, limits, synthetic};
+use crate::data::table::{Column, Missing, TextEncoding};
+use crate::data::{Options, Schema, Shape, Split, Values, limits, synthetic};
 use crate::error::Result;
-use crate::settings::{Form, Label, Node, NonEmpty, expected, field};
+use crate::nn::weights::{PIXEL_DIVISOR, Scaling};
+use crate::settings::{Form, Node, NonEmpty, expected, field};
 
 /// The others say how files are read.
 const BUILT_IN_KEYS: [&str; 6] = ["name", "if_absent", "shape", "train_limit", "test_limit", "normalise"];
@@ -36,10 +38,11 @@ struct DataTable {
     values: Option<Values>,
     #[serde(deserialize_with = "field::up_to::<1, _, _>")]
     test_fraction: Option<f64>,
-    #[serde(deserialize_with = "label_column")]
-    label: Option<LabelColumn>,
-    #[serde(deserialize_with = "distinct_names")]
-    inputs: Option<Vec<String>>,
+    label: Option<Column>,
+    targets: Option<NonEmpty<Column>>,
+    inputs: Option<NonEmpty<Column>>,
+    missing: Option<Missing>,
+    encoding: Option<TextEncoding>,
     #[serde(deserialize_with = "field::path")]
     test_path: Option<PathBuf>,
 }
@@ -94,6 +97,25 @@ impl DataSettings {
         self
     }
 
+    pub fn has_targets(&self) -> bool {
+        matches!(&self.origin, Origin::Files(_, options) if options.targets.is_some())
+    }
+
+    /// Has the files read to suit a network with so many outputs, and the weights that it is given, if any.
+    pub(super) fn suit(&mut self, outputs: Option<usize>, has_weights: bool, saved: Option<Scaling>) {
+        let Origin::Files(_, options) = &mut self.origin else { return };
+        options.outputs = outputs;
+        options.scales_targets = self.normalise.is_some();
+        options.clips_outliers = !has_weights && self.normalise.as_ref().is_some_and(Normalise::measures_deviation);
+        match saved {
+            Some(Scaling { divisor, schema, .. }) if divisor != PIXEL_DIVISOR || schema != Schema::default() => {
+                options.takes_pixels = Some(divisor == PIXEL_DIVISOR);
+                options.trained = Some(schema);
+            }
+            saved => options.keeps_counters = saved.is_some(),
+        }
+    }
+
     pub(super) fn limit(&self, split: Split) -> Option<usize> {
         if split == Split::Train { self.train_limit } else { self.test_limit }
     }
@@ -120,12 +142,31 @@ impl DataTable {
     }
 
     fn options(self, node: &Node) -> Result<Options> {
-        let Self { shape, classes, transpose, values, test_fraction, label, inputs, test_path, .. } = self;
-        if test_fraction.is_some() && test_path.is_some() {
-            let fault = "`test_fraction` and `test_path` both give the test rows; keep one";
-            return Err(node.require("test_fraction")?.key_place.error(fault));
+        for (one, other, what) in [
+            ("test_fraction", "test_path", "give the test rows"),
+            ("targets", "label", "say what is predicted"),
+            ("targets", "classes", "say what is predicted"),
+        ] {
+            if let (Some(key), Some(_)) = (node.get(one), node.get(other)) {
+                return Err(key.key_place.error(format!("`{one}` and `{other}` both {what}; keep one")));
+            }
         }
-        Ok(Options { shape, classes, transpose, values, test_fraction, label, inputs, test_path, only_tested: false })
+        let Self { shape, classes, transpose, values, test_fraction, label, missing, encoding, test_path, .. } = self;
+        let [inputs, targets] = [self.inputs, self.targets].map(|list| list.map(|NonEmpty(columns)| columns));
+        Ok(Options {
+            shape,
+            classes,
+            transpose,
+            values,
+            test_fraction,
+            label,
+            targets,
+            inputs,
+            missing,
+            encoding,
+            test_path,
+            ..Options::default()
+        })
     }
 }
 
@@ -142,14 +183,6 @@ fn shape<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Shape>, D::Error> 
         return Err(expected("three numbers: channels, height and width"));
     };
     check_size(1, Shape::new(channels, height, width)).map(Some).map_err(D::Error::custom)
-}
-
-fn label_column<'de, D: Deserializer<'de>>(from: D) -> Result<Option<LabelColumn>, D::Error> {
-    Ok(Some(match <Form>::deserialize(from)? {
-        Form::Text(name) => LabelColumn::Named(Label::new(name)?.0),
-        Form::Integer(number @ 1..) => LabelColumn::Numbered(number as usize),
-        _ => return Err(expected("a column's name, or its number from 1")),
-    }))
 }
 
 /// Classes are often numbers, so any single value stands for its text.

@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Images, classes};
-use crate::store::{Categories, Content, Figure, Kind, Lane, Picture};
+use super::scoring::shown;
+use crate::data::{Images, Target, classes};
+use crate::store::{Axis, Categories, Content, Figure, Kind, Lane, Line, Picture};
 use crate::target::Engine;
 use crate::workloads::Evidence;
 
 const SAMPLES: usize = 12;
 /// A larger image is shown by every second pixel, or third, and so on.
 const LONGEST_SIDE: usize = 128;
+const MOST_TARGETS: usize = 4;
 const MOST_DISAGREEMENTS: usize = 36;
 /// A larger confusion matrix cannot be read.
 const MOST_CLASSES: usize = 64;
@@ -19,6 +21,9 @@ const MOST_CLASSES: usize = 64;
 pub struct Seen {
     /// The one chosen for each test image, unless the trial was a prefix.
     pub classes: Vec<u32>,
+    /// Or a regression's outputs for some of them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outputs: Vec<f32>,
     pub timeline: Vec<Lane>,
 }
 
@@ -37,7 +42,10 @@ struct Choices<'a> {
     classes: Vec<u32>,
 }
 
-pub fn draw(train: Option<&Images>, test: &Images, evidence: &[Evidence]) -> Vec<Figure> {
+pub fn draw(train: Option<&Images>, test: &Images, targets: &[Target], evidence: &[Evidence]) -> Vec<Figure> {
+    if !targets.is_empty() {
+        return evidence.iter().find_map(|from| predictions(test, targets, from)).unwrap_or_default();
+    }
     let mut choices: Vec<Choices> = evidence
         .iter()
         .map(|from| Choices { from, classes: Seen::of(from).classes })
@@ -51,6 +59,27 @@ pub fn draw(train: Option<&Images>, test: &Images, evidence: &[Evidence]) -> Vec
     figures.extend(gpu.or(choices.first()).and_then(|choices| confusion(test, choices)));
     figures.extend(cpu.zip(gpu).map(|(cpu, gpu)| disagreements(test, cpu, gpu)));
     figures
+}
+
+/// Each target as it was predicted, against its true value.
+fn predictions(test: &Images, targets: &[Target], from: &Evidence) -> Option<Vec<Figure>> {
+    let (wanted, outputs) = (test.targets()?, Some(Seen::of(from).outputs).filter(|outputs| !outputs.is_empty())?);
+    let figure = |(at, target): (usize, &Target)| {
+        let value = |row: &[f32]| f64::from(row[at]) * target.deviation + target.mean;
+        let pairs = shown(wanted, targets.len()).zip(outputs.chunks_exact(targets.len()));
+        let points = Vec::from_iter(pairs.map(|(wanted, output)| (value(wanted), value(output))));
+        let ends = [f64::min, f64::max].map(|end| points.iter().map(|point| point.0).reduce(end).unwrap_or(0.0));
+        let axis = |kind: &str| Axis { label: format!("{kind} {}", target.name), logarithmic: false };
+        let caption =
+            format!("{} of the {} test rows on {}, seed {}.", points.len(), test.count(), from.device.name, from.seed);
+        let lines = vec![
+            Line { name: "exact".into(), points: ends.map(|end| (end, end)).into(), scattered: false },
+            Line { name: from.device.name.clone(), points, scattered: true },
+        ];
+        let content = Content::Series { x: axis("True"), y: axis("Predicted"), lines };
+        Figure { title: format!("Predicted against true: {}", target.name), caption, content }
+    };
+    Some(targets.iter().enumerate().take(MOST_TARGETS).map(figure).collect())
 }
 
 /// Both splits are shown, since one of them alone may be transposed or mislabelled.
@@ -88,7 +117,7 @@ fn confusion(test: &Images, choices: &Choices) -> Option<Figure> {
     Some(Figure {
         title: "Confusion matrix".into(),
         caption: format!(
-            "The {} test images on {}, seed {}.",
+            "The {} test samples on {}, seed {}.",
             test.count(),
             choices.from.device.name,
             choices.from.seed
@@ -104,9 +133,9 @@ fn disagreements(test: &Images, cpu: &Choices, gpu: &Choices) -> Figure {
         picture(test, index, format!("true {}, CPU {cpu}, GPU {gpu}", label(test, index)))
     });
     let finding = match differing.len() {
-        0 => format!("agree on all {} test images", test.count()),
-        count @ ..=MOST_DISAGREEMENTS => format!("disagree on {count} of {} test images", test.count()),
-        count => format!("disagree on {count} of {} test images; these are the first", test.count()),
+        0 => format!("agree on all {} test samples", test.count()),
+        count @ ..=MOST_DISAGREEMENTS => format!("disagree on {count} of {} test samples", test.count()),
+        count => format!("disagree on {count} of {} test samples; these are the first", test.count()),
     };
     Figure {
         title: "Where CPU and GPU disagree".into(),
@@ -149,6 +178,7 @@ mod tests {
         let figures = draw(
             None,
             &test,
+            &[],
             &evidence.map(|(device, classes)| Evidence {
                 device,
                 seed: 1,

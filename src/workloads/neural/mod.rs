@@ -9,6 +9,7 @@ mod model;
 mod normalise;
 mod peer;
 mod recipe;
+mod saved_scaling;
 mod scoring;
 
 pub use architecture::{Architecture, read_weights};
@@ -16,7 +17,7 @@ pub use cache::{DataSet, DatasetCache};
 pub use data::DataSettings;
 pub use model::Model;
 pub use recipe::Recipe;
-pub use scoring::{Scorer, accuracy, accuracy_column, best_classes};
+pub use scoring::{Scored, Scorer, score_column};
 
 /// The items in a prefix: `wanted` rounded up to whole batches, and at most `total`.
 pub fn whole_batches(wanted: usize, batch: usize, total: usize) -> usize {

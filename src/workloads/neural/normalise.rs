@@ -1,11 +1,9 @@
 //! The `normalise` key of `[data]`.
 
-use std::sync::Arc;
-
 use serde::de::{IgnoredAny, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 
-use crate::data::{Images, Levels};
+use crate::data::{Images, outliers};
 use crate::error::Result;
 use crate::nn::Normalisation;
 use crate::settings::{Form, Node, NonEmpty, expected, field};
@@ -52,52 +50,45 @@ impl Normalise {
         }
     }
 
-    /// The given figures are in the data's own units. `levels` says what each channel's bytes stand for.
+    pub fn measures_deviation(&self) -> bool {
+        self.deviation.is_none()
+    }
+
+    /// `measured` is asked for what is not given.
     pub fn resolve(
         &self,
         node: &Node,
-        levels: &[Levels],
-        training: impl FnOnce() -> Result<Arc<Images>>,
+        channels: usize,
+        measured: impl FnOnce() -> Result<Normalisation>,
     ) -> Result<Normalisation> {
-        let channels = levels.len();
         let complete = self.mean.is_some() && self.deviation.is_some();
-        let measured = if complete { Normalisation::none(channels) } else { measure(&*training()?) };
-        let for_each_channel =
-            |given: &Option<Vec<f64>>, measured: Vec<f64>, convert: fn(f64, &Levels) -> f64| match given.as_deref() {
-                None => Ok(measured),
-                Some(each) if [1, channels].contains(&each.len()) => {
-                    Ok(each.iter().cycle().zip(levels).map(|(&figure, levels)| convert(figure, levels)).collect())
-                }
-                Some(each) => Err(node.error(format!(
-                    "`normalise` gives {} figures for images of {channels} channels; give one, or one a channel",
-                    each.len()
-                ))),
-            };
+        let measured = if complete { Normalisation::none(channels) } else { measured()? };
+        let for_each_channel = |given: &Option<Vec<f64>>, measured: Vec<f64>| match given.as_deref() {
+            None => Ok(measured),
+            Some(each) if [1, channels].contains(&each.len()) => {
+                Ok(each.iter().copied().cycle().take(channels).collect())
+            }
+            Some(each) => Err(node.error(format!(
+                "`normalise` gives {} figures for samples of {channels} channels; give one, or one a channel",
+                each.len()
+            ))),
+        };
         Ok(Normalisation {
-            mean: for_each_channel(&self.mean, measured.mean, mean_of_bytes)?,
-            deviation: for_each_channel(&self.deviation, measured.deviation, deviation_of_bytes)?,
+            mean: for_each_channel(&self.mean, measured.mean)?,
+            deviation: for_each_channel(&self.deviation, measured.deviation)?,
         })
     }
 }
 
-/// Gives a network the numbers that the bytes stand for.
-pub(super) fn unchanged(levels: &[Levels]) -> Normalisation {
-    let (mean, deviation) =
-        levels.iter().map(|levels| (mean_of_bytes(0.0, levels), deviation_of_bytes(1.0, levels))).unzip();
-    Normalisation { mean, deviation }
-}
-
-fn mean_of_bytes(mean: f64, levels: &Levels) -> f64 {
-    (mean - levels.least) / levels.span
-}
-
-fn deviation_of_bytes(deviation: f64, levels: &Levels) -> f64 {
-    deviation / levels.span
-}
-
-/// Each channel's mean and standard deviation, after division by 255.
-fn measure(images: &Images) -> Normalisation {
+/// Each channel's mean and standard deviation. Pixels are first divided by 255.
+pub(super) fn measure(images: &Images) -> Normalisation {
     let shape = images.shape();
+    if let Some(values) = images.floats() {
+        let planes = |channel: usize| values.chunks(shape.plane()).skip(channel).step_by(shape.channels);
+        let moments = |channel| outliers::moments(planes(channel).flatten().map(|&value| value.into()));
+        let (mean, deviation) = (0..shape.channels).map(moments).unzip();
+        return Normalisation { mean, deviation };
+    }
     let mut sums = vec![(0u64, 0u64); shape.channels];
     for (index, plane) in images.pixels().chunks(shape.plane()).enumerate() {
         let (sum, squares) = &mut sums[index % shape.channels];
@@ -121,10 +112,12 @@ mod tests {
     use crate::data::Shape;
 
     #[test]
-    fn a_table_s_numbers_reach_the_network_as_they_were_written() {
-        let (gain, offset) = unchanged(&[Levels { least: -4.0, span: 25.5 }]).affine(0);
-        assert!((gain - 0.1).abs() < 1e-12 && (offset + 4.0).abs() < 1e-12);
-        assert_eq!(unchanged(&[Levels::PIXELS]), Normalisation::none(1));
+    fn real_numbers_are_measured_as_they_are() {
+        let rows = Images::of_floats(Shape::flat(2), vec![16e6, 0.1, 16_000_004.0, 0.1], vec![0, 0]);
+        assert_eq!(
+            measure(&rows),
+            Normalisation { mean: vec![16_000_002.0, 0.1f32.into()], deviation: vec![2.0, 1.0] }
+        );
     }
 
     #[test]

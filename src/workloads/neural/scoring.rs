@@ -1,8 +1,9 @@
-//! Test accuracy. One predictor scores every engine's weights, so that only training can differ.
+//! Test accuracy, or the error of a regression. One predictor scores every engine's weights, so that only training can differ.
 
 use std::sync::Arc;
 
-use crate::data::Images;
+use super::DataSettings;
+use crate::data::{Images, Target as Predicted};
 use crate::error::{Error, Result};
 use crate::nn::check::InferenceCheck;
 use crate::nn::{self, Inference, Network, Predictor};
@@ -10,6 +11,10 @@ use crate::store::Quantity;
 use crate::target::{Engine, Precision, Target, usable_threads};
 
 const BATCH: usize = 256;
+const ACCURACY: &str = "test_accuracy";
+const ERROR: &str = "test_error";
+/// Of a regression's outputs.
+const MOST_SHOWN: usize = 500;
 
 pub struct Scorer {
     inference: Inference,
@@ -29,38 +34,66 @@ impl Scorer {
         Ok(Self { inference, predictor })
     }
 
-    /// The class chosen for each image.
-    pub fn classify(&mut self, parameters: &[f32]) -> Result<Vec<u32>> {
+    pub fn score(&mut self, parameters: &[f32], targets: &[Predicted]) -> Result<Scored> {
         let Inference { network, images, batch } = &self.inference;
-        let classes = network.outputs();
-        let mut outputs = vec![0.0; batch * classes];
-        let mut chosen = Vec::with_capacity(images.count());
+        let width = network.outputs();
+        let mut outputs = vec![0.0; images.count() * width];
         self.predictor.load(parameters)?;
-        for first in (0..images.count()).step_by(*batch) {
-            let range = first..images.count().min(first + batch);
-            let outputs = &mut outputs[..range.len() * classes];
-            self.predictor.predict(range, outputs)?;
-            chosen.extend(best_classes(outputs, classes)?);
+        for (first, outputs) in (0..).step_by(*batch).zip(outputs.chunks_mut(batch * width)) {
+            self.predictor.predict(first..first + outputs.len() / width, outputs)?;
         }
-        Ok(chosen)
+        Scored::new(&outputs, width, images, targets)
     }
 }
 
-/// The largest output of each row; the first among equals, as in PyTorch.
-pub fn best_classes(outputs: &[f32], classes: usize) -> Result<Vec<u32>> {
-    if outputs.iter().any(|output| !output.is_finite()) {
-        return Err(Error::Wrong("the network's outputs hold NaN or infinity; lower the learning rate".into()));
+/// What a network made of the test samples.
+pub struct Scored {
+    /// Its column, and its value in percent. `None` if the samples have no labels or targets.
+    pub score: Option<(String, f64)>,
+    /// The one chosen for each sample.
+    pub classes: Vec<u32>,
+    /// A regression's outputs for the samples that are [`shown`].
+    pub outputs: Vec<f32>,
+}
+
+impl Scored {
+    /// `outputs` has `width` of them for each of the first samples.
+    pub fn new(outputs: &[f32], width: usize, images: &Images, targets: &[Predicted]) -> Result<Self> {
+        if outputs.iter().any(|output| !output.is_finite()) {
+            return Err(Error::Wrong("the network's outputs hold NaN or infinity; lower the learning rate".into()));
+        }
+        if targets.is_empty() {
+            // The first among equals, as in PyTorch.
+            let best =
+                |row: &[f32]| (1..width).fold(0, |best, class| if row[class] > row[best] { class } else { best });
+            let classes = Vec::from_iter(outputs.chunks(width).map(|row| best(row) as u32));
+            let right = classes.iter().zip(images.labels()).filter(|(chosen, label)| chosen == label).count();
+            let score = images.is_labelled().then(|| (ACCURACY.into(), 100.0 * right as f64 / classes.len() as f64));
+            return Ok(Self { score, classes, outputs: Vec::new() });
+        }
+        let share = |((&output, &wanted), target): ((&f32, &f32), &Predicted)| {
+            (f64::from(output) - f64::from(wanted)).abs() * target.deviation / target.range
+        };
+        let sum = images
+            .targets()
+            .map(|wanted| outputs.iter().zip(wanted).zip(targets.iter().cycle()).map(share).sum::<f64>());
+        let score = sum.map(|sum| (ERROR.into(), 100.0 * sum / outputs.len() as f64));
+        Ok(Self { score, classes: Vec::new(), outputs: shown(outputs, width).flatten().copied().collect() })
     }
-    let best = |row: &[f32]| (1..classes).fold(0, |best, class| if row[class] > row[best] { class } else { best });
-    Ok(outputs.chunks(classes).map(|row| best(row) as u32).collect())
+
+    pub fn accuracy(&self) -> Option<f64> {
+        self.score.as_ref().filter(|(column, _)| column == ACCURACY).map(|&(_, accuracy)| accuracy)
+    }
 }
 
-/// In percent. `None` if the images have no labels.
-pub fn accuracy(chosen: &[u32], images: &Images) -> Option<f64> {
-    let right = chosen.iter().zip(images.labels()).filter(|(chosen, label)| chosen == label).count();
-    images.is_labelled().then(|| 100.0 * right as f64 / images.count() as f64)
+/// The rows that a figure shows, evenly spaced.
+pub fn shown(values: &[f32], width: usize) -> impl Iterator<Item = &[f32]> {
+    values.chunks(width).step_by(values.len().div_ceil(MOST_SHOWN).max(1))
 }
 
-pub fn accuracy_column() -> Quantity {
-    Quantity::higher("test_accuracy", "Test accuracy (%)")
+pub fn score_column(data: &DataSettings) -> Quantity {
+    match data.has_targets() {
+        true => Quantity::lower(ERROR, "Test error (%)"),
+        false => Quantity::higher(ACCURACY, "Test accuracy (%)"),
+    }
 }

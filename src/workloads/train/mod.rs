@@ -11,9 +11,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use self::session::TrainSession;
-use super::neural::{
-    Architecture, DataSettings, DatasetCache, Model, Recipe, Scorer, accuracy_column, engines, figures,
-};
+use super::neural::{Architecture, DataSettings, DatasetCache, Model, Recipe, Scorer, engines, figures, score_column};
 use super::{Columns, Description, Evidence, Job, Placement, Probe, Session, Workload};
 use crate::data::{Images, Split};
 use crate::error::Result;
@@ -52,11 +50,14 @@ impl Workload for Train {
     }
 
     fn validate(&self, settings: &Node) -> Result<Columns> {
-        DataSettings::read(settings.require("data")?)?;
+        let data = DataSettings::read(settings.require("data")?)?;
         Architecture::read(settings.require("network")?)?;
         let recipe = Recipe::read(settings.require("training")?)?;
+        if let Some(goals) = settings.require("training")?.get("goals").filter(|_| data.has_targets()) {
+            return Err(goals.error("`goals` are accuracies, which `targets` do not have; remove them"));
+        }
         Ok(Columns {
-            scores: vec![accuracy_column(), Quantity::lower(LOSS_COLUMN, "Training loss")],
+            scores: vec![score_column(&data), Quantity::lower(LOSS_COLUMN, "Training loss")],
             measures: recipe.goals.into_iter().map(goal_column).collect(),
         })
     }
@@ -76,8 +77,8 @@ fn goal_column(goal: f64) -> Quantity {
 
 impl TrainJob {
     fn new(settings: &Node, datasets: &mut DatasetCache) -> Result<Self> {
-        let data = DataSettings::read(settings.require("data")?)?;
-        let model = Model::build(settings.require("network")?, &data, &[Split::Train, Split::Test], datasets)?;
+        let mut data = DataSettings::read(settings.require("data")?)?;
+        let model = Model::build(settings.require("network")?, &mut data, &[Split::Train, Split::Test], datasets)?;
         let (train, test) = (datasets.load(&data, Split::Train)?, datasets.load(&data, Split::Test)?);
         let recipe = Recipe::read(settings.require("training")?)?.fitted(train.images.count());
         let sgd = recipe.sgd(model.architecture.loss);
@@ -106,7 +107,11 @@ impl Job for TrainJob {
         let steps = epochs * samples.div_ceil(batch);
         let (pixels, parameters) = (self.training.images.bytes().len() as f64, model.network.parameter_count() as f64);
         let mut details = model.details();
-        details.push(format!("{samples} training and {} test images, {steps} steps a trial", self.test.count()));
+        details.push(format!(
+            "{samples} training and {} test {}, {steps} steps a trial",
+            self.test.count(),
+            model.samples()
+        ));
         // Weights, gradients and velocities, then values and deltas; in float32, and in float64 for the check.
         // As much again goes to the check's results, the scorer and the weights that are read back.
         let snapshots = (4.0 * parameters * epochs as f64).min(session::SNAPSHOT_BYTES as f64);
@@ -125,7 +130,8 @@ impl Job for TrainJob {
             memory_bytes: Some(pixels + self.test.bytes().len() as f64 + working),
             has_weights: true,
             has_outputs: false,
-            warnings: self.model.warnings.clone(),
+            notes: self.model.remarks.notes.clone(),
+            warnings: self.model.remarks.warnings.clone(),
         }
     }
 
@@ -136,6 +142,8 @@ impl Job for TrainJob {
 
     fn figures(&self, evidence: &[Evidence]) -> Vec<Figure> {
         let timelines = evidence.iter().filter_map(timeline::figure);
-        timelines.chain(figures::draw(Some(&self.training.images), &self.test, evidence)).collect()
+        timelines
+            .chain(figures::draw(Some(&self.training.images), &self.test, &self.model.schema.targets, evidence))
+            .collect()
     }
 }

@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use super::{LOSS_COLUMN, TrainJob, goal_column, timeline};
 use crate::error::{Error, Result};
 use crate::nn::check::TrainingCheck;
-use crate::nn::{Span, Steps, Trainer, weights};
+use crate::nn::{Span, Steps, Trainer};
 use crate::store::{COMMUNICATION, Epoch, Sample};
 use crate::target::Precision;
 use crate::workloads::neural::figures::Seen;
-use crate::workloads::neural::{Scorer, accuracy, accuracy_column, whole_batches};
+use crate::workloads::neural::{Scored, Scorer, whole_batches};
 use crate::workloads::{Outcome, Placement, Session};
 
 /// Warm-up runs grow until they are an epoch long or have taken this long.
@@ -61,11 +61,13 @@ impl<'a> TrainSession<'a> {
         self.trainer.trace(Steps { order: &Vec::from_iter(0..self.job.recipe.batch as u32), rates: &[0.0] })
     }
 
-    fn classify(&self, parameters: &[f32]) -> Result<Vec<u32>> {
+    fn score(&self, parameters: &[f32]) -> Result<Scored> {
         let TrainJob { model, test, scorer, .. } = self.job;
         match &mut *scorer.borrow_mut() {
-            Some(scorer) => scorer.classify(parameters),
-            empty => empty.insert(Scorer::new(&model.network, test, parameters)?).classify(parameters),
+            Some(scorer) => scorer.score(parameters, &model.schema.targets),
+            empty => {
+                empty.insert(Scorer::new(&model.network, test, parameters)?).score(parameters, &model.schema.targets)
+            }
         }
     }
 }
@@ -141,20 +143,19 @@ impl Session for TrainSession<'_> {
         let spans = self.trace()?;
         let communication = timeline::communication_seconds(&spans);
         outcome.measures.extend(communication.map(|seconds| (COMMUNICATION.into(), seconds * steps as f64)));
-        let mut seen = Seen { classes: Vec::new(), timeline: timeline::lanes(&spans) };
+        let mut seen = Seen { timeline: timeline::lanes(&spans), ..Seen::default() };
         let scored = if outcome.work_fraction < 1.0 { Vec::new() } else { history };
         for (epoch, Checkpoint { steps, elapsed, mean_loss, parameters }) in (1..).zip(scored) {
             let (seconds, mut scores) = (elapsed.as_secs_f64(), IndexMap::new());
             if let Some(parameters) = parameters {
-                let chosen = self.classify(&parameters)?;
-                let accuracy = accuracy(&chosen, &self.job.test);
-                scores.extend(accuracy.map(|accuracy| (accuracy_column().column, accuracy)));
-                for &goal in self.job.recipe.goals.iter().filter(|&&goal| accuracy >= Some(goal)) {
+                let tested = self.score(&parameters)?;
+                scores.extend(tested.score.clone());
+                for &goal in self.job.recipe.goals.iter().filter(|&&goal| tested.accuracy() >= Some(goal)) {
                     outcome.measures.entry(goal_column(goal).column).or_insert(seconds);
                 }
                 if steps == outcome.steps {
-                    seen.classes = chosen;
-                    outcome.weights = Some(weights::encode(&self.job.model.network, &parameters)?);
+                    (seen.classes, seen.outputs) = (tested.classes, tested.outputs);
+                    outcome.weights = Some(self.job.model.encode(&parameters)?);
                 }
             }
             scores.insert(LOSS_COLUMN.into(), mean_loss);
