@@ -97,7 +97,7 @@ pub fn read(path: &Path, files: &[PathBuf], options: &Options) -> Result<Samples
     let entries: Vec<Entry> = entries.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     let unclear = |fault: &str| {
         let names = cell::listed(entries.iter().map(Entry::name), MOST_NAMED);
-        let remedy = "name the arrays x and y, or x_train, y_train, x_test and y_test";
+        let remedy = "name the arrays x and y, or x_train, y_train, x_test and y_test. For a matrix that holds its labels, give `label` by number";
         Error::in_file(path, format!("{fault} among {names}; {remedy}"))
     };
     let find = |part: Part, is_input: bool| match Vec::from_iter(

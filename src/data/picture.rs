@@ -115,5 +115,5 @@ fn is_cut_jpeg(content: &[u8]) -> bool {
 }
 
 fn damaged(error: impl std::fmt::Display) -> String {
-    format!("is cut off or damaged ({}); replace or remove it", error.to_string().trim())
+    format!("is cut off, damaged or of a rare kind ({}); convert, replace or remove it", error.to_string().trim())
 }

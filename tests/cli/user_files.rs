@@ -51,14 +51,17 @@ const FOLDERS: [(&str, &[Right]); 24] = [
 fn every_folder_gives_its_right_result() {
     let folders = fs::read_dir(fixture("files")).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
     assert_eq!(folders.count(), FOLDERS.len());
+    // They share its cache.
+    let scratch = Scratch::new();
     for (folder, rights) in FOLDERS {
         println!("{folder}");
-        let (scratch, file) = (Scratch::new(), fixture(&format!("files/{folder}/experiment.toml")));
+        let file = fixture(&format!("files/{folder}/experiment.toml"));
         let status = if matches!(rights, [Refused(_)]) { 2 } else { 0 };
         let quick = ["--set", "seeds=[1]", "--set", "repeat_seconds=0", "--set", "reruns=0"];
         let printed = scratch.repro(&["check", &file], status).replace(&fixture(&format!("files/{folder}/")), "");
-        scratch.repro(&[&["run", &file], &quick[..]].concat(), status);
-        let score = |column: &str| scratch.rows("results/experiment/trials.csv")[0][column].parse::<f64>().unwrap();
+        scratch.repro(&[&["run", &file, "--out", folder], &quick[..]].concat(), status);
+        let score =
+            |column: &str| scratch.rows(&format!("{folder}/experiment/trials.csv"))[0][column].parse::<f64>().unwrap();
         for &right in rights {
             match right {
                 Score(column, value) => assert_eq!(score(column), value),

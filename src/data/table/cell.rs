@@ -22,8 +22,9 @@ pub fn is_gap(cell: &str, among_numbers: bool) -> bool {
 
 /// With either decimal mark. It may be infinite or NaN.
 pub fn number(cell: &str) -> Option<f64> {
-    // U+2212 is the minus sign of typeset text.
-    cell.parse().or_else(|_| cell.replacen(',', ".", 1).replace('\u{2212}', "-").parse()).ok()
+    // U+2212 is the minus sign of typeset text, and Fortran starts an exponent with D.
+    let plain = || cell.replacen(',', ".", 1).replace('\u{2212}', "-").replace("D+", "e+").replace("D-", "e-");
+    cell.parse().or_else(|_| plain().parse()).ok()
 }
 
 /// A number, or True as 1 and False as 0.

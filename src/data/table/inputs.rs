@@ -117,8 +117,9 @@ impl Inputs {
         };
         let columns: Vec<Input> = all.columns.into_iter().zip(contents).filter_map(take).collect();
         if columns.is_empty() {
-            let fault =
-                "needs input columns of numbers or categories, beside what is predicted; mend the file or `inputs`";
+            let why =
+                unfit.first().map_or(String::new(), |&(at, reason)| format!(", but {} {reason}", table.title(at)));
+            let fault = format!("needs input columns of numbers or categories{why}; mend the file or `inputs`");
             return Err(Error::in_file(table.path(), fault));
         }
         Ok((Self { columns, ..all }, unfit))

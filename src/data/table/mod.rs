@@ -49,8 +49,10 @@ pub struct Row<'a> {
 struct Marks {
     point: Cell<bool>,
     comma: Cell<bool>,
-    /// A comma that cannot be one between thousands.
-    sure_comma: Cell<bool>,
+    /// A mark that cannot be one between thousands.
+    sure: Cell<bool>,
+    /// For each column, whether it has a point, and a whole number in the hundreds: `1.050` and `950`.
+    columns: Vec<[Cell<bool>; 2]>,
 }
 
 impl Table {
@@ -179,7 +181,7 @@ impl Table {
     pub fn for_each_row(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         let Layout { separator, width, body, .. } = self.layout;
         let (mut reader, mut cells) = (reader(&self.text[body..], separator), StringRecord::new());
-        let (marks, mut rows) = (Marks::default(), 0);
+        let (marks, mut rows) = (Marks { columns: vec![Default::default(); width], ..Marks::default() }, 0);
         while reader.read_record(&mut cells).map_err(|error| Error::in_file(&self.path, error))? {
             let row = Row { table: self, cells: &cells, marks: &marks };
             let written = &self.text.as_bytes()[row.start()..body + reader.position().byte() as usize];
@@ -202,9 +204,18 @@ impl Table {
         if rows == 0 {
             return Err(self.no_rows());
         }
-        if separator != b';' && marks.comma.get() && !marks.sure_comma.get() {
-            let fault = "has commas that could mark decimals or thousands; write its numbers with a decimal point";
-            return Err(Error::in_file(&self.path, fault));
+        let are_thousands = |[point, hundreds]: &[Cell<bool>; 2]| point.get() && hundreds.get();
+        let fault = match separator {
+            _ if marks.sure.get() => None,
+            b';' => marks.columns.iter().any(are_thousands).then_some("points"),
+            _ => marks.comma.get().then_some("commas"),
+        };
+        if let Some(marks) = fault {
+            let remedy = "save it with commas between cells, decimal points, and nothing between thousands";
+            return Err(Error::in_file(
+                &self.path,
+                format!("has {marks} that could mark decimals or thousands; {remedy}"),
+            ));
         }
         Ok(())
     }
@@ -239,6 +250,7 @@ impl Row<'_> {
     pub fn number(&self, column: usize) -> Result<f64> {
         // Most cells of a large table are pixels.
         if let Ok(whole) = self.cells[column].parse::<u32>() {
+            self.marks.columns[column][1].update(|hundreds| hundreds || (100..1000).contains(&whole));
             return Ok(whole.into());
         }
         let (cell, marks) = (self.text(column)?, self.marks);
@@ -247,13 +259,15 @@ impl Row<'_> {
                 self.cell_fault(column, format!("`{}` is not a finite number; mend it or remove the row", shown(cell)))
             );
         };
-        if cell.contains(',') {
-            let (whole, decimals) = cell.trim_start_matches(['-', '+', '\u{2212}']).split_once(',').unwrap_or_default();
+        if let Some((whole, decimals)) = cell.trim_start_matches(['-', '+', '\u{2212}']).split_once([',', '.']) {
             let is_sure = decimals.len() != 3 || !(1..=3).contains(&whole.len()) || whole.starts_with('0');
-            marks.comma.set(true);
-            marks.sure_comma.set(marks.sure_comma.get() || is_sure);
-        } else if cell.contains('.') {
-            marks.point.set(true);
+            marks.sure.update(|sure| sure || is_sure);
+            if cell.contains(',') {
+                marks.comma.set(true);
+            } else {
+                marks.point.set(true);
+                marks.columns[column][0].set(true);
+            }
         }
         if marks.comma.get() && marks.point.get() {
             let fault = format!(

@@ -156,7 +156,7 @@ impl Selection<'_> {
 fn category(text: &str) -> String {
     match (text.parse::<f64>(), cell::spaced(text)) {
         (Ok(number), _) => number.to_string(),
-        (_, text) if text.chars().count() > 2 => text.to_lowercase(),
+        (_, text) if text.chars().count() > 2 || text.eq_ignore_ascii_case("no") => text.to_lowercase(),
         (_, text) => text.into_owned(),
     }
 }

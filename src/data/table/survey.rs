@@ -12,6 +12,7 @@ const COUNTER_NAMES: [&str; 4] = ["", "id", "imageid", "unnamed:0"];
 const KEY_NAMES: [&str; 6] = ["index", "idx", "row", "rowid", "rownames", "no"];
 /// Fewer rows may count up by chance.
 const FEWEST_COUNTED: usize = 6;
+const FEWEST_SHUFFLED: usize = 30;
 /// So few different values are categories even if some are numbers: `2`, `4` and `more`.
 const FEW_CATEGORIES: usize = 12;
 /// Unless `inputs` names the column.
@@ -47,7 +48,9 @@ struct Tally {
     distinct_texts: HashSet<String>,
     repeats: bool,
     fractions: bool,
-    first_and_last: Option<(f64, f64)>,
+    last: Option<f64>,
+    /// The least and the greatest.
+    extent: Option<[f64; 2]>,
     rises: usize,
     falls: usize,
 }
@@ -75,11 +78,11 @@ impl Tally {
         };
         self.repeats |= !note(&mut self.distinct);
         if let Some(value) = cell::value(text) {
-            let (first, last) = self.first_and_last.unwrap_or((value, value));
+            let (last, [least, most]) = (self.last.replace(value).unwrap_or(value), self.extent.unwrap_or([value; 2]));
             self.rises += usize::from(value > last);
             self.falls += usize::from(value < last);
             self.fractions |= value.fract() != 0.0;
-            self.first_and_last = Some((first, value));
+            self.extent = Some([least.min(value), most.max(value)]);
             self.numbers += 1;
         } else if cell::is_gap(text, true) {
             self.dashes += 1;
@@ -126,11 +129,14 @@ impl Tally {
         Ok(Content::Categories)
     }
 
-    /// Whole numbers in order, with few left out, as after some rows were removed.
+    /// Whole numbers in order, with few left out, as after some rows were removed. Or all of them, shuffled.
     fn counts_rows(&self) -> bool {
-        let span = self.first_and_last.map_or(0.0, |(first, last)| (last - first).abs());
-        let is_in_order = self.rises.max(self.falls) + 1 == self.numbers;
-        self.numbers >= FEWEST_COUNTED && !self.fractions && is_in_order && span < 1.25 * self.numbers as f64
+        let ([least, most], count) = (self.extent.unwrap_or_default(), self.numbers as f64);
+        let is_in_order = self.rises.max(self.falls) + 1 == self.numbers && most - least < 1.25 * count;
+        let is_shuffled = self.numbers >= FEWEST_SHUFFLED && !self.repeats && most - least + 1.0 == count;
+        self.numbers >= FEWEST_COUNTED
+            && !self.fractions
+            && (is_in_order || (is_shuffled && [0.0, 1.0].contains(&least)))
     }
 
     fn is_key(&self, name: &str) -> bool {

@@ -28,6 +28,7 @@ fn ordinary_files_read_as_the_clean_one() {
         "Measured, at 25, in May\n\nfreq_hz,vb\n\n1e9,0.5\n,\n3,-2\n\n",
         "Temperature;25;\nvb;freq_hz;\n0,5;1e9;\n;;\n-2;3;\n",
         "vb;freq_hz\n0,5;1e9\n\u{2212}2,0;3\n",
+        "  vb    freq_hz\n 5.0D-01 1.0D+09\n-2 3",
         "# vb,freq_hz\n5.0e-01, 1e9\n-2, 3\n",
         ",\"vb\",note,freq_hz\n0,\"0.5\",\"a;\nb\",1e9\n1,-2,c;d,+3\n",
     ] {
@@ -50,6 +51,7 @@ fn faults_name_their_place() {
         ("a,b,b\n1,2,3\n", "`b` as columns 2 and 3"),
         ("a,bb\n1,2\n", "no column `b`; did you mean `bb`?"),
         ("1,2\n3,4\n", "has no header"),
+        ("a;b\n950;2\n1.050;3\n", "points that could mark decimals or thousands"),
         ("a,b\n", "no rows"),
         ("", "no rows"),
         ("a\tb\n\u{2212}1,500\t2\n", "decimals or thousands"),

@@ -32,7 +32,7 @@ fn every_way_to_write_a_table_gives_the_same_samples() {
         ["4", "red oak", "False", "1"],
     ];
     let write = |header: &str, line: &dyn Fn(usize, [&str; 4]) -> String| {
-        format!("{header}\n{}", String::from_iter((0..16).map(|at| line(at + 1, rows[at % 4 ^ at / 8]) + "\n")))
+        format!("{header}\n{}", String::from_iter((0..16).map(|at| line(at + 1, rows[(at % 4) ^ (at / 8)]) + "\n")))
     };
     let quoted = |row: [&str; 4]| row.map(|cell| format!("\"{cell}\""));
     let clean = write("span,kind,old,label", &|_, row| row.join(","));
@@ -103,10 +103,12 @@ fn categories_and_means_come_from_the_training_rows_alone() {
 
 #[test]
 fn a_column_is_taken_left_out_or_refused_by_what_it_holds() {
-    let one_odd = |odd: &'static str| move |at: usize| if at == 9 { odd.into() } else { (at * 17 % 40).to_string() };
-    let cases: [(&str, &dyn Fn(usize) -> String, &str); 12] = [
+    let one_odd = |odd: &'static str| move |at: usize| if at == 9 { odd.into() } else { (at * 17 % 47).to_string() };
+    type Cells<'a> = &'a dyn Fn(usize) -> String;
+    let cases: [(&str, Cells, &str); 13] = [
         ("c", &|at| ["2", "4", "more"][at % 3].into(), "inputs: c (categories: 2, 4, more), x"),
-        ("c", &|at| (at * 17 % 40).to_string(), "inputs: c, x"),
+        ("c", &|at| (at * 17 % 47).to_string(), "inputs: c, x"),
+        ("c", &|at| (at * 17 % 40).to_string(), "left out: c (counts the rows)"),
         ("c", &|at| (at * 10).to_string(), "inputs: c, x"),
         ("c", &|at| (at + at / 10).to_string(), "left out: c (counts the rows)"),
         ("patient_id", &|at| (at * 170 % 401).to_string(), "patient_id (gives each row a number of its own)"),

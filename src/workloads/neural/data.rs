@@ -74,7 +74,7 @@ pub struct DataSettings {
 pub(super) enum Origin {
     Mnist,
     Synthetic(Shape),
-    Files(PathBuf, Options),
+    Files(PathBuf, Box<Options>),
 }
 
 impl DataSettings {
@@ -82,7 +82,7 @@ impl DataSettings {
         let mut table: DataTable = node.read()?;
         let (train_limit, test_limit, normalise) = (table.train_limit, table.test_limit, table.normalise.take());
         let (source, origin) = match (table.path.take(), table.name.take()) {
-            (Some(path), _) => (node.require("path")?.label()?, Origin::Files(path, table.options(node)?)),
+            (Some(path), _) => (node.require("path")?.label()?, Origin::Files(path, table.options(node)?.into())),
             (None, Some(name)) => (name, table.built_in(node)?),
             (None, None) => return Err(node.error("`data` needs `name = \"mnist\"` or a `path`; add one")),
         };
