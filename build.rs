@@ -45,7 +45,7 @@ fn embed_kernels() -> io::Result<()> {
     embed("kernels.rs", "kernels/", &files_ending("kernels", &["cu", "cuh"])?)
 }
 
-/// Writes the list of paths and contents that `repro init` includes.
+/// Writes the list of paths and contents that `src/bundled.rs` includes.
 fn embed_experiments() -> io::Result<()> {
     println!(
         "cargo::rerun-if-changed=experiments\ncargo::rerun-if-changed=scripts/peers\ncargo::rerun-if-changed=examples"

@@ -3,6 +3,7 @@
 python3 scripts/reference.py list
 python3 scripts/reference.py run target/release/repro bp lenet   # all pieces, if none is named
 python3 scripts/reference.py merge target/release/repro
+python3 scripts/reference.py rebuild target/release/repro        # the report, the charts and the README's figures
 
 A piece is a folder under results/pieces/. One that was interrupted goes on when it is run again. Merging needs no GPU,
 and replaces only the experiments that have pieces. The peers need PyTorch, JAX, SciPy and threadpoolctl,
@@ -21,6 +22,8 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import readme
 
 ROOT = Path(__file__).resolve().parent.parent
 REFERENCE = Path("results/reference")
@@ -108,7 +111,7 @@ def trim(folder: Path, experiment: Experiment) -> None:
     (folder / "run.json").write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def merge(repro: Path, pieces: Path, out: Path, chart: Path) -> None:
+def merge(repro: Path, pieces: Path, out: Path) -> None:
     found = {experiment: folders for experiment in EXPERIMENTS if (folders := folders_of(experiment, pieces))}
     if not found:
         sys.exit(f"error: {pieces} holds no piece; run some first")
@@ -120,15 +123,23 @@ def merge(repro: Path, pieces: Path, out: Path, chart: Path) -> None:
         for experiment in found:
             shutil.rmtree(out / experiment.name, ignore_errors=True)
             shutil.copytree(Path(scratch, experiment.name), out / experiment.name)
+    rebuild(repro, out)
+    if others := [experiment.name for experiment in EXPERIMENTS if experiment not in found]:
+        print(f"With no pieces, and so left as they were: {', '.join(others)}.")
+
+
+def rebuild(repro: Path, out: Path) -> None:
+    """Everything that is made from the stored trials. Only the project's own reference changes files outside `out`."""
     subprocess.run([repro, "report", out], check=True)
     for lock in list(out.rglob(".lock")):
         lock.unlink()
-
-    if all((out / name).exists() for name in CHARTED):
-        draw = [sys.executable, str(ROOT / "scripts/chart_speed.py"), *(str(out / name) for name in CHARTED)]
-        chart.write_bytes(subprocess.run(draw, check=True, stdout=subprocess.PIPE).stdout)
-    if others := [experiment.name for experiment in EXPERIMENTS if experiment not in found]:
-        print(f"With no pieces, and so left as they were: {', '.join(others)}.")
+    if out.resolve() != ROOT / REFERENCE:
+        return
+    shutil.copyfile(out / "findings.json", readme.FINDINGS)
+    shutil.copyfile(out / "overview.svg", ROOT / "docs/overview.svg")
+    draw = [sys.executable, str(ROOT / "scripts/chart_speed.py"), *(str(out / name) for name in CHARTED)]
+    (ROOT / "docs/speed.svg").write_bytes(subprocess.run(draw, check=True, stdout=subprocess.PIPE).stdout)
+    readme.README.write_text(readme.updated(), encoding="utf-8")
 
 
 def program(name: str) -> Path:
@@ -151,9 +162,10 @@ def main() -> None:
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("list", help="print each piece with its command")
     actions.add_parser("run", parents=[shared], help="run pieces").add_argument("names", type=piece, nargs="*")
-    merging = actions.add_parser("merge", parents=[shared], help="merge the pieces, and redraw the chart")
-    merging.add_argument("--out", type=Path, default=ROOT / REFERENCE)
-    merging.add_argument("--chart", type=Path, default=ROOT / "docs/speed.svg")
+    for name, purpose in (("merge", "merge the pieces, then rebuild"), ("rebuild", "redo all that the trials yield")):
+        actions.add_parser(name, parents=[shared], help=purpose).add_argument(
+            "--out", type=Path, default=ROOT / REFERENCE
+        )
     options = parser.parse_args()
 
     if options.action == "list":
@@ -163,7 +175,10 @@ def main() -> None:
         run(options.repro, options.names or list(PIECES), options.pieces.absolute())
     else:
         try:
-            merge(options.repro, options.pieces, options.out, options.chart)
+            if options.action == "merge":
+                merge(options.repro, options.pieces, options.out)
+            else:
+                rebuild(options.repro, options.out)
         except subprocess.CalledProcessError as failure:
             sys.exit(failure.returncode)
 

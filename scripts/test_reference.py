@@ -9,6 +9,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
+import readme
 from reference import EXPERIMENTS, ROOT, Experiment, environment, folders_of, trim
 
 SHARDED = Experiment("speed", "--allow-commands", shards=2)
@@ -48,3 +49,7 @@ class Reference(unittest.TestCase):
         self.assertEqual([file.name for file in folder.iterdir()], ["run.json"])
         command = ["repro", "run", "experiments/speed.toml", "--allow-commands", "--out", "results/reference"]
         self.assertEqual(json.loads((folder / "run.json").read_text()), {"command": command})
+
+    def test_the_readme_gives_the_figures_of_the_reference(self) -> None:
+        stale = "run `python3 scripts/reference.py rebuild REPRO`"
+        self.assertEqual(readme.README.read_text(encoding="utf-8"), readme.updated(), stale)

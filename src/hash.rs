@@ -28,6 +28,11 @@ pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
     hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+/// The same whichever line endings or byte order mark the text was saved with.
+pub fn of_text(text: &str) -> String {
+    digest(text.trim_start_matches('\u{feff}').lines())
+}
+
 /// Of all the sources but the folders that are named `left_out`.
 pub fn of_code_without(left_out: &[&str]) -> String {
     let parts = SOURCES.iter().filter(|(name, _)| !left_out.contains(name));

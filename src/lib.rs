@@ -3,6 +3,7 @@
 mod analysis;
 #[doc(hidden)]
 pub mod bench;
+mod bundled;
 mod cache;
 mod cli;
 mod cpu;

@@ -49,7 +49,7 @@ impl Metric {
 /// Why a case has its verdict.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Ground {
-    Wrong(String),
+    Wrong(Fault),
     NotRun(String),
     Unmeasurable(String),
     TooFewPairs,
@@ -59,6 +59,14 @@ pub(super) enum Ground {
     /// The best of the cases that were measured does not bear the claim out, but there are others.
     CasesMissing,
     Located(Position),
+}
+
+/// The first wrong answer on either side.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Fault {
+    pub device: String,
+    pub seed: u64,
+    pub reason: String,
 }
 
 /// One claim in one case.
@@ -177,7 +185,8 @@ fn judge<'a>(
 ) -> Result<Judgement<'a>, Ground> {
     let mut sides = [&claim.device, &claim.baseline].into_iter().flatten().filter_map(|name| trials?.on(name));
     if let Some(wrong) = sides.find_map(Group::wrong_trial) {
-        return Err(Ground::Wrong(format!("{} in seed {}: {}", wrong.device, wrong.seed, first_clause(&wrong.reason))));
+        let reason = first_clause(&wrong.reason).to_owned();
+        return Err(Ground::Wrong(Fault { device: wrong.device.clone(), seed: wrong.seed, reason }));
     }
     if let Some(reason) = &claim.not_run {
         return Err(Ground::NotRun(reason.clone()));
@@ -257,7 +266,7 @@ fn sound_group<'t, 'a>(trials: &'t CaseTrials<'a>, device: Option<&str>) -> Resu
 }
 
 /// A reason without its remedy, which the report gives once and not with every verdict.
-fn first_clause(reason: &str) -> &str {
+pub(super) fn first_clause(reason: &str) -> &str {
     let end = [". ", "; ", "\n"].iter().filter_map(|stop| reason.find(stop)).min().unwrap_or(reason.len());
     reason[..end].trim_end_matches('.')
 }

@@ -66,6 +66,10 @@ impl<'a> Group<'a> {
         self.status() == Status::Ok
     }
 
+    pub fn was_tried(&self) -> bool {
+        self.status() != Status::Skipped
+    }
+
     /// Why the group failed or was skipped.
     pub fn reason(&self) -> &'a str {
         let status = self.status();

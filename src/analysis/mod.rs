@@ -6,8 +6,11 @@ mod claims;
 mod group;
 mod interval;
 mod ladder;
+mod names;
 pub mod numbers;
+mod outcome;
 mod paired;
+mod ratios;
 mod roofline;
 mod scaling;
 mod sentences;
@@ -26,7 +29,9 @@ pub use claims::{JudgedClaim, Judgement, Metric};
 pub use group::{Clock, Group};
 pub use interval::{Estimate, median, round_off};
 pub use ladder::{Cause, Rung};
+pub use names::case_label;
 pub use paired::Speedup;
+pub use ratios::{Ratio, Role};
 pub use sweep::Sweep;
 pub use verdict::Verdict;
 
@@ -57,7 +62,7 @@ impl<'a> Analysis<'a> {
         Self { results, experiment, cases, claims }
     }
 
-    pub fn groups(&self) -> impl Iterator<Item = &Group<'a>> {
+    pub fn groups(&self) -> impl Iterator<Item = &Group<'a>> + Clone {
         self.cases.iter().flat_map(|case| &case.groups)
     }
 

@@ -88,6 +88,11 @@ pub fn span(values: impl IntoIterator<Item = f64>, show: impl Fn(f64) -> String)
     Some(if low == high { low } else { format!("{low} to {high}") })
 }
 
+/// `1.64–117×`. The dash tells a range over cases from an interval, which reads `6.1× to 8.2×`.
+pub fn ratio_span(values: impl IntoIterator<Item = f64>) -> Option<String> {
+    span(values, ratio).map(|span| span.replace("× to ", "–"))
+}
+
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

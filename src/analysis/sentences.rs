@@ -2,14 +2,15 @@
 
 use indexmap::IndexSet;
 
-use super::claims::{Ground, JudgedClaim, Judgement, Metric, run_together};
-use super::numbers::{self, capitalised, counted, duration};
+use super::claims::{Fault, Ground, JudgedClaim, Judgement, Metric, run_together};
+use super::names::case_label;
+use super::numbers::{self, counted, duration};
 use super::paired::Speedup;
 use super::verdict::{Accepted, Position, Verdict};
 use crate::store::{MAX_SEEDS, Over, Quantity, Timing};
 
 impl Speedup<'_> {
-    /// `1.20 s → 170 ms`, from baseline to device. A dagger marks a time scaled up from a prefix.
+    /// `1.20 s → 170 ms`, from baseline to device. A dagger marks a time scaled up from part of the work.
     pub fn times(&self) -> String {
         let time = |seconds, scaled| duration(seconds) + if scaled { "†" } else { "" };
         format!(
@@ -86,12 +87,34 @@ impl JudgedClaim<'_> {
         if let Some(figure) = self.claim.up_to {
             return format!("up to {}", show(figure));
         }
+        if let Some(figure) = self.claim.value {
+            return show(figure);
+        }
         match (self.claim.low.map(show), self.claim.high.map(show)) {
             (Some(low), Some(high)) if low == high => low,
             (Some(low), Some(high)) => format!("{low} to {high}"),
             (Some(low), None) => format!("at least {low}"),
             (None, Some(high)) => format!("at most {high}"),
             (None, None) => "no figure".to_owned(),
+        }
+    }
+
+    /// The claim in the paper's own terms, as far as they are on record.
+    pub fn says(&self) -> String {
+        match (&self.claim.says, &self.metric) {
+            (Some(words), _) => words.clone(),
+            (None, Metric::Speedup) if self.claim.range() == (1.0, f64::INFINITY) => "faster (no figure)".to_owned(),
+            (None, Metric::Speedup) => self.claimed(),
+            (None, metric) => format!("{}: {}", metric.label(), self.claimed()),
+        }
+    }
+
+    /// What was measured, from the lowest of the judged cases to the highest.
+    pub fn figure(&self) -> Option<String> {
+        let values = self.judgements.iter().filter_map(|judgement| Some(judgement.measured?.value));
+        match self.metric {
+            Metric::Speedup | Metric::Ratio(_) => numbers::ratio_span(values),
+            Metric::Delta(_) | Metric::Itself(_) => numbers::span(values, |value| self.metric.show(value)),
         }
     }
 
@@ -107,14 +130,14 @@ impl JudgedClaim<'_> {
         };
         match margin {
             Some(margin) => Some(format!("{range}, with a margin of {}", numbers::percent(margin))),
-            None => self.claim.up_to.map(|_| range),
+            None => self.claim.up_to.or(self.claim.value).map(|_| range),
         }
     }
 
-    /// `Speed-up, cuda against cpu-4, without transfers`.
-    pub fn subject(&self) -> String {
+    /// `Speed-up, cuda against cpu-4, without transfers`, with the devices as `describe` calls them.
+    pub fn subject(&self, describe: impl Fn(&str) -> String) -> String {
         let mut subject = self.metric.label();
-        match (&self.claim.device, &self.claim.baseline) {
+        match (self.claim.device.as_deref().map(&describe), self.claim.baseline.as_deref().map(&describe)) {
             (Some(device), Some(baseline)) => subject += &format!(", {device} against {baseline}"),
             (Some(device), None) => subject += &format!(" on {device}"),
             (None, _) => {}
@@ -132,7 +155,9 @@ impl JudgedClaim<'_> {
     pub fn sentence(&self, judgement: &Judgement) -> String {
         let claimed = self.claimed() + &self.accepted().map(|range| format!(" ({range})")).unwrap_or_default();
         let conclusion = match &judgement.ground {
-            Ground::Wrong(reason) => return format!("Wrong answer from {reason}."),
+            Ground::Wrong(Fault { device, seed, reason }) => {
+                return format!("Wrong answer from {device} in seed {seed}: {reason}.");
+            }
             Ground::NotRun(reason) => return format!("Not run: {}.", reason.trim_end_matches('.')),
             Ground::Unmeasurable(reason) => return format!("Inconclusive: {reason}."),
             Ground::Located(position) => match position {
@@ -208,44 +233,26 @@ impl JudgedClaim<'_> {
         format!("{label} was {ours} on {device} and {theirs} on {baseline}, a paired {relation} of {figure}{spread}")
     }
 
-    /// The whole claim in one line.
-    pub fn summing_up(&self) -> String {
-        let first = &self.judgements[0];
-        let values = self.judgements.iter().filter_map(|judgement| Some(judgement.measured?.value));
-        let Some(measured) = numbers::span(values, |value| self.metric.show(value)) else {
-            // A case that could not be judged says more than one that was not run.
-            let worst = self.judgements.iter().min_by_key(|judgement| judgement.verdict());
-            return self.sentence(worst.unwrap_or(first));
-        };
-        let cases = self.judgements.len();
-        let verdict = first.verdict().words();
-        let tally = self.tally();
-        let verdicts = if self.claim.over == Over::Best && self.measured.len() > 1 {
-            format!("{verdict} in {}, the best of {}", first.case, counted(self.measured.len(), "case"))
-        } else if cases == 1 {
-            verdict
-        } else if tally.len() == 1 {
-            format!("{verdict} in {} cases", if cases == 2 { "both".to_owned() } else { format!("all {cases}") })
-        } else {
-            let counts: Vec<_> =
-                tally.iter().map(|(verdict, count)| format!("{} in {count}", verdict.words())).collect();
-            format!("{} of {cases} cases", numbers::list(&counts))
-        };
-        // What holds for a single case, or for all alike, is said here too.
+    /// Why a case has no verdict, and what would give one. `None` if the figure says all.
+    pub fn remark(&self, judgement: &Judgement) -> Option<String> {
+        if judgement.measured.is_none() { Some(self.sentence(judgement)) } else { self.obstacle(judgement) }
+    }
+
+    /// What would give a verdict, where that is the same in every case, and the cases that the best may lie in.
+    pub fn advice(&self) -> Vec<String> {
         let obstacles: IndexSet<_> = self.judgements.iter().map(|judgement| self.obstacle(judgement)).collect();
         let shared = obstacles.first().filter(|_| obstacles.len() == 1).cloned().flatten();
-        let remarks: IndexSet<String> = shared.into_iter().chain(self.blind_spot()).collect();
-        let remarks: String = remarks.iter().map(|remark| format!(" {remark}")).collect();
-        format!("{}: measured {measured}, claimed {}.{remarks}", capitalised(&verdicts), self.claimed())
+        Vec::from_iter(IndexSet::<String>::from_iter(shared.into_iter().chain(self.blind_spot())))
     }
 
     /// Only the best case is shown, so the others' absence would go unnoticed.
     fn blind_spot(&self) -> Option<String> {
         const NAMED: usize = 3;
         let is_hidden = |case: &&&str| self.claim.over == Over::Best && **case != self.judgements[0].case;
+        self.measured.first()?;
         let cases = match &Vec::from_iter(self.unmeasured.iter().filter(is_hidden))[..] {
             [] => return None,
-            few if few.len() <= NAMED => numbers::list(few),
+            few if few.len() <= NAMED => numbers::list(&Vec::from_iter(few.iter().map(|case| case_label(case)))),
             many => counted(many.len(), "case"),
         };
         Some(format!("The best may lie in {cases}, which failed or could not be judged."))

@@ -53,10 +53,9 @@ pub fn results(jitter: f64) -> Results {
         seeds: (1..=6).collect(),
         cases: UNITS.map(case).into(),
         devices: devices.into(),
-        claims: Vec::new(),
-        overridden: Vec::new(),
         scores: vec![quantity("test_accuracy", "Test accuracy (%)")],
         measures: vec![quantity("images_per_second", "Images a second")],
+        ..Experiment::default()
     };
     experiment.claims = vec![
         claim("speedup", "cuda-textbook", Some("textbook-4"), 6.12, 8.17),

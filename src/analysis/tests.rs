@@ -30,11 +30,7 @@ fn a_range_is_judged_case_by_case_and_summed_up() {
         "cuda-textbook took 1.05 s against 7.35 s on textbook-4, a speed-up of 7.00× (95% interval 7.00× to 7.00×); \
          that is within the claim of 6.12× to 8.17× (5.94× to 8.42×, with a margin of 3%)."
     );
-    assert_eq!(
-        claim.summing_up(),
-        "Reproduced in 1, exceeded in 1 and not reproduced in 1 of 3 cases: \
-         measured 0.700× to 70.0×, claimed 6.12× to 8.17×."
-    );
+    assert_eq!((claim.overall(), claim.figure().unwrap().as_str()), (Reproduced, "0.700–70.0×"));
 }
 
 #[test]
@@ -58,10 +54,10 @@ fn only_the_best_case_is_judged_for_up_to() {
 #[test]
 fn the_best_case_owns_up_to_a_failed_one() {
     let mut results = claiming(Claim { over: Over::Best, ..claim("speedup", "cuda", Some("cpu"), 25.0, 35.0) });
-    assert!(!Analysis::new(&results).claims[0].summing_up().contains("failed"));
+    assert!(Analysis::new(&results).claims[0].advice().is_empty());
     let trial = results.trials.iter_mut().find(|trial| trial.case == "units=1000" && trial.device == "cuda");
     trial.unwrap().status = Status::Failed;
-    assert!(Analysis::new(&results).claims[0].summing_up().contains("may lie in units=1000, which failed"));
+    assert!(Analysis::new(&results).claims[0].advice()[0].contains("may lie in units 1000, which failed"));
     assert_eq!(verdicts(&results, 0), [Inconclusive]);
     results.trials.iter_mut().find(|trial| trial.device == "cpu").unwrap().answer = Some(Answer::Wrong);
     assert_eq!(verdicts(&results, 0), [WrongAnswer]);
@@ -158,10 +154,8 @@ fn a_claim_is_not_judged_on_only_the_seeds_that_have_its_measure() {
 fn a_missing_device_or_the_claims_own_word_is_not_run() {
     let mut results = synthetic::results(0.0);
     alter(&mut results, "cuda-textbook", |trial| stop(trial, Status::Skipped, "no driver was found. Install one."));
-    assert_eq!(
-        Analysis::new(&results).claims[0].summing_up(),
-        "Not run: cuda-textbook was skipped because no driver was found."
-    );
+    let claim = &Analysis::new(&results).claims[0];
+    assert_eq!(claim.sentence(&claim.judgements[0]), "Not run: cuda-textbook was skipped because no driver was found.");
     let results = claiming(Claim { not_run: Some("proprietary".into()), ..Claim::default() });
     assert_eq!(verdicts(&results, 0), [NotRun]);
 }

@@ -1,10 +1,13 @@
 //! The rules that turn an interval and a claimed range into a verdict.
 
+use serde::{Deserialize, Serialize};
+
 use super::interval::{Estimate, round_off};
 use crate::store::Claim;
 
 /// In the order in which a summing-up lists them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Verdict {
     WrongAnswer,
     Reproduced,
@@ -27,6 +30,11 @@ impl Verdict {
             Self::Inconclusive => "inconclusive",
             Self::NotRun => "not_run",
         }
+    }
+
+    /// Whether the effect is at least what was claimed.
+    pub fn holds(self) -> bool {
+        matches!(self, Self::Reproduced | Self::Exceeded)
     }
 
     pub fn words(self) -> String {

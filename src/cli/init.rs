@@ -5,10 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::show;
+use crate::bundled;
 use crate::error::{Error, Result};
-
-/// The path and content of each experiment, script and example. `build.rs` makes the list.
-const BUNDLED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,7 +16,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    for (name, content) in BUNDLED {
+    for (name, content) in bundled::FILES {
         let path = arguments.folder.join(name);
         if path.symlink_metadata().is_ok() {
             let same = fs::read(&path).is_ok_and(|present| present == content.as_bytes());

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::{DEFAULT_OUT, show, tell};
 use crate::error::{Error, Result};
-use crate::report;
+use crate::report::{self, Finding};
 use crate::store::{self, Experiment, Lock, Results};
 use crate::text::name_of;
 
@@ -53,10 +53,14 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         if sources.iter().any(|source| resolved(source) != resolved(&destination)) {
             store::merge(sources, &destination)?.iter().for_each(tell);
         }
-        show(report::closing_table(&store::load(&destination)?));
+        let results = store::load(&destination)?;
+        let text = if parts.len() == 1 { report::closing_table(&results) } else { report::named_notices(&results) };
+        if !text.is_empty() {
+            show(text);
+        }
     }
-    rebuild(&out, None)?;
-    announce(&out);
+    let findings = rebuild(&out, None)?;
+    announce(&out, &findings, &Vec::from_iter(parts.into_keys()));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -92,7 +96,7 @@ pub fn experiments_in(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Writes the report on all the experiments under `out`. `at_hand` need not be read again.
-pub fn rebuild(out: &Path, mut at_hand: Option<Results>) -> Result<()> {
+pub fn rebuild(out: &Path, mut at_hand: Option<Results>) -> Result<Vec<Finding>> {
     let _lock = Lock::wait_for(out)?;
     let mut experiments = Vec::new();
     for folder in store::experiment_folders(out)? {
@@ -105,7 +109,12 @@ pub fn rebuild(out: &Path, mut at_hand: Option<Results>) -> Result<()> {
     report::write(out, &experiments)
 }
 
-pub fn announce(out: &Path) {
+/// Sums up the experiments with these `names`, if there are several, and says where the report is.
+pub fn announce(out: &Path, findings: &[Finding], names: &[String]) {
+    let named = Vec::from_iter(findings.iter().filter(|finding| names.contains(&finding.name)));
+    if named.len() > 1 {
+        show(report::closing_overview(&named));
+    }
     show(format!("Report: {}", out.join("report.html").display()));
 }
 

@@ -74,14 +74,15 @@ pub fn run_plans(plans: Vec<Plan>, out: &Path, options: &Options, is_strict: boo
     let (machine, probe) = (machine::describe(), RefCell::new(CpuProbe::default()));
     let host = Host { machine: &machine, probe: &|| probe.borrow_mut().seconds(), tell: &|note| tell(note) };
     let (mut failed, mut skipped) = (0, 0);
+    let (names, mut findings) = (Vec::from_iter(plans.iter().map(|plan| plan.name.clone())), Vec::new());
     for plan in plans {
         let summary = runner::run(plan, out, options, &host)?;
         show(report::closing_table(&summary.results));
         failed += summary.failed;
         skipped += summary.skipped;
-        super::report::rebuild(out, Some(summary.results))?;
+        findings = super::report::rebuild(out, Some(summary.results))?;
     }
-    super::report::announce(out);
+    super::report::announce(out, &findings, &names);
 
     if failed > 0 {
         tell(format!("error: {failed} of the trials failed; trials.csv gives each one's reason"));

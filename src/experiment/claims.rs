@@ -7,9 +7,9 @@ use crate::store::{Claim, Experiment, Over, Timing};
 use crate::text::suggest;
 
 #[rustfmt::skip]
-const KEYS: [&str; 18] = [
+const KEYS: [&str; 19] = [
     "source", "metric", "device", "baseline", "range", "value", "tolerance", "at_least", "at_most", "up_to",
-    "margin", "over", "cases", "timing", "not_run", "quote", "hardware", "assumptions",
+    "margin", "over", "cases", "timing", "not_run", "says", "quote", "hardware", "assumptions",
 ];
 /// "Up to 80×" is read as 80, give or take this share of it.
 const UP_TO_SHARE: f64 = 0.1;
@@ -29,12 +29,14 @@ pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Resul
     let (up_to, over) = (table.optional("up_to", Node::number)?, table.optional("over", |node| node.choice(&OVER))?);
     let claim = Claim {
         source: table.require("source")?.text()?,
+        says: table.optional("says", Node::text)?,
         metric: table.require("metric")?.label()?,
         device: table.optional("device", device)?,
         baseline: table.optional("baseline", device)?,
         low,
         high,
         up_to,
+        value: table.optional("value", Node::number)?,
         margin: table.optional("margin", |node| node.between(0.0, 1.0))?,
         over: over.or(up_to.map(|_| Over::Best)).unwrap_or_default(),
         cases: match table.get("cases") {

@@ -23,8 +23,9 @@ use crate::store::{self, Case, Experiment, MAX_SEEDS, Quantity};
 use crate::workloads::{self, Absent, Job, Workload};
 use crate::{hash, text};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "title",
+    "citation",
     "workload",
     "assumptions",
     "seeds",
@@ -88,6 +89,7 @@ impl Plan {
                 .or_else(|_| Draft::read(&document, &name, true, &[]))?;
         }
 
+        experiment.file_hash = Some(hash::of_text(text));
         let folder = document.place.folder().to_owned();
         programs::hash_all(&mut experiment.devices, &folder, workload.runs_commands());
         let mut jobs = Vec::new();
@@ -153,6 +155,7 @@ impl Draft {
         }
         let mut experiment = Experiment {
             title: root.optional("title", Node::text)?.unwrap_or_else(|| name.into()),
+            citation: root.optional("citation", Node::text)?,
             workload: root.require("workload")?.text()?,
             assumptions: root.optional("assumptions", Node::text)?,
             seeds,

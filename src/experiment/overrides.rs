@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::settings::{Node, Place, Value, check_key};
 
 /// Keys that leave the work, the devices and the claims as they are.
-const HARMLESS: [&str; 5] = ["title", "assumptions", "seeds", "repeat_seconds", "reruns"];
+const HARMLESS: [&str; 6] = ["title", "citation", "assumptions", "seeds", "repeat_seconds", "reruns"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Overrides {

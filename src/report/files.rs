@@ -30,6 +30,8 @@ pub const PAGE: Derived = Derived {
         "<title>Do the speed-ups hold?</title>"
     )],
 };
+pub const OVERVIEW: Derived = Derived { name: "overview.svg", signs: &[SIGNATURE] };
+pub const FINDINGS: Derived = Derived { name: "findings.json", signs: &[r#"{"written_by": "repro""#] };
 pub const SUMMARY: Derived = Derived { name: "summary.csv", signs: &["case,device,status,reason,trials,prefix"] };
 pub const CLAIMS: Derived = Derived { name: "claims.csv", signs: &["source,metric,case,measured,low,high,verdict"] };
 pub const LATEX: Derived = Derived { name: "tables.tex", signs: &[LATEX_HEADER] };
@@ -55,9 +57,9 @@ impl Derived {
     }
 }
 
-/// Refuses an `out` whose `report.html` is a user's.
+/// Refuses an `out` whose `report.html`, or a file beside it, is a user's.
 pub fn check_page(out: &Path) -> Result<()> {
-    PAGE.check(out)
+    [PAGE, OVERVIEW, FINDINGS].iter().try_for_each(|file| file.check(out))
 }
 
 /// Refuses a folder in which the experiment's summaries or plots could overwrite a user's file.
@@ -71,10 +73,9 @@ pub fn check_folder(folder: &Path, experiment: &Experiment) -> Result<()> {
 
 /// Which plots are drawn depends on the trials, so this covers every name that one could have.
 pub(super) fn may_draw(name: &str, experiment: &Experiment) -> bool {
-    let is_numbered = |kind| name.strip_prefix(kind).is_some_and(|number: &str| number.parse::<usize>().is_ok());
     let is_swept = |key: &String| name.split_once('.').is_some_and(|(_, rest)| rest.contains(&file_name(key)));
     ["speedup", "time", "roofline", "scaling", "accuracy-delta"].contains(&name)
-        || ["claim-", "figure-"].into_iter().any(is_numbered)
+        || name.strip_prefix("figure-").is_some_and(|number| number.parse::<usize>().is_ok())
         || ["ladder.", "by-case.", "by-epoch.", "by-time."].iter().any(|kind| name.starts_with(kind))
         || experiment.cases.iter().flat_map(|case| case.swept.keys()).any(is_swept)
 }
@@ -97,6 +98,16 @@ fn replace(path: &Path, content: &[u8]) -> Result<()> {
         draft.persist(path).map(drop).map_err(|failure| failure.error)
     };
     write().map_err(|error| cannot("write", path, error))
+}
+
+/// A stale chart is not left behind.
+pub fn replace_overview(out: &Path, chart: Option<&Plot>) -> Result<()> {
+    let path = out.join(OVERVIEW.name);
+    match chart {
+        Some(chart) => OVERVIEW.write(out, format!("{SIGNATURE}{}", chart.svg).as_bytes()),
+        None if is_ours(&path) => fs::remove_file(&path).map_err(|error| cannot("remove", &path, error)),
+        None => Ok(()),
+    }
 }
 
 pub fn replace_plots<'a>(folder: &Path, plots: impl Iterator<Item = &'a Plot>) -> Result<()> {

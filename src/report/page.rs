@@ -2,35 +2,35 @@
 
 use askama::Template;
 
+use super::answer::Answer;
+use super::finding::Finding;
 use super::plot::Plot;
 use super::table::Table;
-
-/// A longer table is closed on screen until it is asked for. In print it is open.
-const MOST_OPEN_ROWS: usize = 12;
+use crate::analysis::Verdict;
 
 #[derive(Template)]
 #[template(path = "report.html")]
-pub struct Page {
-    pub chapters: Vec<Chapter>,
+pub struct Page<'a> {
+    pub answer: &'a Answer,
+    /// Of all the papers, or of a lone experiment's cases.
+    pub chart: Option<&'a Plot>,
+    /// Those that rerun a paper come first.
+    pub chapters: &'a [Chapter],
 }
 
 /// One experiment.
 pub struct Chapter {
-    pub title: String,
-    pub scope: String,
+    pub finding: Finding,
+    pub speed_up: Option<Plot>,
+    pub score_difference: Option<Plot>,
     pub scoreboard: Table,
-    pub headlines: Vec<Headline>,
-    pub finding: String,
+    pub scope: String,
+    pub start_up: Option<String>,
     pub assumptions: Option<String>,
+    /// How the data was read.
+    pub notes: String,
     pub notices: Vec<String>,
     pub sections: Vec<Section>,
-}
-
-/// A figure in large type.
-pub struct Headline {
-    pub label: &'static str,
-    pub figure: String,
-    pub details: Vec<String>,
 }
 
 pub struct Section {
@@ -54,11 +54,30 @@ pub enum Block {
 }
 
 pub struct EncodedPicture {
+    /// A photograph is shown at its own size, and a thumbnail enlarged.
+    pub is_large: bool,
     pub caption: String,
     pub png_base64: String,
 }
 
+impl Page<'_> {
+    /// The papers, then the rest.
+    fn groups(&self) -> impl Iterator<Item = &[Chapter]> {
+        self.chapters.chunk_by(|a, b| a.finding.reruns_a_paper == b.finding.reruns_a_paper)
+    }
+
+    fn has_fair_ratios(&self) -> bool {
+        self.chapters.iter().any(|chapter| chapter.finding.fair().is_some())
+    }
+}
+
 impl Chapter {
+    /// Whether the table of every claim says more than the experiment's line.
+    fn has_more_verdicts(&self) -> bool {
+        let others = &self.finding.other_claims;
+        others.keys().any(|&verdict| verdict != Verdict::NotRun || !self.finding.was_not_run())
+    }
+
     fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.sections.iter().flat_map(|section| &section.blocks)
     }
@@ -72,11 +91,12 @@ impl Chapter {
     }
 
     pub fn plots(&self) -> impl Iterator<Item = &Plot> {
-        self.blocks().flat_map(|block| match block {
+        let in_sections = self.blocks().flat_map(|block| match block {
             Block::Plots(plots) => plots.as_slice(),
             Block::Illustrated(_, plot) => std::slice::from_ref(plot),
             _ => &[],
-        })
+        });
+        self.speed_up.iter().chain(&self.score_difference).chain(in_sections)
     }
 }
 
@@ -91,9 +111,4 @@ impl Block {
             Self::Pictures(pictures) => pictures.is_empty(),
         }
     }
-}
-
-/// The plots that are shown at once, and those that wait behind a click.
-fn fold(plots: &[Plot]) -> (&[Plot], &[Plot]) {
-    plots.split_at(if plots.len() > 4 { 2 } else { plots.len() })
 }

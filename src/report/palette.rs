@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use plotters::style::RGBColor;
 
+use crate::analysis::Role;
 use crate::store::{Device, Kind, Results};
 use crate::target::{Engine, Precision};
 
@@ -43,6 +44,22 @@ impl Style {
     pub const PLAIN: Self = Self { colour: BLACK, shape: Shape::Circle, hollow: false };
 
     pub const RANGE: Self = Self { colour: GREY, shape: Shape::Bar, hollow: false };
+
+    pub fn of_ratio(role: Role) -> Self {
+        let (colour, shape) = match role {
+            Role::PaperStyle => (ORANGE, Shape::Square),
+            Role::Fair => (BLUE, Shape::Square),
+            Role::CpuTuning => (GREEN, Shape::Circle),
+            Role::MainClaim | Role::Other => (WINE, Shape::Triangle),
+        };
+        Self { colour, shape, hollow: role == Role::PaperStyle }
+    }
+
+    /// For the nth of the further ratios in a chart.
+    pub fn of_other_ratio(index: usize) -> Self {
+        let colours = [INDIGO, VERMILION, TEAL, OLIVE, PINK, SKY];
+        Self { colour: colours[index % colours.len()], ..Self::spare(index + 1) }
+    }
 
     /// For the nth of several lines that are not devices.
     pub fn spare(index: usize) -> Self {
@@ -91,7 +108,7 @@ impl Palette {
     }
 }
 
-/// By the device's part on the ladder, so that it looks the same in other people's reports too.
+/// By the device's kind and engine, so that it looks the same in other people's reports too.
 fn usual_style(device: &Device) -> Style {
     let (colour, shape) = match (device.kind, device.engine, device.threads) {
         (Kind::Cpu, Engine::Textbook, Some(1)) => (GREY, Shape::Circle),

@@ -30,7 +30,7 @@ pub struct Cell {
     /// Small print under the text, a line each.
     pub details: Vec<String>,
     pub device: Option<Style>,
-    pub verdicts: Vec<(Verdict, String)>,
+    pub verdict: Option<Verdict>,
 }
 
 impl<T: Into<String>> From<T> for Cell {
@@ -45,15 +45,13 @@ impl Cell {
         self
     }
 
-    fn is_empty(&self) -> bool {
-        self.text.is_empty() && self.details.is_empty() && self.verdicts.is_empty()
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.details.is_empty() && self.verdict.is_none()
     }
 
     /// The whole cell on one line.
     fn flat(&self) -> String {
-        let verdicts = self.verdicts.iter().map(|(_, words)| words.as_str());
-        let text =
-            verdicts.chain(Some(self.text.as_str()).filter(|text| !text.is_empty())).collect::<Vec<_>>().join(", ");
+        let text = self.verdict.map_or_else(|| self.text.clone(), Verdict::words);
         one_line(&if self.details.is_empty() { text } else { format!("{text} ({})", self.details.join("; ")) })
     }
 }
@@ -86,7 +84,7 @@ impl Table {
         self
     }
 
-    /// A table of sentences, which a narrow screen may stack.
+    /// A table of sentences, which a narrow screen stacks in one column.
     pub fn is_prose(&self) -> bool {
         self.columns.iter().all(|column| !column.numeric)
     }

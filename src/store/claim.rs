@@ -12,6 +12,9 @@ const CLOCK_UNITS: [&str; 10] =
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
     pub source: String,
+    /// The claim in a few words, in the paper's own terms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub says: Option<String>,
     /// `speedup`, `accuracy_delta`, or the name of a score or measure. With a baseline, a name
     /// ending in `_delta` is a paired difference and one ending in `_ratio` a paired ratio.
     pub metric: String,
@@ -25,6 +28,9 @@ pub struct Claim {
     /// The paper's "up to" figure, from which the range and `over` were made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub up_to: Option<f64>,
+    /// The paper's figure, where the range is that give or take a tolerance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
     /// In place of the metric's usual margin.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub margin: Option<f64>,

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
 use super::files::{FIGURES, KEPT, RESERVED_NAME, RUN, SUPERSEDED};
-use super::{Experiment, FORMAT_VERSION, Figure, Over, Results, Run, Trial, median, read};
+use super::{Experiment, FORMAT_VERSION, Figure, Over, Results, Run, Status, Trial, median, read};
 use crate::error::{Error, Result};
 use crate::text::name_of;
 
@@ -96,7 +96,11 @@ impl Stored {
         let planned = cases.len() * devices.len() * seeds.len();
         let present: HashSet<_> = trials.iter().map(|trial| (&trial.case, &trial.device, trial.seed)).collect();
         if present.len() < planned {
-            run.warnings.push(format!("only {} of the experiment's {planned} trials have been run", present.len()));
+            let skipped = trials.iter().filter(|trial| trial.status == Status::Skipped).count();
+            let (ran, missing) = (present.len().saturating_sub(skipped), planned - present.len());
+            let rest =
+                if skipped > 0 { format!("; {skipped} were skipped, and {missing} not tried") } else { String::new() };
+            run.warnings.push(format!("only {ran} of the experiment's {planned} trials have been run{rest}"));
         }
         run.warnings.extend(run.shardings.iter().flat_map(|sharding| sharding.gaps(&trials)));
         let tried: HashSet<&String> = trials.iter().map(|trial| &trial.case).collect();

@@ -149,7 +149,9 @@ fn join(run: &mut Run, other: Run) -> Result<(), String> {
 fn join_claims(known: &mut Vec<Claim>, more: Vec<Claim>) {
     let mut unmatched = Vec::from_iter(0..known.len());
     for claim in more {
-        let is_same = |&at: &usize| Claim { cases: claim.cases.clone(), ..known[at].clone() } == claim;
+        let (cases, says, value) = (&claim.cases, &claim.says, claim.value);
+        let is_same =
+            |&at: &usize| Claim { cases: cases.clone(), says: says.clone(), value, ..known[at].clone() } == claim;
         match unmatched.iter().position(is_same) {
             Some(place) => add_missing(&mut known[unmatched.remove(place)].cases, claim.cases),
             None => known.push(claim),

@@ -50,6 +50,12 @@ pub const MAX_SEEDS: usize = 1000;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Experiment {
     pub title: String,
+    /// Of the paper that it reruns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub citation: Option<String>,
+    /// Of the file's text, by which a bundled experiment is known to be unchanged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file_hash: Option<String>,
     pub workload: String,
     pub assumptions: Option<String>,
     pub seeds: Vec<u64>,

@@ -119,32 +119,37 @@ pub fn draw(
     let line_middle = |line: i32| MARGIN + LINE_HEIGHT * line + LINE_HEIGHT / 2;
     let top = line_middle(heading_lines + keys.last().map_or(0, |key| key.line + 1));
 
-    let mut svg = String::new();
-    let paint = |area: Area| -> Drawn {
-        area.fill(&WHITE)?;
+    let svg = render(&heading.title, (WIDTH, top + body_height), |area| {
         let room = WIDTH - 2 * MARGIN;
         let bold = ("sans-serif", TITLE_SIZE * 1.24, FontStyle::Bold).into_font().color(&INK);
         let title = shortened(&heading.title, TITLE_SIZE + 1.0, room);
         area.draw_text(&title, &bold.pos(Pos::new(HPos::Left, VPos::Center)), (MARGIN, line_middle(0)))?;
-        label(&area, &shortened(&heading.subtitle, TEXT_SIZE, room), (MARGIN, line_middle(1)), HPos::Left, MUTED)?;
+        label(area, &shortened(&heading.subtitle, TEXT_SIZE, room), (MARGIN, line_middle(1)), HPos::Left, MUTED)?;
         for Key { name, style, x, line } in &keys {
             let y = line_middle(heading_lines + line) + 2;
             match style {
-                Some(style) => marker(&area, (x + 5, y), *style)?,
+                Some(style) => marker(area, (x + 5, y), *style)?,
                 None => {
                     let corners = [(*x, y - 5), (x + 11, y + 5)];
                     area.draw(&Rectangle::new(corners, BAND.filled()))?;
                     area.draw(&Rectangle::new(corners, BAND_EDGE))?;
                 }
             }
-            label(&area, name, (x + LEGEND_KEY_WIDTH, y), HPos::Left, INK)?;
+            label(area, name, (x + LEGEND_KEY_WIDTH, y), HPos::Left, INK)?;
         }
-        body(&area, top)?;
-        area.present()
-    };
-    paint(SVGBackend::with_string(&mut svg, (WIDTH as u32, (top + body_height) as u32)).into_drawing_area())
-        .map_err(|error| Error::Failed(format!("cannot draw {}: {error}", heading.title)))?;
-    Ok(Plot { name: heading.name, title: heading.title, svg: compact(&svg) })
+        body(area, top)
+    })?;
+    Ok(Plot { name: heading.name, title: heading.title, svg, narrow_svg: None })
+}
+
+/// The SVG of what `paint` draws on a white ground.
+pub fn render(title: &str, (width, height): Pixel, paint: impl FnOnce(&Area) -> Drawn) -> Result<String> {
+    let mut svg = String::new();
+    let area = SVGBackend::with_string(&mut svg, (width as u32, height as u32)).into_drawing_area();
+    let drawn = area.fill(&WHITE).and_then(|()| paint(&area)).and_then(|()| area.present());
+    drop(area);
+    drawn.map_err(|error| Error::Failed(format!("cannot draw {title}: {error}")))?;
+    Ok(compact(&svg))
 }
 
 struct Key {

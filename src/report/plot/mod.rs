@@ -1,14 +1,17 @@
-//! SVG plots. They are narrow, so that two stand side by side on a laptop and one is legible on a phone.
+//! SVG plots. Most are narrow, so that two stand side by side on a laptop and one is legible on a phone.
 
 mod canvas;
 mod lines;
 mod matrix;
+mod ratios;
 mod rows;
 mod scale;
+mod symbols;
 mod timeline;
 
 pub use lines::{Lines, Point, Series, Stroke};
 pub use matrix::matrix;
+pub use ratios::{RatioChart, RatioKey, RatioMark, RatioRow};
 pub use rows::{Mark, Row, Rows};
 pub use scale::{Axis, Unit};
 pub use timeline::timeline;
@@ -18,6 +21,8 @@ pub struct Plot {
     pub name: String,
     pub title: String,
     pub svg: String,
+    /// For a plot as wide as the page: the same, laid out for a phone.
+    pub narrow_svg: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]

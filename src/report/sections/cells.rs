@@ -1,13 +1,13 @@
 //! Cells and marks that several sections use.
 
-use crate::analysis::{Analysis, Estimate, Group, Speedup, numbers};
+use crate::analysis::{Analysis, Estimate, Group, Speedup, case_label, numbers};
 use crate::report::palette::{Palette, Style};
 use crate::report::plot::{Mark, Point};
 use crate::report::table::Cell;
 use crate::store::{COMPILE_SECONDS, Case, KERNELS_CACHED};
 
 pub fn case(case: &Case) -> Cell {
-    Cell::from(&case.name).with(&case.summary)
+    Cell::from(case_label(&case.name)).with(&case.summary)
 }
 
 pub fn device(name: &str, palette: &Palette) -> Cell {
@@ -43,9 +43,18 @@ pub fn compiling(group: &Group) -> String {
     format!("{} compiling; {when}", numbers::duration(seconds))
 }
 
-pub fn prefix_note(analysis: &Analysis) -> Option<String> {
+pub fn scaled_note(analysis: &Analysis) -> Option<String> {
     let note = "† Timed on the first part of the work and scaled up to all of it.";
     analysis.groups().any(|group| group.prefix().is_some()).then(|| note.to_owned())
+}
+
+/// What a trial's `steps` count, where the time of one means something.
+pub fn step_name(analysis: &Analysis) -> Option<&'static str> {
+    match analysis.experiment.workload.as_str() {
+        "train" | "infer" => Some("A batch"),
+        "bfgs" => Some("An iteration"),
+        _ => None,
+    }
 }
 
 pub fn mark(series: &str, style: Style, estimate: &Estimate) -> Mark {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{MOST_PLOTS, cases_plotted, plots, spread};
-use crate::analysis::{Analysis, CaseTrials, Group, median};
+use crate::analysis::{Analysis, CaseTrials, Group, case_label, median};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::Palette;
@@ -63,7 +63,7 @@ fn both_plots(case: &CaseTrials, score: &Quantity, palette: &Palette) -> [Option
             stroke: Stroke::Joined,
             points: spread(stages, MOST_POINTS).map(|stage| (along(stage), stage.score).into()).collect(),
         });
-        let title = format!("{}, by {}", case.case.name, x.label.to_lowercase());
+        let title = format!("{}, by {}", case_label(&case.case.name), x.label.to_lowercase());
         let heading = Heading::new(format!("{name}.{}", case.case.name), title, &case.case.summary);
         Lines { heading, x, y: y.clone(), guides: Guides::default(), series: series.collect() }.draw()
     };

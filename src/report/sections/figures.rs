@@ -11,6 +11,8 @@ use crate::report::palette::{Palette, Style};
 use crate::report::plot::{Axis, Guides, Heading, Lines, Series, Stroke, matrix, timeline};
 use crate::store::{self, Content, Picture};
 
+const LARGEST_THUMBNAIL: usize = 96;
+
 pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let mut blocks = Vec::new();
     for (number, figure) in (1..).zip(&analysis.results.figures) {
@@ -65,7 +67,8 @@ fn encode(picture: &Picture) -> Option<EncodedPicture> {
     encoder.set_color(colour);
     let mut writer = encoder.write_header().ok()?;
     writer.write_image_data(&interleaved).and_then(|()| writer.finish()).ok()?;
-    Some(EncodedPicture { caption: picture.caption.clone(), png_base64: BASE64_STANDARD.encode(png) })
+    let is_large = picture.width.max(picture.height) > LARGEST_THUMBNAIL;
+    Some(EncodedPicture { is_large, caption: picture.caption.clone(), png_base64: BASE64_STANDARD.encode(png) })
 }
 
 #[cfg(test)]

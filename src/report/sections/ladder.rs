@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{MOST_PLOTS, cases_plotted, cells, plots, spread};
-use crate::analysis::{Analysis, Cause, Rung, numbers};
+use super::{cells, plots, spread};
+use crate::analysis::{Analysis, Cause, Rung, case_label, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::Palette;
@@ -16,12 +16,14 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         analysis.cases.iter().map(|case| (case.case, case.ladder())).filter(|(_, rungs)| !rungs.is_empty()).collect();
     let causes: BTreeSet<Cause> = ladders.iter().flat_map(|(_, rungs)| rungs).map(|rung| rung.cause).collect();
     let headings: Vec<_> = causes.iter().map(|cause| cause.label()).collect();
-    let mut table = Table::new("The ladder", &["Case"], &headings);
+    let mut table = Table::new("One change at a time", &["Case"], &headings);
     for (case, rungs) in &ladders {
         let factor =
             |cause: &Cause| rungs.iter().find(|rung| rung.cause == *cause).map(|rung| cells::speedup(&rung.speedup));
         table.push(
-            [case.name.as_str().into()].into_iter().chain(causes.iter().map(|cause| factor(cause).unwrap_or_default())),
+            [case_label(&case.name).into()]
+                .into_iter()
+                .chain(causes.iter().map(|cause| factor(cause).unwrap_or_default())),
         );
     }
     if ladders.iter().any(|(_, rungs)| rungs.len() < causes.len()) {
@@ -29,14 +31,14 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
             .notes
             .push("A cell is empty where its device did not run, or where more threads were no faster.".to_owned());
     }
-    table.notes.extend(cells::prefix_note(analysis));
+    table.notes.extend(cells::scaled_note(analysis));
     let meanings: Vec<_> = causes.iter().map(|&cause| meaning(cause)).collect();
     let introduction = format!(
         "Start from the plainest CPU program and change one thing at a time: {}. The factors multiply, and one below 1× is a cost.",
         meanings.join("; ")
     );
-    let drawn = spread(&ladders, MOST_PLOTS).map(|(case, rungs)| plot(case, rungs, palette));
-    let introduction = Block::Text(introduction + &cases_plotted(ladders.len(), MOST_PLOTS));
+    let drawn = spread(&ladders, 2).map(|(case, rungs)| plot(case, rungs, palette));
+    let introduction = Block::Text(introduction);
     Ok([introduction].into_iter().chain(plots(drawn)?).chain([Block::Table(table)]).collect())
 }
 
@@ -68,12 +70,12 @@ fn plot(case: &Case, rungs: &[Rung], palette: &Palette) -> Option<Result<Plot>> 
     };
     let steps = rungs.iter().map(|Rung { cause, speedup }| Row {
         label: format!("{}: {}", cause.label(), speedup.device),
-        note: format!("{} ({})", numbers::ratio(speedup.ratio.value), speedup.times()),
+        note: format!("{}, to {}", numbers::ratio(speedup.ratio.value), numbers::duration(speedup.device_seconds)),
         marks: vec![mark(speedup.device, speedup.device_seconds, Some(speedup.baseline_seconds))],
     });
     let whole = format!(
         "{}: {} in all",
-        case.name,
+        case_label(&case.name),
         numbers::ratio(rungs.iter().map(|rung| rung.speedup.ratio.value).product())
     );
     let heading = Heading::new(format!("ladder.{}", case.name), whole, &case.summary);

@@ -3,6 +3,7 @@
 use super::cells;
 use crate::analysis::{Analysis, numbers};
 use crate::error::Result;
+use crate::report::finding::cores;
 use crate::report::page::Block;
 use crate::report::palette::Palette;
 use crate::report::table::{Cell, Table};
@@ -33,16 +34,6 @@ pub fn section(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
         Block::Table(gpu_readings(analysis, palette)),
     ]);
     Ok(blocks)
-}
-
-/// Format 1 counted only hardware threads.
-pub fn cores(machine: &Machine) -> String {
-    let threads = numbers::counted(machine.threads(), "hardware thread");
-    match machine.hardware_threads {
-        None => threads,
-        Some(count) if count == machine.cores => numbers::counted(count, "core"),
-        Some(_) => format!("{} with {threads}", numbers::counted(machine.cores, "core")),
-    }
 }
 
 fn facts(machine: &Machine) -> Vec<(String, String)> {

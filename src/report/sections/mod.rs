@@ -6,7 +6,7 @@ mod curves;
 mod figures;
 mod ladder;
 mod machine;
-mod opening;
+mod notes;
 mod payback;
 mod roofline;
 mod scaling;
@@ -14,24 +14,31 @@ mod scores;
 mod speed;
 mod sweeps;
 
-pub use cells::{prefix_note, ratio};
-pub use opening::{findings, notices, title};
+pub use cells::{ratio, scaled_note, step_name};
+pub use payback::remark as start_up_remark;
 
+use std::collections::HashSet;
+
+use super::finding::Finding;
 use super::page::{Block, Chapter, Section};
 use super::palette::Palette;
 use super::plot::Plot;
-use crate::analysis::Analysis;
+use super::{charts, notices};
+use crate::analysis::{Analysis, numbers};
 use crate::error::Result;
+use crate::store::{Status, Trial};
 
 /// A large sweep would make hundreds of plots, or one plot metres long. The tables hold every case.
 const MOST_PLOTS: usize = 12;
-const MOST_ROWS: usize = 24;
+pub const MOST_ROWS: usize = 24;
 
 type Maker = fn(&Analysis, &Palette) -> Result<Vec<Block>>;
 
-const SECTIONS: [(&str, Maker); 12] = [
-    ("Claims", claims::section),
-    ("Speed", speed::section),
+const SECTIONS: [(&str, Maker); 13] = [
+    ("The claims, case by case", claims::section),
+    ("Times and checks", speed::section),
+    ("Notes on the data", notes::section),
+    ("Pictures and figures", figures::section),
     ("What the speed-up is made of", ladder::section),
     ("Several cards", scaling::section),
     ("Sweeps", sweeps::section),
@@ -39,7 +46,6 @@ const SECTIONS: [(&str, Maker); 12] = [
     ("Scores", scores::scores),
     ("Learning curves", curves::section),
     ("Measures", scores::measures),
-    ("A closer look", figures::section),
     ("Roofline", roofline::section),
     ("Machine and command", machine::section),
 ];
@@ -53,16 +59,36 @@ pub fn chapter(analysis: &Analysis, palette: &Palette) -> Result<Chapter> {
             sections.push(Section { title, blocks });
         }
     }
+    let finding = Finding::new(analysis);
     Ok(Chapter {
-        title: title(analysis.results).to_owned(),
-        scope: opening::scope(analysis),
+        speed_up: charts::cases(analysis, &finding, palette).transpose()?,
+        score_difference: scores::difference_plot(analysis, palette).transpose()?,
+        finding,
+        scope: scope(analysis),
         scoreboard: claims::scoreboard(analysis),
-        headlines: opening::headlines(analysis),
-        finding: findings(analysis).join(" "),
+        start_up: payback::remark(analysis),
         assumptions: analysis.experiment.assumptions.clone(),
-        notices: notices(analysis),
+        notes: notes::shared(analysis),
+        notices: notices::notices(analysis),
         sections,
     })
+}
+
+/// `126 trials ran and 168 were skipped: 7 cases on 3 devices with 6 seeds.`
+fn scope(analysis: &Analysis) -> String {
+    let (run, skipped): (Vec<_>, Vec<_>) =
+        analysis.results.trials.iter().partition(|trial| trial.status != Status::Skipped);
+    let distinct = |noun, key: fn(&Trial) -> String| {
+        numbers::counted(HashSet::<String>::from_iter(run.iter().map(|trial| key(trial))).len(), noun)
+    };
+    format!(
+        "{} ran{}: {} on {} with {}.",
+        numbers::counted(run.len(), "trial"),
+        if skipped.is_empty() { String::new() } else { format!(" and {} were skipped", skipped.len()) },
+        distinct("case", |trial| trial.case.clone()),
+        distinct("device", |trial| trial.device.clone()),
+        distinct("seed", |trial| trial.seed.to_string()),
+    )
 }
 
 /// The plots that had something to show, and a note if there are more than a section takes.
@@ -90,7 +116,7 @@ fn illustrated(mut words: Vec<Block>, plot: Option<Result<Plot>>) -> Result<Vec<
 }
 
 /// Evenly spaced items, the first and last among them.
-fn spread<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
+pub fn spread<T>(items: &[T], most: usize) -> impl Iterator<Item = &T> {
     let count = items.len().min(most);
     (0..count).map(move |at| &items[at * (items.len() - 1) / (count - 1).max(1)])
 }

@@ -1,7 +1,7 @@
 //! Devices that list their cards: what more cards gain, and what talking between them costs.
 
 use super::{MOST_ROWS, cells, plots, spread, subtitle};
-use crate::analysis::{Analysis, Group, numbers};
+use crate::analysis::{Analysis, Group, case_label, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::Palette;
@@ -58,7 +58,7 @@ fn plot(analysis: &Analysis, palette: &Palette) -> Option<Result<Plot>> {
         let marks = scalings.map(|scaling| {
             cells::mark(scaling.speedup.device, palette.of(scaling.speedup.device), &scaling.efficiency)
         });
-        Row { label: case.case.name.clone(), note: String::new(), marks: marks.collect() }
+        Row { label: case_label(&case.case.name), note: String::new(), marks: marks.collect() }
     });
     let heading = Heading::new(
         "scaling",

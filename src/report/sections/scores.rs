@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::{MOST_ROWS, cells, claims, plots, spread, subtitle, sweeps};
-use crate::analysis::{Analysis, CaseTrials, Estimate, Group, Metric, Sweep, numbers};
+use crate::analysis::{Analysis, CaseTrials, Estimate, Group, Metric, Sweep, case_label, numbers};
 use crate::error::Result;
 use crate::report::page::Block;
 use crate::report::palette::{Palette, Style};
@@ -43,19 +43,18 @@ pub fn scores(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let introduction = "Devices given the same seed start alike and see the same data in the same order, so they differ only by rounding. \
         That is all that a paired difference measures. Beside it stands how far apart two runs with different seeds typically fall: \
         a published gain of that size may be luck.";
-    let sweeps = analysis.sweeps();
-    let drawn = ([delta_plot(analysis, palette, first), by_case(analysis, palette, first)].into_iter())
-        .chain(scores[1..].iter().map(|score| quantity_plot(analysis, palette, score)))
-        .chain(sweeps.iter().map(|sweep| by_swept_value(sweep, analysis, palette, first)));
+    let drawn = [quantity_plot(analysis, palette, first)];
     let table = Block::Table(table.without_empty_columns());
     Ok([Block::Text(introduction.to_owned())].into_iter().chain(plots(drawn)?).chain([table]).collect())
 }
 
 pub fn measures(analysis: &Analysis, palette: &Palette) -> Result<Vec<Block>> {
     let all = &analysis.experiment.measures;
-    let mut blocks = plots(all.iter().map(|measure| quantity_plot(analysis, palette, measure)))?;
+    let is_claimed = |measure| analysis.claims.iter().any(|judged| judged.metric.quantity() == Some(measure));
+    let claimed = all.iter().filter(|&measure| is_claimed(measure));
+    let mut blocks = plots(claimed.map(|measure| quantity_plot(analysis, palette, measure)))?;
     for (part, measures) in all.chunks(MOST_COLUMNS).enumerate() {
-        let headings: Vec<&str> = measures.iter().map(|measure| measure.label.as_str()).collect();
+        let headings: Vec<&str> = measures.iter().map(|measure| measure.label.trim_end_matches(" (bytes)")).collect();
         let title = if part == 0 { "Every device's measures" } else { "Every device's measures, continued" };
         let mut table = Table::new(title, &["Case", "Device"], &headings).grouped();
         for (case, group) in having(analysis, measures) {
@@ -88,12 +87,13 @@ fn having<'r, 'a>(
 
 fn value(group: &Group, column: &str) -> Cell {
     let (seeds, all_seeds) = (group.values(column).len(), group.finished().count());
+    let show = if column.ends_with("_bytes") { numbers::bytes } else { numbers::score };
     match group.typical(column) {
         // Such as the time to an accuracy that some seeds never reached.
         Some(typical) if seeds < all_seeds => {
-            Cell::from(numbers::score(typical.value)).with(format!("in {seeds} of {all_seeds} seeds"))
+            Cell::from(show(typical.value)).with(format!("in {seeds} of {all_seeds} seeds"))
         }
-        Some(typical) => cells::estimate(&typical, numbers::score),
+        Some(typical) => cells::estimate(&typical, show),
         None if seeds > 0 => "not a number".into(),
         None => Cell::default(),
     }
@@ -104,7 +104,10 @@ fn delta(case: &CaseTrials, group: &Group, score: &Quantity) -> Option<Estimate>
     group.delta_from(baseline, &score.column)
 }
 
-fn delta_plot(analysis: &Analysis, palette: &Palette, score: &Quantity) -> Option<Result<Plot>> {
+/// What another device does to the first score, beside what another seed does.
+pub fn difference_plot(analysis: &Analysis, palette: &Palette) -> Option<Result<Plot>> {
+    let scores = &analysis.experiment.scores;
+    let score = scores.first().filter(|_| constant(analysis, scores).is_none())?;
     let rows = spread(&analysis.cases, MOST_ROWS).filter_map(|case| {
         let mark = |group: &Group| {
             Some(cells::mark(&group.device.name, palette.of(&group.device.name), &delta(case, group, score)?))
@@ -121,15 +124,15 @@ fn delta_plot(analysis: &Analysis, palette: &Palette, score: &Quantity) -> Optio
         };
         marks.extend(gap.map(seeds));
         let note = gap.map(|gap| format!("seeds differ by {}", numbers::trimmed(gap, 2))).unwrap_or_default();
-        Some(Row { label: format!("{}, against {}", case.case.name, baseline.device.name), note, marks })
+        Some(Row { label: format!("{}, against {}", case_label(&case.case.name), baseline.device.name), note, marks })
     });
     let metric = Metric::Delta(score.clone());
     let claimed = analysis.claims.iter().find(|judged| judged.metric == metric && !judged.measured.is_empty());
     let guides = claimed.map_or(Guides { reference: Some(0.0), band: None }, claims::guides);
     let heading = Heading::new(
         "accuracy-delta",
-        "Another device, or another seed",
-        subtitle("What each does to the score", analysis.cases.len()),
+        "Does the device change the score?",
+        subtitle("Beside what another seed does to it", analysis.cases.len()),
     );
     Rows { heading, axis: Axis::linear(&metric.label()), guides, rows: rows.collect() }.draw()
 }
@@ -158,7 +161,7 @@ fn by_case(analysis: &Analysis, palette: &Palette, quantity: &Quantity) -> Optio
         };
         let marks: Vec<Mark> = case.sound().filter_map(mark).collect();
         let note = numbers::span(marks.iter().map(|mark| mark.value), numbers::score).unwrap_or_default();
-        Row { label: case.case.name.clone(), note, marks }
+        Row { label: case_label(&case.case.name), note, marks }
     });
     let better = if *higher_is_better { "Higher is better" } else { "Lower is better" };
     let heading = Heading::new(format!("by-case.{column}"), label, subtitle(better, analysis.cases.len()));

@@ -1,15 +1,19 @@
 //! The report from end to end, on synthetic results.
 
+mod answers;
+#[cfg(unix)]
+mod browser;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use tempfile::TempDir;
 
 use super::*;
 use crate::analysis::synthetic::{self, alter, slow_down, stop};
-use crate::store::{Content, Status};
+use crate::store::{self, Content, Kind, Status};
+use crate::{bundled, hash};
 
 const HOSTILE: &str = "=<script>document.title='ran'</script><img src=x>../../卷积|\\&\u{1b}";
 
@@ -32,11 +36,40 @@ fn page(out: &TempDir) -> String {
 }
 
 fn without_a_gpu() -> Results {
-    let mut results = synthetic::results(0.1);
+    let mut results = synthetic::results(0.0);
     for device in ["cuda", "cuda-textbook"] {
         alter(&mut results, device, |trial| stop(trial, Status::Skipped, "no driver was found; install one"));
     }
+    results.run.machines[0].gpus.clear();
     results
+}
+
+/// As if they came from `bp.toml`.
+fn bundled_without_a_gpu() -> Results {
+    let mut results = Results { name: "bp".into(), ..without_a_gpu() };
+    results.run.experiment.file_hash = bundled::experiment("bp").map(hash::of_text);
+    results
+}
+
+fn programs() -> Results {
+    let mut results = synthetic::results(0.1);
+    for device in &mut results.run.experiment.devices {
+        (device.kind, device.engine, device.command) = (Kind::External, Default::default(), vec!["./program".into()]);
+    }
+    results
+}
+
+fn with_a_wrong_answer() -> Results {
+    let mut results = synthetic::results(0.1);
+    let trial = results.trials.iter_mut().find(|trial| trial.device == "cuda-textbook").unwrap();
+    stop(trial, Status::Failed, "its weights differ from float64's");
+    trial.answer = Some(store::Answer::Wrong);
+    results
+}
+
+fn reference_results() -> Vec<Results> {
+    let folders = store::experiment_folders(&Path::new(env!("CARGO_MANIFEST_DIR")).join("results/reference")).unwrap();
+    folders.iter().map(|folder| store::load(folder).unwrap()).collect()
 }
 
 /// Every name and every piece of free text begins with `HOSTILE`.
@@ -49,8 +82,10 @@ fn hostile() -> Results {
     [&mut results.name, &mut experiment.title, &mut run.machines[0].cpu, &mut experiment.scores[0].label]
         .into_iter()
         .for_each(taint);
+    experiment.citation = tainted.clone();
     experiment.devices.iter_mut().for_each(|device| taint(&mut device.name));
     experiment.cases.iter_mut().flat_map(|case| [&mut case.name, &mut case.summary]).for_each(taint);
+    experiment.cases.iter_mut().for_each(|case| case.notes = vec![HOSTILE.into(), case.name.clone()]);
     for claim in &mut experiment.claims {
         claim
             .cases
@@ -59,7 +94,7 @@ fn hostile() -> Results {
             .chain(&mut claim.baseline)
             .chain([&mut claim.source])
             .for_each(taint);
-        (claim.quote, claim.hardware) = (tainted.clone(), tainted.clone());
+        (claim.quote, claim.hardware, claim.says) = (tainted.clone(), tainted.clone(), tainted.clone());
     }
     results.trials.iter_mut().flat_map(|trial| [&mut trial.case, &mut trial.device, &mut trial.path]).for_each(taint);
     stop(&mut results.trials[0], Status::Failed, HOSTILE);
@@ -97,9 +132,16 @@ fn the_sheets_hold_plain_numbers_and_verdicts() {
 #[test]
 fn the_page_has_every_section_and_needs_no_other_file() {
     let page = page(&written(&synthetic::results(0.1)));
-    for part in
-        ["Scoreboard", "Paper-style", "The ladder", "overtakes", "Repaid after", "Wall time", "Roofline", "repro run"]
-    {
+    for part in [
+        "Every claim",
+        "Paper-style",
+        "One change at a time",
+        "overtakes",
+        "Repaid after",
+        "Wall time",
+        "Roofline",
+        "repro run",
+    ] {
         assert!(page.contains(part), "{part}");
     }
     assert_eq!(page.matches("src=").count(), page.matches("src=\"data:").count());
@@ -107,13 +149,13 @@ fn the_page_has_every_section_and_needs_no_other_file() {
 }
 
 #[test]
-fn without_a_gpu_the_cpu_engines_are_compared() {
-    let results = without_a_gpu();
-    for text in [page(&written(&results)), closing_table(&results)] {
-        assert!(text.contains("Skipped cuda-textbook and cuda: no driver was found; install one"));
-        assert!(text.contains("as fast as the textbook one"));
-        assert!(!text.contains("the GPU is"));
+fn a_note_on_every_case_is_given_once() {
+    let mut results = synthetic::results(0.0);
+    for case in &mut results.run.experiment.cases {
+        case.notes = vec!["left out: id".into(), format!("inputs: {}", case.settings)];
     }
+    let page = page(&written(&results));
+    assert_eq!(["Left out: id.", "Inputs: 100."].map(|note| page.matches(note).count()), [1, 1]);
 }
 
 #[test]
@@ -132,10 +174,10 @@ fn results_with_nothing_usable_still_give_a_report() {
 #[test]
 fn only_our_own_stale_plots_are_removed() {
     let out = written(&synthetic::results(0.0));
-    let [ours, theirs] = ["claim-1.svg", "mine.svg"].map(|name| out.path().join("synthetic").join(name));
+    let [ours, theirs] = ["figure-1.svg", "mine.svg"].map(|name| out.path().join("synthetic").join(name));
     fs::write(&theirs, "<svg><!-- drawn by someone else --></svg>").unwrap();
     assert!(ours.exists());
-    write(out.path(), &[without_a_gpu()]).unwrap();
+    write(out.path(), &[Results { figures: Vec::new(), ..without_a_gpu() }]).unwrap();
     assert!(!ours.exists() && theirs.exists());
 }
 
@@ -147,18 +189,18 @@ fn every_plots_name_is_foreseen() {
     let names =
         entries(&written(&results).path().join("synthetic")).into_iter().map(|path| crate::text::name_of(&path));
     let plots = Vec::from_iter(names.filter_map(|name| Some(name.strip_suffix(".svg")?.to_owned())));
-    assert!(plots.len() > 15 && plots.iter().all(|name| files::may_draw(name, &results.run.experiment)), "{plots:?}");
+    assert!(plots.len() > 12 && plots.iter().all(|name| files::may_draw(name, &results.run.experiment)), "{plots:?}");
 }
 
 #[test]
 fn hostile_names_stay_text_in_every_file() {
     let out = written(&hostile());
     let (folders, pages): (Vec<_>, Vec<_>) = entries(out.path()).into_iter().partition(|path| path.is_dir());
-    assert_eq!((folders.len(), pages.len()), (1, 1));
+    assert_eq!((folders.len(), pages.len()), (1, 3));
     for path in entries(&folders[0]).into_iter().chain(pages) {
         if path.extension().unwrap() == "csv" {
             assert!(rows(&path).iter().flat_map(HashMap::values).all(|cell| !cell.starts_with('=')), "{path:?}");
-        } else {
+        } else if path.extension().unwrap() != "json" {
             let text = fs::read_to_string(&path).unwrap();
             assert!(!text.contains("<script") && !text.contains("<img src=x"), "{path:?}");
         }
@@ -178,39 +220,4 @@ fn a_comparison_tells_whether_anything_is_worse() {
     alter(&mut new[0], "cpu", |trial| (trial.status, trial.timed) = (Status::Failed, None));
     assert!(comparison(&old, &new).unwrap().any_worse && !comparison(&new, &old).unwrap().any_worse);
     assert!(matches!(comparison(&old, &[hostile()]), Err(Error::Input(_))));
-}
-
-/// The document as Chromium built it from a local file.
-#[cfg(unix)]
-fn loaded_in_chromium(file: &Path) -> String {
-    use std::os::unix::fs::MetadataExt;
-
-    let profile = TempDir::new().unwrap();
-    let is_root = profile.path().metadata().unwrap().uid() == 0;
-    let output = Command::new("chromium")
-        .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom"])
-        .args(["--disable-background-networking", "--disable-component-update"])
-        .args(is_root.then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", profile.path().display()))
-        .arg(format!("file://{}", file.display()))
-        .output()
-        .expect("chromium is on PATH");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
-
-#[cfg(unix)]
-#[test]
-#[ignore = "needs chromium on PATH"]
-fn chromium_shows_hostile_names_as_text() {
-    let results = Results { name: "hostile".into(), ..hostile() };
-    let out = written(&results);
-    let document = loaded_in_chromium(&out.path().join("report.html"));
-    assert!(document.contains("=&lt;script&gt;document.title='ran'&lt;/script&gt;&lt;img src=x&gt;../../卷积"));
-    assert!(!document.contains("<script") && !document.contains("<img src=\"x\"") && !document.contains("<title>ran"));
-    let plots = entries(&out.path().join("hostile")).into_iter().filter(|path| path.extension().unwrap() == "svg");
-    assert_eq!(document.matches("<svg ").count(), plots.count());
-
-    let plot = loaded_in_chromium(&out.path().join("hostile/time.svg"));
-    assert!(plot.contains("=&lt;script") && !plot.contains("parsererror") && !plot.contains("<script"));
 }
