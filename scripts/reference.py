@@ -59,7 +59,7 @@ LISTED = (
     Experiment("streams", strict=False),
     Experiment("multi-gpu", strict=False),
     Experiment("multi-gpu-humming", strict=False),
-    Experiment("containers", "--full --allow-commands", strict=False),
+    Experiment("containers", "--allow-commands", strict=False),
     Experiment("transistor", "--data hbt.csv.gz --allow-commands --set repeat_seconds=0.1"),
     Experiment("speed", "--allow-commands", shards=2),
     Experiment("speed-infer", "--allow-commands"),

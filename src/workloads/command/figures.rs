@@ -1,5 +1,9 @@
 //! The times and scores that a program prints: on `repro:` lines, or in its own words.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::{Mutex, PoisonError};
+
 use indexmap::IndexMap;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Serialize, Serializer};
@@ -47,7 +51,12 @@ pub struct Timing {
 
 impl Pattern {
     pub fn new(text: &str) -> Result<Self, regex::Error> {
-        RegexBuilder::new(text).multi_line(true).crlf(true).build().map(Self)
+        // Each of thousands of cases may hold the same pattern, and one takes many kilobytes.
+        static COMPILED: Mutex<BTreeMap<String, Regex>> = Mutex::new(BTreeMap::new());
+        Ok(Self(match COMPILED.lock().unwrap_or_else(PoisonError::into_inner).entry(text.into()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => place.insert(RegexBuilder::new(text).multi_line(true).crlf(true).build()?).clone(),
+        }))
     }
 
     pub fn read(node: &Node) -> Result<Self> {
