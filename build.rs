@@ -50,8 +50,17 @@ fn embed_experiments() -> io::Result<()> {
     println!(
         "cargo::rerun-if-changed=experiments\ncargo::rerun-if-changed=scripts/peers\ncargo::rerun-if-changed=examples"
     );
-    let scripts =
-        ["download_data.py", "shards.sbatch", "peer_protocol.py", "scipy_peer.py", "torch_peer.py", "jax_peer.py"];
+    let scripts = [
+        "download_data.py",
+        "shards.sbatch",
+        "peer_protocol.py",
+        "scipy_peer.py",
+        "torch_peer.py",
+        "torch_parts.py",
+        "jax_peer.py",
+        "jax_parts.py",
+        "draw_rows.py",
+    ];
     let scripts = scripts.map(|name| format!("scripts/{name}")).into();
     let mut examples = files_ending("examples", &["toml", "c", "cu", "h", "py"])?;
     examples.extend(["heat", "containers"].map(|name| format!("examples/{name}/Makefile")));

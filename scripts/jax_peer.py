@@ -13,7 +13,7 @@ from collections.abc import Callable
 from timeit import repeat
 from typing import NamedTuple, TypeVar
 
-from peer_protocol import Floats, Job, Message, UnavailableError, decline, quickest_threads, serve
+from peer_protocol import Floats, Job, Keys, UnavailableError, decline, quickest_threads, serve
 
 try:
     import jax
@@ -22,6 +22,8 @@ try:
     from jax import Array, lax
     from jax.extend.backend import clear_backends
     from numpy.typing import NDArray
+
+    from jax_parts import State, Tensors, adam_step, dropout, pool
 except ImportError as missing:
     decline(f"JAX cannot be imported ({missing}); pip install jax, or 'jax[cuda13]' for a GPU")
 
@@ -35,9 +37,6 @@ MOST_UNROLLED = 16
 SHORT_STEP = 2e-3
 FEWER_THREADS = (4, 1)
 
-Tensors = list[Array]
-# The weights and their velocities.
-State = tuple[Tensors, Tensors]
 Runner = TypeVar("Runner", "Trainer", "Predictor")
 
 
@@ -45,8 +44,10 @@ class Block(NamedTuple):
     """Consecutive steps' samples, in order and ready for use."""
 
     inputs: Array
-    # For each sample: its one-hot label, its share of the batch, and its step's rate.
+    # For each sample: its targets or one-hot label, any corrections of Adam's, its share of the batch, and its rate.
     lessons: Array
+    # Of each sample's dropout masks, if there are any.
+    keys: Array | None
 
 
 def block_shape(epoch_steps: int, batch: int, on_gpu: bool, convolves: bool) -> tuple[int, int]:
@@ -65,27 +66,6 @@ def block_shape(epoch_steps: int, batch: int, on_gpu: bool, convolves: bool) -> 
         return math.ceil(epoch_steps / steps) * (steps + TURN_COST * steps / unroll + CALL_COST)
 
     return min(shapes, key=cost)
-
-
-def pool(x: Array, layer: Message) -> Array:
-    kernel, stride, is_max = layer["kernel"], layer["stride"], layer["type"] == "max_pool"
-    count, height, width, channels = x.shape
-    if kernel == stride and height % kernel == width % kernel == 0:
-        tiles = x.reshape(count, height // kernel, kernel, width // kernel, kernel, channels)
-        return tiles.max((2, 4)) if is_max else tiles.mean((2, 4))
-
-    def extents(side: int) -> list[int]:
-        """How much of each window along a side lies inside the image."""
-        starts = range(0, min(side, side - kernel + (stride if layer["ceil"] else 1)), stride)
-        return [min(kernel, side - start) for start in starts]
-
-    rows, columns = extents(height), extents(width)
-    overhang = ((0, 0), (0, kernel - rows[-1]), (0, kernel - columns[-1]), (0, 0))
-    window = ((1, kernel, kernel, 1), (1, stride, stride, 1), overhang)
-    if is_max:
-        return jnp.asarray(lax.reduce_window(x, -np.inf, lax.max, *window))
-    sums = jnp.asarray(lax.reduce_window(x, 0.0, lax.add, *window))
-    return sums / np.outer(rows, columns).astype(np.float32)[:, :, None]
 
 
 def typical_seconds(work: Callable[[], None]) -> float:
@@ -164,11 +144,12 @@ class Jax:
         return self.to_device([np.zeros(shape, np.float32) for shape in self.job.shapes])
 
     def inputs(self, pixels: Array) -> Array:
-        return jnp.moveaxis(pixels, -3, -1).astype(jnp.float32) * self.job.scale + self.job.shift
+        x = jnp.moveaxis(pixels, -3, -1)
+        return x if x.dtype == jnp.float32 else x.astype(jnp.float32) * self.job.scale + self.job.shift
 
-    def forward(self, weights: Tensors, x: Array) -> Array:
+    def forward(self, weights: Tensors, x: Array, keys: Array | None = None) -> Array:
         tensors = iter(weights)
-        for layer in self.job.layers:
+        for number, layer in enumerate(self.job.layers):
             match layer["type"]:
                 case "dense":
                     x = x.reshape(len(x), -1) @ next(tensors) + next(tensors)
@@ -187,6 +168,13 @@ class Jax:
                     x = jnp.tanh(x)
                 case "relu":
                     x = jax.nn.relu(x)
+                case "leaky_relu":
+                    # JAX's own has another slope at zero than PyTorch's.
+                    x = jnp.where(x > 0, x, layer["slope"] * x)
+                case "gelu":
+                    x = jax.nn.gelu(x, approximate=False)
+                case "dropout":
+                    x = x if keys is None else dropout(x, keys, number, layer["rate"])
                 case other:
                     raise ValueError(f"unknown layer `{other}`")
         return jnp.moveaxis(x, -1, 1).reshape(len(x), -1)
@@ -204,37 +192,45 @@ class Trainer:
         self.overwrite = jax.jit(lambda _, new: jax.tree.map(jnp.copy, new), donate_argnums=0, keep_unused=True)
         self.sum_losses = jax.jit(self.block_loss)
         self.weights = engine.blank_weights()
-        self.velocities = engine.blank_weights() if self.job.momentum else []
+        states = 2 if self.job.adam else int(bool(self.job.momentum))
+        self.velocities = [state for _ in range(states) for state in engine.blank_weights()]
+        self.drops = any(layer["type"] == "dropout" for layer in self.job.layers)
+        self.keys: Keys = np.zeros(0, np.uint32)
         self.data: tuple[Array, ...] = ()
         self.blocks: list[Block] = []
         self.outputs: list[Array] = []
         # One step on blank weights compiles them all.
         self.start([np.zeros(shape, np.float32) for shape in self.job.shapes])
         self.prepare(1)
-        self.upload(np.zeros(1, np.int32), np.zeros(1, np.float32))
+        self.upload(np.zeros(1, np.int32), np.zeros((1, 4), np.float32))
         self.compute()
         self.loss()
 
     def step_seconds(self) -> float:
         order = np.arange(self.steps * self.job.batch, dtype=np.int32) % len(self.job.images)
-        self.upload(order, np.zeros(self.steps, np.float32))
+        self.upload(order, np.zeros((self.steps, 4), np.float32))
         return typical_seconds(self.compute) / self.steps
 
-    def arrange(self, _: Block, images: Array, labels: Array, order: Array, rates: Array) -> Block:
+    def arrange(
+        self, _: Block, images: Array, labels: Array, order: Array, settings: Array, keys: Array | None
+    ) -> Block:
         counts, samples = order >= 0, jnp.maximum(order, 0)
         shares = counts / jnp.maximum(counts.sum(1, keepdims=True), 1)
-        facts = jnp.stack([shares, jnp.broadcast_to(rates[:, None], shares.shape)], -1)
-        targets = jax.nn.one_hot(labels[samples], self.job.outputs)
-        return Block(self.engine.inputs(images[samples]), jnp.concatenate([targets, facts], -1))
+        rates, *corrections = (jnp.broadcast_to(setting[:, None], shares.shape) for setting in settings.T[:3])
+        facts = jnp.stack([*(corrections if self.job.adam else []), shares, rates], -1)
+        targets = labels[samples] if self.job.regresses else jax.nn.one_hot(labels[samples], self.job.outputs)
+        return Block(self.engine.inputs(images[samples]), jnp.concatenate([targets, facts], -1), keys)
 
     def run(self, weights: Tensors, velocities: Tensors, old_outputs: Array, block: Block) -> tuple[State, Array]:
         job = self.job
 
         def step(carry: State, batch: Block) -> tuple[State, Array]:
             weights, velocities = carry
-            target, share, rate = batch.lessons[:, :-2], batch.lessons[:, -2:-1], batch.lessons[0, -1]
-            outputs, backward = jax.vjp(lambda weights: self.engine.forward(weights, batch.inputs), weights)
+            target, share, rate = batch.lessons[:, : job.outputs], batch.lessons[:, -2:-1], batch.lessons[0, -1]
+            outputs, backward = jax.vjp(lambda weights: self.engine.forward(weights, batch.inputs, batch.keys), weights)
             errors = (self.answers(outputs) - target) * share
+            if job.adam:
+                return adam_step(job.adam, job.weight_decay, carry, backward(errors)[0], batch.lessons[0]), outputs
             if not job.momentum and not job.weight_decay:
                 # With the rate in the errors, XLA can add each gradient as part of its product.
                 (changes,) = backward(-rate * errors)
@@ -250,7 +246,7 @@ class Trainer:
             return lax.scan(step, (weights, velocities), block, unroll=self.unroll)
 
         def turn(at: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
-            state, outputs = step(carry[0], Block(block.inputs[at], block.lessons[at]))
+            state, outputs = step(carry[0], jax.tree.map(lambda steps: steps[at], block))
             return state, carry[1].at[at].set(outputs)
 
         # A loop that is not unrolled can stop short of the steps that only fill the block.
@@ -259,13 +255,13 @@ class Trainer:
         return state, outputs
 
     def answers(self, outputs: Array) -> Array:
-        """Less the one-hot labels, this is the loss's gradient."""
+        """Less the targets, this is the loss's gradient."""
         if self.job.loss == "perceptron":
             return jax.nn.one_hot(outputs.argmax(-1), self.job.outputs)
         return jax.nn.softmax(outputs) if self.job.loss == "cross_entropy" else outputs
 
     def block_loss(self, outputs: Array, lessons: Array) -> Array:
-        targets, counts = lessons[..., :-2], lessons[..., -2] > 0
+        targets, counts = lessons[..., : self.job.outputs], lessons[..., -2] > 0
         if self.job.loss == "cross_entropy":
             return -(jax.nn.log_softmax(outputs) * targets).sum(-1).sum(where=counts)
         if self.job.loss == "perceptron":
@@ -284,16 +280,21 @@ class Trainer:
         shape, (channels, height, width) = (self.steps, self.job.batch), self.job.images.shape[1:]
         while len(self.blocks) * math.prod(shape) < samples:
             inputs = jnp.zeros((*shape, height, width, channels))
-            self.blocks.append(Block(inputs, jnp.zeros((*shape, self.job.outputs + 2))))
+            lessons = jnp.zeros((*shape, self.job.outputs + (4 if self.job.adam else 2)))
+            self.blocks.append(Block(inputs, lessons, jnp.zeros(shape, jnp.uint32) if self.drops else None))
             self.outputs.append(jnp.zeros((*shape, self.job.outputs)))
 
-    def upload(self, order: NDArray[np.int32], rates: Floats) -> None:
-        self.used = blocks = math.ceil(len(rates) / self.steps)
+    def take_keys(self, keys: Keys) -> None:
+        self.keys = keys
+
+    def upload(self, order: NDArray[np.int32], settings: Floats) -> None:
+        self.used = blocks = math.ceil(len(settings) / self.steps)
         orders = np.full((blocks, self.steps, self.job.batch), -1, np.int32)
-        all_rates = np.zeros((blocks, self.steps), np.float32)
-        orders.reshape(-1)[: len(order)], all_rates.reshape(-1)[: len(rates)] = order, rates
+        all_settings = np.zeros((blocks, self.steps, settings.shape[1]), np.float32)
+        orders.reshape(-1)[: len(order)], all_settings.reshape(-1, settings.shape[1])[: len(settings)] = order, settings
+        keys = list(np.resize(self.keys, orders.shape)) if self.drops else [None] * blocks
         for at in range(blocks):
-            self.blocks[at] = self.arrange_block(self.blocks[at], *self.data, orders[at], all_rates[at])
+            self.blocks[at] = self.arrange_block(self.blocks[at], *self.data, orders[at], all_settings[at], keys[at])
         jax.block_until_ready(self.blocks)
 
     def compute(self) -> None:

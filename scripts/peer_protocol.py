@@ -13,6 +13,8 @@ from time import perf_counter
 from typing import Any, NoReturn, Protocol, TypeVar
 
 VERSION = 1
+# What `train` and `infer` may be asked in.
+NETWORK_VERSIONS = (1, 2)
 # Settings of glibc's `mallopt`.
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -36,7 +38,36 @@ except ImportError as missing:
     decline(f"NumPy cannot be imported ({missing}); pip install numpy")
 
 Floats = NDArray[np.float32]
+Keys = NDArray[np.uint32]
 T = TypeVar("T")
+# A NumPy or JAX array of uint32, and what comes of one.
+Words = Any
+
+
+def mix(x: Words) -> Words:
+    """MurmurHash3's finaliser."""
+    x = (x ^ x >> 16) * np.uint32(0x85EBCA6B)
+    x = (x ^ x >> 13) * np.uint32(0xC2B2AE35)
+    return x ^ x >> 16
+
+
+def dropout_keeps(keys: Words, layer: int, places: Words, rate: float) -> Words:
+    """Which of a sample's `places` dropout keeps, with a leading axis for the samples' `keys`."""
+    starts = mix(keys + np.uint32(layer)).reshape(-1, *[1] * places.ndim)
+    return mix(starts + places) >= np.uint32(int(rate * 2**32))
+
+
+@dataclass(frozen=True)
+class Adam:
+    betas: tuple[float, float]
+    epsilon: float
+    # AdamW: the decay acts on the weights, and stays out of the gradient.
+    decouples_decay: bool
+
+    def corrections(self, numbers: NDArray[np.int64]) -> Floats:
+        """For each step, numbered from 1: what turns m into m̂, and √v into √v̂."""
+        first, second = (1 - beta**numbers for beta in self.betas)
+        return np.stack([1 / first, 1 / np.sqrt(second)], 1).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -47,9 +78,10 @@ class Job:
     shapes: list[tuple[int, ...]]
     outputs: int
     batch: int
-    images: NDArray[np.uint8]
-    labels: NDArray[np.int32]
-    # An input is pixel * scale + shift, by channel.
+    images: NDArray[np.uint8] | Floats
+    # In a regression, a row of targets for each sample.
+    labels: NDArray[np.int32] | Floats
+    # An input is pixel * scale + shift, by channel. Floats are inputs already.
     scale: Floats
     shift: Floats
     tf32: bool
@@ -57,17 +89,28 @@ class Job:
     loss: str
     momentum: float
     weight_decay: float
+    adam: Adam | None
+
+    @property
+    def regresses(self) -> bool:
+        return self.labels.ndim == 2
 
     @staticmethod
     def read(request: Message) -> "Job":
         mean, deviation = (np.array(request["normalise"][key]) for key in ("mean", "deviation"))
+        files, optimiser = request["files"], request.get("optimiser", "sgd")
+        labels: NDArray[np.int32] | Floats = np.fromfile(files["labels"], "<u4").astype(np.int32)
+        if request.get("regression"):
+            labels = np.fromfile(files["targets"], "<f4").reshape(len(labels), -1)
+        adam = Adam(tuple(request["betas"]), request["epsilon"], optimiser == "adamw") if optimiser != "sgd" else None
+        input_type = "<f4" if request.get("input_type") == "float32" else "u1"
         return Job(
             layers=request["layers"],
             shapes=[tuple(tensor["shape"]) for tensor in request["tensors"]],
             outputs=request["outputs"],
             batch=request["batch"],
-            images=np.fromfile(request["files"]["images"], np.uint8).reshape(-1, *request["input"]),
-            labels=np.fromfile(request["files"]["labels"], "<u4").astype(np.int32),
+            images=np.fromfile(files["images"], input_type).reshape(-1, *request["input"]),
+            labels=labels,
             scale=(1 / (255 * deviation)).astype(np.float32),
             shift=(-mean / deviation).astype(np.float32),
             tf32=request["precision"] == "tf32",
@@ -75,6 +118,7 @@ class Job:
             loss=request.get("loss", ""),
             momentum=request.get("momentum", 0.0),
             weight_decay=request.get("weight_decay", 0.0),
+            adam=adam,
         )
 
 
@@ -86,7 +130,11 @@ class Trainer(Protocol):
     def prepare(self, samples: int) -> None:
         """Compiles whatever a request of this length needs, off the clock and without changing the weights."""
 
-    def upload(self, order: NDArray[np.int32], rates: Floats) -> None: ...
+    def take_keys(self, keys: Keys) -> None:
+        """Takes the key to the dropout masks of each sample of the next upload, off the clock."""
+
+    def upload(self, order: NDArray[np.int32], settings: Floats) -> None:
+        """`settings` has a row for each step: its rate, Adam's two corrections, and its number from 1."""
 
     def compute(self) -> None: ...
 
@@ -132,9 +180,9 @@ class Session:
     """Answers the requests that follow `setup`."""
 
     def __init__(self, request: Message, open_framework: Callable[[Job], Framework]) -> None:
-        if request["protocol"] != VERSION or request["workload"] not in ("train", "infer"):
-            raise UnavailableError(f"this peer serves `train` and `infer` in protocol {VERSION} only")
-        self.job = Job.read(request)
+        if request["protocol"] not in NETWORK_VERSIONS or request["workload"] not in ("train", "infer"):
+            raise UnavailableError(f"this peer serves `train` and `infer` in protocols {NETWORK_VERSIONS} only")
+        self.job, self.steps_taken = Job.read(request), 0
         self.files = {name: Path(path) for name, path in request["files"].items()}
         self.offsets: list[int] = [tensor["offset"] for tensor in request["tensors"]]
         framework = open_framework(self.job)
@@ -150,11 +198,12 @@ class Session:
     def answer(self, request: Message) -> Message:
         match request["op"]:
             case "start":
+                self.steps_taken = 0
                 tensors, begun = self.read_tensors(), perf_counter()
                 self.trainer.start(tensors)
                 return {"seconds": perf_counter() - begun}
             case "train":
-                return self.train()
+                return self.train(request.get("mask_seed", 0))
             case "parameters":
                 begun = perf_counter()
                 tensors = self.trainer.tensors()
@@ -174,11 +223,16 @@ class Session:
         places = zip(self.offsets, self.job.shapes, strict=True)
         return [values[offset : offset + math.prod(shape)].reshape(shape) for offset, shape in places]
 
-    def train(self) -> Message:
+    def train(self, mask_seed: int) -> Message:
         order = np.fromfile(self.files["order"], "<u4").astype(np.int32)
         rates = np.fromfile(self.files["rates"], "<f4")
+        numbers = self.steps_taken + np.arange(1, len(rates) + 1, dtype=np.int64)
+        self.steps_taken += len(rates)
+        corrections = self.job.adam.corrections(numbers) if self.job.adam else np.ones((len(rates), 2))
+        settings = np.column_stack([rates, corrections, numbers]).astype(np.float32)
         self.trainer.prepare(len(order))
-        loss, times = timed(lambda: self.trainer.upload(order, rates), self.trainer.compute, self.trainer.loss)
+        self.trainer.take_keys(mix(order.astype(np.uint32) + np.uint32(mask_seed)))
+        loss, times = timed(lambda: self.trainer.upload(order, settings), self.trainer.compute, self.trainer.loss)
         return {"loss": loss if math.isfinite(loss) else None, **times}
 
     def predict(self, first: int, count: int) -> Message:
@@ -230,7 +284,7 @@ def converse(set_up: Callable[[Message], Answerer]) -> None:
             request = json.loads(line)
             if session is None:
                 session = set_up(request)
-                send({"path": session.path})
+                send({"path": session.path, "protocol": request["protocol"]})
             else:
                 send(session.answer(request))
         except UnavailableError as reason:

@@ -3,6 +3,7 @@
 On a GPU the step is compiled, and blocks of steps replay as CUDA graphs. A graph has fixed addresses,
 so each block reads its samples and rates from buffers that are filled before it replays.
 Samples are put in order and turned into floats as part of the upload, outside the compute time.
+Dropout's masks must be repro's and not PyTorch's own, so they are drawn beforehand, outside both times.
 """
 
 import argparse
@@ -11,13 +12,23 @@ from functools import partial
 from timeit import repeat
 from typing import Any, TypeVar, cast
 
-from peer_protocol import Floats, Job, Message, UnavailableError, decline, quickest_threads, serve
+from peer_protocol import (
+    Floats,
+    Job,
+    Keys,
+    UnavailableError,
+    decline,
+    quickest_threads,
+    serve,
+)
 
 try:
     import numpy as np
     import torch
     from numpy.typing import NDArray
     from torch import Tensor, nn
+
+    from torch_parts import Optimiser, dropout_mask, sequential
 except ImportError as missing:
     decline(f"PyTorch cannot be imported ({missing}); pip install torch")
 
@@ -27,44 +38,20 @@ WARM_UP_RUNS = 2
 # Small steps can be quicker on fewer threads, so these counts are tried too.
 FEWER_THREADS = (8, 4, 1)
 TUNING_SAMPLES = 1024
-PLAIN_LAYERS: dict[str, type[nn.Module]] = {
-    "flatten": nn.Flatten,
-    "sigmoid": nn.Sigmoid,
-    "tanh": nn.Tanh,
-    "relu": nn.ReLU,
-}
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Work = Callable[[], None]
 
 
-def module(layer: Message) -> nn.Module:
-    match layer["type"]:
-        case "dense":
-            return nn.LazyLinear(layer["units"])
-        case "conv":
-            return nn.LazyConv2d(layer["filters"], layer["kernel"], layer["stride"], layer["padding"])
-        case "max_pool":
-            return nn.MaxPool2d(layer["kernel"], layer["stride"], ceil_mode=layer["ceil"])
-        case "avg_pool":
-            # Pools have no padding, but counting it gives a compiled gradient that is wrong where a window overhangs.
-            return nn.AvgPool2d(layer["kernel"], layer["stride"], ceil_mode=layer["ceil"], count_include_pad=False)
-        case kind:
-            return PLAIN_LAYERS[kind]()
-
-
-def sequential(layers: list[Message], image_shape: tuple[int, ...]) -> nn.Sequential:
-    network = nn.Sequential(*map(module, layers))
-    with torch.no_grad():
-        # The first image tells the lazy layers their sizes.
-        network(torch.zeros(1, *image_shape))
-    return network
-
-
 def aligned_rows(matrix: Tensor) -> Tensor:
     """The same rows, each starting on 16 bytes. Compiled code would first copy one that did not."""
     width = matrix.shape[1]
-    return nn.functional.pad(matrix, (0, -width % 4))[:, :width]
+    return nn.functional.pad(matrix, (0, -width % 4))[:, :width] if width % 4 else matrix
+
+
+def by_step(samples: Tensor, steps: int, batch: int) -> tuple[Tensor, ...]:
+    """Each step's part of the samples, flattened."""
+    return aligned_rows(samples[: steps * batch].view(steps, -1)).unbind()
 
 
 class PyTorch:
@@ -102,6 +89,8 @@ class PyTorch:
         return Predictor(self)
 
     def inputs(self, pixels: Tensor) -> Tensor:
+        if pixels.is_floating_point():
+            return pixels.clone()
         return pixels.to(torch.float32).mul_(self.scale).add_(self.shift)
 
     def set_weights(self, tensors: list[Floats]) -> None:
@@ -147,24 +136,42 @@ class Trainer:
     def __init__(self, engine: PyTorch) -> None:
         self.engine, self.job, device = engine, engine.job, engine.device
         self.parameters = list(engine.network.parameters())
-        self.velocities = [torch.zeros_like(weight) for weight in engine.weights]
+        self.optimiser = Optimiser(self.job, engine.weights)
         self.images = engine.host_images.to(device)
-        self.host_labels = torch.from_numpy(self.job.labels).long()
+        self.host_labels = torch.from_numpy(self.job.labels if self.job.regresses else self.job.labels.astype(np.int64))
         self.labels = self.host_labels.to(device)
         self.loss_sum = torch.zeros((), dtype=torch.float64, device=device)
         self.one = torch.ones((), device=device)
         rows = min(BLOCK_STEPS[0] * self.job.batch, len(self.images))
         self.block_inputs = engine.inputs(self.images[:rows])
         self.block_labels = self.labels[:rows].clone()
-        self.block_rates = torch.zeros(BLOCK_STEPS[0], device=device)
-        self.compiled_loss, self.compiled_update = engine.compiled(self.mean_loss), engine.compiled(self.update)
+        self.block_settings = torch.tensor([[0.0, 1.0, 1.0, 1.0]] * BLOCK_STEPS[0], device=device)
+        # The values in a sample at each dropout layer, by its number.
+        self.dropout_sizes = {
+            at: engine.network[:at](self.block_inputs[:1]).numel()
+            for at, layer in enumerate(self.job.layers)
+            if layer["type"] == "dropout"
+        }
+        self.block_masks = self.blank_masks(rows)
+        self.compiled_loss, self.compiled_update = (
+            engine.compiled(self.mean_loss),
+            engine.compiled(self.optimiser.update),
+        )
         self.blocks: dict[tuple[int, int], Work] = {}
         if not engine.on_gpu:
             steps = max(1, min(rows, TUNING_SAMPLES) // self.job.batch)
             engine.choose_threads(partial(self.run_block, steps, self.job.batch))
 
-    def mean_loss(self, inputs: Tensor, labels: Tensor) -> Tensor:
-        outputs: Tensor = self.engine.network(inputs).flatten(1)
+    def blank_masks(self, rows: int) -> list[Tensor]:
+        return [torch.ones(rows, size, device=self.engine.device) for size in self.dropout_sizes.values()]
+
+    def mean_loss(self, x: Tensor, labels: Tensor, masks: list[Tensor]) -> Tensor:
+        remaining = iter(masks)
+        for layer in self.engine.network:
+            x = x * next(remaining).view(x.shape) if isinstance(layer, nn.Dropout) else layer(x)
+        outputs = x.flatten(1)
+        if self.job.regresses:
+            return (outputs - labels.view(outputs.shape)).square().sum() / (2 * len(outputs))
         if self.job.loss == "cross_entropy":
             return nn.functional.cross_entropy(outputs, labels)
         if self.job.loss == "perceptron":
@@ -172,34 +179,23 @@ class Trainer:
         targets = labels[:, None] == torch.arange(self.job.outputs, device=labels.device)
         return (outputs - targets.float()).square().sum() / (2 * len(labels))
 
-    def update(self, gradients: list[Tensor], rate: Tensor | float) -> None:
-        weights = self.engine.weights
-        if self.job.weight_decay:
-            gradients = list(torch._foreach_add(gradients, weights, alpha=self.job.weight_decay))
-        if self.job.momentum:
-            torch._foreach_mul_(self.velocities, self.job.momentum)
-            torch._foreach_add_(self.velocities, gradients)
-            gradients = self.velocities
-        if isinstance(rate, Tensor):
-            torch._foreach_sub_(weights, torch._foreach_mul(gradients, rate))
-        else:
-            torch._foreach_add_(weights, gradients, alpha=-rate)
-
     def run_block(self, steps: int, batch: int) -> None:
         # A short batch comes once an epoch, which would not repay its own compilation.
         is_whole = batch == self.job.batch
-        mean_loss, update = (self.compiled_loss, self.compiled_update) if is_whole else (self.mean_loss, self.update)
+        mean_loss, update = (
+            (self.compiled_loss, self.compiled_update) if is_whole else (self.mean_loss, self.optimiser.update)
+        )
         inputs = self.block_inputs[: steps * batch].split(batch)
-        labels = aligned_rows(self.block_labels[: steps * batch].view(steps, batch))
-        rates = aligned_rows(self.block_rates[:steps, None])[:, 0]
+        labels, *masks = (by_step(samples, steps, batch) for samples in (self.block_labels, *self.block_masks))
+        rates, settings = self.block_settings[:steps, 0], self.block_settings[:steps].unbind()
         # A number would be frozen into a graph or a compiled function.
         step_rates = rates.unbind() if self.engine.on_gpu or self.engine.compiles else rates.tolist()
         losses = []
-        for step_inputs, step_labels, rate in zip(inputs, labels.unbind(), step_rates, strict=True):
-            loss = mean_loss(step_inputs, step_labels)
+        for step, rate in enumerate(step_rates):
+            loss = mean_loss(inputs[step], labels[step], [mask[step] for mask in masks])
             gradients = list(torch.autograd.grad(loss, self.parameters, self.one))
             losses.append(loss.detach())
-            update(gradients, rate)
+            update(gradients, rate, settings[step])
         self.loss_sum.add_(torch.stack(losses).sum(dtype=torch.float64), alpha=batch)
 
     def cut(self, samples: int) -> Iterator[tuple[int, int]]:
@@ -216,7 +212,8 @@ class Trainer:
             if not self.engine.on_gpu:
                 rows = shape[0] * shape[1]
                 self.block_inputs, self.block_labels = self.engine.inputs(self.images[:rows]), self.labels[:rows]
-            state = self.engine.weights + self.velocities
+                self.block_masks = self.blank_masks(rows)
+            state = self.engine.weights + self.optimiser.state()
             saved = [tensor.clone() for tensor in state]
             self.blocks[shape] = self.engine.replayable(partial(self.run_block, *shape))
             for tensor, before in zip(state, saved, strict=True):
@@ -225,17 +222,24 @@ class Trainer:
 
     def start(self, tensors: list[Floats]) -> None:
         self.engine.set_weights(tensors)
-        for velocity in self.velocities:
-            velocity.zero_()
+        for state in self.optimiser.state():
+            state.zero_()
         if self.engine.on_gpu:
             self.images.copy_(self.engine.host_images)
             self.labels.copy_(self.host_labels)
         self.engine.synchronise()
 
-    def upload(self, order: NDArray[np.int32], rates: Floats) -> None:
+    def take_keys(self, keys: Keys) -> None:
+        self.ordered_masks = [
+            dropout_mask(keys, at, size, self.job.layers[at]["rate"]).to(self.engine.device)
+            for at, size in self.dropout_sizes.items()
+        ]
+        self.engine.synchronise()
+
+    def upload(self, order: NDArray[np.int32], settings: Floats) -> None:
         samples = torch.from_numpy(order).long().to(self.engine.device)
         self.ordered_inputs, self.ordered_labels = self.engine.inputs(self.images[samples]), self.labels[samples]
-        self.rates = torch.from_numpy(rates).to(self.engine.device)
+        self.settings = torch.from_numpy(settings).to(self.engine.device)
         self.loss_sum.zero_()
         self.engine.synchronise()
 
@@ -246,9 +250,12 @@ class Trainer:
             if self.engine.on_gpu:
                 self.block_inputs[: steps * batch].copy_(self.ordered_inputs[rows])
                 self.block_labels[: steps * batch].copy_(self.ordered_labels[rows])
+                for block, ordered in zip(self.block_masks, self.ordered_masks, strict=True):
+                    block[: steps * batch].copy_(ordered[rows])
             else:
                 self.block_inputs, self.block_labels = self.ordered_inputs[rows], self.ordered_labels[rows]
-            self.block_rates[:steps].copy_(self.rates[step : step + steps])
+                self.block_masks = [ordered[rows] for ordered in self.ordered_masks]
+            self.block_settings[:steps].copy_(self.settings[step : step + steps])
             self.blocks[steps, batch]()
             step += steps
         self.engine.synchronise()

@@ -5,7 +5,8 @@ mod support;
 use safetensors::SafeTensors;
 use support::{Scratch, fixture};
 
-const CASES: [&str; 4] = ["mlp-online", "mlp-mse-momentum", "cnn-strided", "lenet5"];
+const CASES: [&str; 7] =
+    ["mlp-online", "mlp-mse-momentum", "cnn-strided", "lenet5", "mlp-adam", "cnn-adamw", "table-regression"];
 const BOUND: f64 = 1e-3;
 
 /// `keys` are laid over the device's own.

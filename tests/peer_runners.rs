@@ -29,7 +29,7 @@ fn assert_agrees_with_our_engine(peer: &str) {
 
         let mut summary = csv::Reader::from_path(out.path().join("awkward/summary.csv")).unwrap();
         let rows: Vec<HashMap<String, String>> = summary.deserialize().map(Result::unwrap).collect();
-        assert_eq!(rows.len(), 8);
+        assert_eq!(rows.len(), 12);
         // The check covers the first steps; these scores cover whole epochs.
         for pair in rows.chunks(2) {
             let gap = |column| pair[0][column].parse::<f64>().unwrap() - pair[1][column].parse::<f64>().unwrap();

@@ -3,6 +3,7 @@
 #include "common/floats.cuh"
 #include "common/overlap.cuh"
 #include "nn/loss.cuh"
+#include "nn/pointwise.cuh"
 #include "nn/sgd.cuh"
 
 // `scaling` holds a gain and an offset for each channel.
@@ -20,20 +21,33 @@ struct Slice {
 struct Gather {
     Slice slice;
     Shape shape;
-    const float2* scaling;
+    const float2* scaling;  // null where the samples are floats
     float* inputs;
+    unsigned* keys;  // of each row's dropout masks
 
-    // Null beyond a short batch. Such rows are zero, and later get no gradient.
-    __device__ const unsigned char* image(const Run& run, int ahead) const {
+    struct Sample {
+        const unsigned char* image;
+        unsigned key;
+    };
+
+    __device__ int bytes() const { return scaling ? shape.size() : shape.size() * sizeof(float); }
+
+    // The image is null beyond a short batch. Such rows are zero, and later get no gradient.
+    __device__ Sample find(const Run& run, int ahead) const {
         const Batch batch(run, slice.batch, ahead);
         const int place = slice.first + blockIdx.x;
-        return place < batch.rows ? run.pixels + Index(batch.samples[place]) * shape.size() : nullptr;
+        if (place >= batch.rows) return {};
+        const unsigned sample = batch.samples[place];
+        return {run.pixels + Index(sample) * bytes(), sample_key(run, sample)};
     }
 
-    __device__ void write(const unsigned char* image) const {
+    __device__ void write(Sample sample) const {
         float* __restrict__ row = inputs + Index(blockIdx.x) * shape.size();
-        if (!image) {
-            for (int at = threadIdx.x; at < shape.size(); at += blockDim.x) row[at] = 0;
+        const unsigned char* image = sample.image;
+        if (threadIdx.x == 0) keys[blockIdx.x] = sample.key;
+        if (!image || !scaling) {
+            for (int at = threadIdx.x; at < shape.size(); at += blockDim.x)
+                row[at] = image ? __ldg(reinterpret_cast<const float*>(image) + at) : 0.0f;
             return;
         }
         // Several pixels are asked for at once, even where the row ends before them.
@@ -54,14 +68,17 @@ struct Gather {
 
 // The previous kernel is the update, which does not touch the inputs, so this runs beside it.
 extern "C" __global__ void gather_batch(Run run, Gather gather, int ahead) {
-    gather.write(gather.image(run, ahead));
+    gather.write(gather.find(run, ahead));
     await_previous_kernel();
 }
 
 extern "C" __global__ void scale_pixels(Index count, const unsigned char* pixels, Shape shape, const float2* scaling,
                                         float* inputs) {
     await_previous_kernel();
-    for_each_element(count, [&](Index i) { inputs[i] = scaled(scaling, shape, i % shape.size(), pixels[i]); });
+    for_each_element(count, [&](Index i) {
+        inputs[i] =
+            scaling ? scaled(scaling, shape, i % shape.size(), pixels[i]) : reinterpret_cast<const float*>(pixels)[i];
+    });
 }
 
 extern "C" __global__ void add_biases(Index count, int units, const float* biases, float* values) {
@@ -78,6 +95,28 @@ extern "C" __global__ void apply_slope(Index count, int activation, const float*
                                        float* back) {
     await_previous_kernel();
     for_each_element(count, [&](Index i) { back[i] = through(activation, outputs[i], deltas[i]); });
+}
+
+// A sample has `size` values.
+extern "C" __global__ void apply_pointwise(Index count, Pointwise op, int size, const unsigned* keys,
+                                           const float* inputs, float* outputs, float* slopes) {
+    await_previous_kernel();
+    for_each_element(count, [&](Index i) {
+        const Index row = i / size;
+        float slope;
+        outputs[i] = activate(op.activation, op.apply(inputs[i], keys[row], i - row * size, slope));
+        slopes[i] = slope;
+    });
+}
+
+// Goes back through the `pending` activation, the operation that left `slopes`, and the `earlier` activation.
+extern "C" __global__ void pointwise_backward(Index count, int pending, int earlier, const float* inputs,
+                                              const float* outputs, const float* slopes, const float* deltas,
+                                              float* back) {
+    await_previous_kernel();
+    for_each_element(count, [&](Index i) {
+        back[i] = through(earlier, inputs[i], slopes[i] * through(pending, outputs[i], deltas[i]));
+    });
 }
 
 // The slope of a dense stage's activation and its bias gradient, in one pass. A block takes
@@ -127,7 +166,7 @@ extern "C" __global__ void loss_gradient(Run run, Slice slice, int loss, int cla
     const Batch batch(run, slice.batch, ahead);
     const int row = blockIdx.x * (blockDim.x / WARP) + warp_index(), place = slice.first + row;
     const bool present = row < slice.rows && place < batch.rows;
-    const int label = present ? run.labels[batch.samples[place]] : 0;
+    const Target target = present ? run.target(batch.samples[place], classes) : Target{};
     const Index first = Index(row) * classes;
     await_previous_kernel();
     if (!present) {
@@ -135,7 +174,7 @@ extern "C" __global__ void loss_gradient(Run run, Slice slice, int loss, int cla
         return;
     }
     const float value = warp_loss(
-        loss, classes, label, 1.0f / batch.rows, [&](int i) { return outputs[first + i]; },
+        loss, classes, target, 1.0f / batch.rows, [&](int i) { return outputs[first + i]; },
         [&](int i, float gradient) { deltas[first + i] = gradient; });
     // Each row has one writer, so the order is fixed; unlike +=, this does not wait for a load.
     if (lane_index() == 0) atomicAdd(run.losses + place, double(value));
@@ -161,31 +200,55 @@ struct Gradient {
 };
 
 template <int COUNT>
-__device__ void update_run(const Run& run, Sgd sgd, const Gradient& gradient, Index first, float rate) {
+__device__ void update_run(const Run& run, Sgd sgd, const Gradient& gradient, Index first, StepSize size) {
     Floats<COUNT> weights = floats_at<COUNT>(run.parameters + first), velocities = {};
     if (sgd.momentum != 0) velocities = floats_at<COUNT>(run.velocity + first);
     const Floats<COUNT> slopes = gradient.at<COUNT>(first);
 #pragma unroll
-    for (int i = 0; i < COUNT; i++) sgd.update(weights.values[i], velocities.values[i], slopes.values[i], rate);
+    for (int i = 0; i < COUNT; i++) sgd.update(weights.values[i], velocities.values[i], slopes.values[i], size.rate);
     floats_at<COUNT>(run.parameters + first) = weights;
     if (sgd.momentum != 0) floats_at<COUNT>(run.velocity + first) = velocities;
 }
 
+template <int COUNT>
+__device__ void update_run(const Run& run, Adam adam, const Gradient& gradient, Index first, StepSize size) {
+    Floats<COUNT> weights = floats_at<COUNT>(run.parameters + first);
+    Floats<COUNT> means = floats_at<COUNT>(run.velocity + first), squares = floats_at<COUNT>(run.squares + first);
+    const Floats<COUNT> slopes = gradient.at<COUNT>(first);
+#pragma unroll
+    for (int i = 0; i < COUNT; i++)
+        adam.update(weights.values[i], means.values[i], squares.values[i], slopes.values[i], size);
+    floats_at<COUNT>(run.parameters + first) = weights;
+    floats_at<COUNT>(run.velocity + first) = means;
+    floats_at<COUNT>(run.squares + first) = squares;
+}
+
 // It also gathers the next step's rows, if `next` has any, and finds their images while it waits.
-extern "C" __global__ void update_parameters(Index quads, Run run, int count, Sgd sgd, Gradient gradient, Gather next,
-                                             int ahead) {
+template <class Rule>
+__device__ __forceinline__ void update_all(Index quads, const Run& run, int count, Rule rule, StepSize size,
+                                           const Gradient& gradient, const Gather& next, int ahead) {
     constexpr int SECTOR = 32;
-    const float rate = run.rates[run.progress->step + ahead];
     const bool gathers = blockIdx.x < next.slice.rows;
-    const unsigned char* image = gathers ? next.image(run, ahead + 1) : nullptr;
-    for (int at = threadIdx.x * SECTOR; image && at < next.shape.size(); at += blockDim.x * SECTOR)
-        asm volatile("prefetch.global.L1 [%0];" ::"l"(image + at));
+    const Gather::Sample sample = gathers ? next.find(run, ahead + 1) : Gather::Sample{};
+    for (int at = threadIdx.x * SECTOR; sample.image && at < next.bytes(); at += blockDim.x * SECTOR)
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(sample.image + at));
     await_previous_kernel();
     for_each_element(quads, [&](Index quad) {
-        if (4 * quad + 4 <= count) return update_run<4>(run, sgd, gradient, 4 * quad, rate);
-        for (Index i = 4 * quad; i < count; i++) update_run<1>(run, sgd, gradient, i, rate);
+        if (4 * quad + 4 <= count) return update_run<4>(run, rule, gradient, 4 * quad, size);
+        for (Index i = 4 * quad; i < count; i++) update_run<1>(run, rule, gradient, i, size);
     });
-    if (gathers) next.write(image);
+    if (gathers) next.write(sample);
+}
+
+extern "C" __global__ void update_by_sgd(Index quads, Run run, int count, Sgd sgd, Gradient gradient, Gather next,
+                                         int ahead) {
+    update_all(quads, run, count, sgd, {run.rates[run.progress->step + ahead]}, gradient, next, ahead);
+}
+
+extern "C" __global__ void update_by_adam(Index quads, Run run, int count, Adam adam, Gradient gradient, Gather next,
+                                          int ahead) {
+    const int step = run.progress->step + ahead;
+    update_all(quads, run, count, adam, {run.rates[step], run.corrections[step]}, gradient, next, ahead);
 }
 
 extern "C" __global__ void advance(Run run, int steps) { run.progress->step += steps; }

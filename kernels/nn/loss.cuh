@@ -7,11 +7,13 @@
 // Reads the last stage's outputs through output(i), and gives store(i, gradient) the gradient at
 // each, scaled by `share`. The two may use the same memory. Every lane returns the loss.
 template <class Output, class Store>
-__device__ __forceinline__ float warp_loss(int loss, int classes, int label, float share, Output output, Store store) {
+__device__ __forceinline__ float warp_loss(int loss, int classes, Target target, float share, Output output,
+                                           Store store) {
+    const int label = target.label;
     if (loss == MSE) {
         float squares = 0;
         for (int i = lane_index(); i < classes; i += WARP) {
-            const float error = output(i) - (i == label);
+            const float error = output(i) - target.at(i);
             squares += error * error;
             store(i, error * share);
         }

@@ -33,6 +33,18 @@ __device__ __forceinline__ unsigned load_four_pixels(const unsigned char* image,
     return word;
 }
 
+// The same of a row of floats.
+__device__ __forceinline__ Floats<4> load_four_floats(const float* row, int index) {
+    if constexpr (INPUTS % 4 == 0) {
+        const float4 quad = index < INPUTS ? __ldg(reinterpret_cast<const float4*>(row + index)) : float4{};
+        return {quad.x, quad.y, quad.z, quad.w};
+    }
+    Floats<4> quad;
+#pragma unroll
+    for (int i = 0; i < 4; i++) quad.values[i] = index + i < INPUTS ? __ldg(row + index + i) : 0.0f;
+    return quad;
+}
+
 // Byte i of a word as a float. Placing it in the mantissa of 2^23 is faster than a conversion.
 __device__ __forceinline__ float byte_value(unsigned word, int i) {
     return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7440 + i)) - 8388608.0f;

@@ -3,7 +3,7 @@
 
 #include "common/grid.cuh"
 
-enum : int { DENSE, CONV, MAX_POOL, AVG_POOL, COPY };
+enum : int { DENSE, CONV, MAX_POOL, AVG_POOL, COPY, POINTWISE };
 enum : int { IDENTITY, SIGMOID, TANH, RELU };
 enum : int { CROSS_ENTROPY, MSE, PERCEPTRON };
 
@@ -27,17 +27,33 @@ struct Stage {
 // How far a block of steps has come. It lives on the device, so one graph serves every step.
 struct Progress {
     int samples, step;
+    unsigned mask_seed;
+};
+
+// What a sample's outputs should be: its one-hot label or, in a regression, `values`.
+struct Target {
+    int label;
+    const float* values;
+
+    __device__ float at(int output) const { return values ? __ldg(values + output) : output == label; }
 };
 
 struct Run {
-    const unsigned char* pixels;
+    const unsigned char* pixels;  // or floats, which the host has normalised
     const unsigned* labels;
+    const float* targets;  // null unless it is a regression
     const unsigned* order;
     const float* rates;
+    const float2* corrections;  // of Adam's moments, for each step
     float* parameters;
-    float* velocity;
-    double* losses;  // a running sum for each row of the batch
+    float* velocity;  // or Adam's first moment
+    float* squares;   // Adam's second moment
+    double* losses;   // a running sum for each row of the batch
     Progress* progress;
+
+    __device__ Target target(unsigned sample, int outputs) const {
+        return {int(__ldg(labels + sample)), targets ? targets + Index(sample) * outputs : nullptr};
+    }
 };
 
 // The batch of the step that lies `ahead` steps past the recorded progress. One past the last has no rows.

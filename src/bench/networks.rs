@@ -53,7 +53,7 @@ impl Workload {
 
     fn training(&self, name: &str, target: Target, rate: f32) -> Result<Case> {
         let (batch, start) = (self.batch, self.start());
-        let sgd = Sgd { loss: Loss::CrossEntropy, batch, momentum: 0.0, weight_decay: 0.0 };
+        let sgd = Sgd::plain(Loss::CrossEntropy, batch);
         let mut trainer =
             nn::trainer(target, &Training { network: self.network.clone(), images: self.images.clone(), sgd })?;
         let (order, rates) = (shuffled(self.images.count(), 1, 0), vec![rate; self.images.count() / batch]);
@@ -62,7 +62,7 @@ impl Workload {
             let epochs = (0..iterations as usize).step_by(rates.len());
             let times = epochs.map(|done| {
                 let count = rates.len().min(iterations as usize - done);
-                let steps = Steps { order: &order[..count * batch], rates: &rates[..count] };
+                let steps = Steps { order: &order[..count * batch], rates: &rates[..count], mask_seed: 0 };
                 let trained = trainer.train(steps).expect("the engine trains");
                 assert!(trained.loss.is_finite(), "the loss is {}", trained.loss);
                 trained.compute

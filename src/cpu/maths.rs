@@ -1,5 +1,5 @@
-//! `exp`, `tanh` and the logistic function on vectors. Each is within four units in the last place,
-//! keeps NaN, and gives no denormal from a normal argument.
+//! `exp`, `tanh`, the logistic function and GELU on vectors. The first three are within four units in the last place.
+//! Each keeps NaN, and gives no denormal from a normal argument.
 
 use std::f32::consts::LOG2_E;
 
@@ -20,6 +20,19 @@ const TANH_SERIES: [f32; 5] = [0.044_424_03, 0.133_865_3, 0.333_337_6, 0.666_661
 
 /// The same for `exp(r) - 1`. Taylor's coefficients suffice, since |r| is at most ln 2 / 2.
 const EXP_SERIES: [f32; 6] = [1.0 / 5040.0, 1.0 / 720.0, 1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5];
+
+/// `p`, highest power first, for which `t p(t) exp(-x²/2)` with `t = 1 / (1 + 0.3 x)` has the least relative error as the
+/// normal distribution's tail beyond `x`, from 0 to 9.5.
+const TAIL_SERIES: [f32; 8] = [
+    0.037_548_155,
+    -0.165_077_95,
+    0.220_085_84,
+    -0.066_524_88,
+    0.135_496_56,
+    0.097_756_065,
+    0.121_111_19,
+    0.119_605_04,
+];
 
 /// Evaluates a polynomial, given its coefficients from the highest power down.
 #[inline(always)]
@@ -72,6 +85,18 @@ pub fn sigmoid<S: Simd>(s: S, x: S::Vector) -> S::Vector {
     s.div(s.splat(1.0), s.mul_add(scale, excess, s.add(scale, s.splat(1.0))))
 }
 
+/// `x Φ(x)` and its derivative. The tails end where the logistic function's does.
+#[inline(always)]
+pub fn gelu<S: Simd>(s: S, x: S::Vector) -> (S::Vector, S::Vector) {
+    const INVERSE_ROOT_TAU: f32 = 0.398_942_3;
+    let (one, power) = (s.splat(1.0), s.mul(s.mul(x, x), s.splat(-0.5)));
+    let bell = s.zero_where_less(power, s.splat(SIGMOID_FLOOR), exp(s, power));
+    let t = s.div(one, s.mul_add(s.abs(x), s.splat(0.3), one));
+    let tail = s.mul(s.mul(t, horner(s, TAIL_SERIES, t)), bell);
+    let below = s.add(tail, s.zero_where_less(x, s.splat(0.0), s.mul_add(tail, s.splat(-2.0), one)));
+    (s.mul(x, below), s.mul_add(s.mul(x, bell), s.splat(INVERSE_ROOT_TAU), below))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -109,6 +134,23 @@ mod tests {
                     prop_assert!((f64::from(ours) - exact).abs() <= 4.0 * ulp, "{ours} for {exact}");
                 }
             }
+        }
+    }
+
+    #[test]
+    fn gelu_and_its_slope_are_near_the_exact_ones() {
+        for (level, x) in Level::testable().into_iter().flat_map(|level| (-1200..1200).map(move |x| (level, x))) {
+            let (x, mut lines) = (x as f32 / 100.0, [[0.0; LINE]; 2]);
+            with_simd!(level, |s| {
+                let (value, slope) = gelu(s, s.splat(x));
+                s.store(&mut lines[0], value);
+                s.store(&mut lines[1], slope);
+            });
+            let x = f64::from(x);
+            let below = 0.5 * libm::erfc(-x / 2f64.sqrt());
+            let slope = below + x * (-0.5 * x * x).exp() / std::f64::consts::TAU.sqrt();
+            assert!((f64::from(lines[0][0]) - x * below).abs() <= 5e-6 * (x * below).abs() + 1e-17, "{x}: {lines:?}");
+            assert!((f64::from(lines[1][0]) - slope).abs() <= 4e-7, "{x}: {lines:?}");
         }
     }
 

@@ -38,4 +38,4 @@ pub(crate) use simd::with_simd;
 pub use simd::{Level, Simd, simd_level};
 pub use sparse::Sparse;
 pub use spin_pool::SpinPool;
-pub use tile::Fold;
+pub use tile::{Fold, States};

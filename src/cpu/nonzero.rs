@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use super::matrix::Block;
-use super::tile::Fold;
+use super::tile::{Fold, States, fold_at, folded_blocks};
 use super::{LINE, Level, Simd, View, ViewMut, with_simd};
 
 /// The entries of `a` that a mask covers. The lines of `b` that they stand for stay in L1.
@@ -48,18 +48,9 @@ pub(super) fn multiply(level: Level, a: View, b: View, start: Option<View>, mut 
 }
 
 /// Folds `aᵀ·b` into `values`, for an `a` with at least one row.
-pub(super) fn fold_transposed<F: Fold>(
-    level: Level,
-    (a, b): (View, View),
-    fold: F,
-    values: ViewMut,
-    state: Option<ViewMut>,
-) {
-    assert!(a.rows() > 0);
-    let fits = |block: Block| (block.rows, block.columns) == (a.columns(), b.columns());
-    let (values, state) = (values.0, state.map(|state| state.0));
-    assert!(a.rows() == b.rows() && fits(values) && state.is_none_or(fits) && state.is_some() == F::HAS_STATE);
-    let blocks = (values, state.unwrap_or(values));
+pub(super) fn fold_transposed<F: Fold>(level: Level, (a, b): (View, View), fold: F, values: ViewMut, states: States) {
+    assert!(a.rows() > 0 && a.rows() == b.rows() && (values.0.rows, values.0.columns) == (a.columns(), b.columns()));
+    let blocks = folded_blocks::<F>(values, states);
     // SAFETY: the shapes were checked above, and a view includes the whole of its last strip.
     for_panels!(level, b.columns(), |s, first, V| unsafe { fold_panel::<_, _, V>(s, a, b.0, fold, blocks, first) });
 }
@@ -130,17 +121,17 @@ unsafe fn multiply_panel<S: Simd, const V: usize>(s: S, a: View, b: Block, resul
 }
 
 /// # Safety
-/// The shapes must fit, and `b`, `values` and `state` must have `V` vectors from `first` on.
+/// The shapes must fit, and `b` and `blocks` must have `V` vectors from `first` on.
 #[inline(always)]
 unsafe fn fold_panel<S: Simd, F: Fold, const V: usize>(
     s: S,
     a: View,
     b: Block,
     fold: F,
-    (values, state): (Block, Block),
+    blocks: [Block; 3],
     first: usize,
 ) {
-    let (values, state) = (panel::<S, V>(values, first), panel::<S, V>(state, first));
+    let panels = [panel::<S, V>(blocks[0], first), panel::<S, V>(blocks[1], first), panel::<S, V>(blocks[2], first)];
     let mut partial = [[s.splat(0.0); V]; LINE];
     for strip in 0..a.strips() {
         let (columns, mut begun) = (LINE.min(a.columns() - strip * LINE), [false; LINE]);
@@ -162,15 +153,10 @@ unsafe fn fold_panel<S: Simd, F: Fold, const V: usize>(
                 }
                 let row = (strip * LINE + column) * LINE;
                 for v in 0..V {
-                    // SAFETY: each column of `a` is a row of `values` and of `state`.
+                    // SAFETY: each column of `a` is a row of each block.
                     unsafe {
-                        let (mut value, mut kept) = (s.read(values[v].add(row)), s.read(state[v].add(row)));
-                        fold.fold(s, sums[v], &mut value, &mut kept);
-                        s.write(values[v].add(row), value);
-                        if F::HAS_STATE {
-                            s.write(state[v].add(row), kept);
-                        }
-                    }
+                        fold_at(s, fold, sums[v], [panels[0][v].add(row), panels[1][v].add(row), panels[2][v].add(row)])
+                    };
                 }
             }
         }
@@ -216,10 +202,10 @@ mod tests {
     struct Twice;
 
     impl Fold for Twice {
-        const HAS_STATE: bool = true;
+        const STATES: usize = 1;
 
         #[inline(always)]
-        fn fold<S: Simd>(self, s: S, product: S::Vector, value: &mut S::Vector, state: &mut S::Vector) {
+        fn fold<S: Simd>(self, s: S, product: S::Vector, value: &mut S::Vector, [state, _]: &mut [S::Vector; 2]) {
             *state = s.add(*state, product);
             *value = s.add(*value, *state);
         }
@@ -260,7 +246,7 @@ mod tests {
                 multiply(level, a, b, Some(start), result.view_mut());
                 prop_assert_eq!(entries(&result), entries(&product));
                 let (mut values, mut state) = (filled(depth, columns, |_, _| 1.0), filled(depth, columns, |_, _| 2.0));
-                fold_transposed(level, (a, c), Twice, values.view_mut(), Some(state.view_mut()));
+                fold_transposed(level, (a, c), Twice, values.view_mut(), [Some(state.view_mut()), None]);
                 prop_assert_eq!(entries(&values), entries(&folded));
             }
         }
@@ -276,7 +262,7 @@ mod tests {
                 let [whole, skipped] = [Skip::Nothing, Skip::Entries].map(|skip| {
                     let [mut result, mut values, mut state] = [rows, depth, depth].map(|rows| Matrix::zeros(rows, columns));
                     products::multiply(level, a.view(), b.view(), Some(start.view()), skip, result.view_mut());
-                    products::fold_transposed(level, (a.view(), c.view()), skip, Twice, values.view_mut(), Some(state.view_mut()));
+                    products::fold_transposed(level, (a.view(), c.view()), skip, Twice, values.view_mut(), [Some(state.view_mut()), None]);
                     (entries(&result), entries(&values))
                 });
                 prop_assert_eq!(whole, skipped);
@@ -290,7 +276,7 @@ mod tests {
         for level in Level::testable() {
             let [mut result, mut value, mut state] = [(); 3].map(|()| Matrix::zeros(1, 1));
             multiply(level, a.view(), one.view(), None, result.view_mut());
-            fold_transposed(level, (a.view(), one.view()), Twice, value.view_mut(), Some(state.view_mut()));
+            fold_transposed(level, (a.view(), one.view()), Twice, value.view_mut(), [Some(state.view_mut()), None]);
             assert!(entries(&result)[0].is_nan() && entries(&value)[0].is_nan(), "{level:?}");
         }
     }

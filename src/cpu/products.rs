@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::buffer::prefetch_line;
 use super::matrix::Block;
-use super::tile::{Dotted, Fold, Tiled, add_outer, cover, cover_dots};
+use super::tile::{Dotted, Fold, States, Tiled, add_outer, cover, cover_dots, fold_at, folded_blocks};
 use super::{LINE, Level, Matrix, Selection, Simd, View, ViewMut, nonzero, with_simd};
 
 /// From this many rows on, transposing an operand costs `a·bᵀ` less than summing across lanes does.
@@ -155,19 +155,17 @@ pub fn fold_transposed<F: Fold>(
     skip: Skip<&Selection>,
     fold: F,
     values: ViewMut,
-    state: Option<ViewMut>,
+    states: States,
 ) {
     let selection = match skip {
-        Skip::Entries if a.rows() > 0 => return nonzero::fold_transposed(level, (a, b), fold, values, state),
+        Skip::Entries if a.rows() > 0 => return nonzero::fold_transposed(level, (a, b), fold, values, states),
         Skip::Columns(selection) if F::IGNORES_ZERO => Some(selection),
         _ => None,
     };
-    let fits = |block: Block| (block.rows, block.columns) == (a.columns(), b.columns());
-    let (values, state) = (values.0, state.map(|state| state.0));
-    assert!(a.rows() == b.rows() && fits(values) && state.is_none_or(fits) && state.is_some() == F::HAS_STATE);
+    assert!(a.rows() == b.rows() && (values.0.rows, values.0.columns) == (a.columns(), b.columns()));
     assert!(selection.is_none_or(|selection| selection.width() == a.columns()));
     let places = selection.map(Selection::places);
-    let folding = Folding { a: a.0, b: b.0, places, fold, values, state: state.unwrap_or(values) };
+    let folding = Folding { a: a.0, b: b.0, places, fold, blocks: folded_blocks::<F>(values, states) };
     let (rows, vectors) = (places.map_or(a.columns(), <[u32]>::len), b.columns().div_ceil(level.lanes()));
     // SAFETY: the shapes were checked above, and a view includes the whole of its last strip.
     with_simd!(level, |s| unsafe { cover(s, &folding, rows, vectors) });
@@ -178,14 +176,13 @@ struct Folding<'a, F> {
     b: Block,
     places: Option<&'a [u32]>,
     fold: F,
-    values: Block,
-    state: Block,
+    blocks: [Block; 3],
 }
 
 impl<F: Fold> Tiled for Folding<'_, F> {
     #[inline(always)]
     unsafe fn tile<S: Simd, const R: usize, const V: usize>(&self, s: S, row: usize, vector: usize) {
-        let Self { a, b, places, fold, values, state } = *self;
+        let Self { a, b, places, fold, blocks: [values, first, second] } = *self;
         let rows: [usize; R] = match places.map(|places| &places[row..row + R]) {
             Some(places) => from_fn(|r| places[r] as usize),
             None => from_fn(|r| row + r),
@@ -201,13 +198,13 @@ impl<F: Fold> Tiled for Folding<'_, F> {
             for v in 0..V {
                 let column = (vector + v) * S::LANES;
                 for r in 0..R {
-                    let (value_at, state_at) = (values.at(rows[r], column), state.at(rows[r], column));
-                    let (mut value, mut kept) = (s.read(value_at), s.read(state_at));
-                    fold.fold(s, sums[r][v], &mut value, &mut kept);
-                    s.write(value_at, value);
-                    if F::HAS_STATE {
-                        s.write(state_at, kept);
-                    }
+                    let row = rows[r];
+                    fold_at(
+                        s,
+                        fold,
+                        sums[r][v],
+                        [values.at(row, column), first.at(row, column), second.at(row, column)],
+                    );
                 }
             }
         }

@@ -4,7 +4,8 @@
 
 use std::array::from_fn;
 
-use super::Simd;
+use super::matrix::Block;
+use super::{Simd, ViewMut};
 
 /// A result that is computed in tiles of `R` rows by `V` vectors.
 pub(super) trait Tiled {
@@ -15,12 +16,44 @@ pub(super) trait Tiled {
 
 /// How a product is folded into a matrix while it is still in registers.
 pub trait Fold: Copy {
-    /// Whether a second matrix is kept beside the first.
-    const HAS_STATE: bool;
+    /// How many more matrices are kept beside the first, up to two.
+    const STATES: usize;
     /// Whether a product of zero changes nothing.
     const IGNORES_ZERO: bool = false;
 
-    fn fold<S: Simd>(self, s: S, product: S::Vector, value: &mut S::Vector, state: &mut S::Vector);
+    fn fold<S: Simd>(self, s: S, product: S::Vector, value: &mut S::Vector, states: &mut [S::Vector; 2]);
+}
+
+/// The matrices that a fold keeps beside the first.
+pub type States<'a> = [Option<ViewMut<'a>>; 2];
+
+/// The blocks of `values` and of each state, which must have its shape. A state that `F` lacks is `values` again.
+pub(super) fn folded_blocks<F: Fold>(values: ViewMut, states: States) -> [Block; 3] {
+    let (values, states) = (values.0, states.map(|state| state.map(|state| state.0)));
+    let fits = |block: Block| (block.rows, block.columns) == (values.rows, values.columns);
+    assert!((0..2).all(|at| states[at].is_some() == (at < F::STATES) && states[at].is_none_or(fits)));
+    [values, states[0].unwrap_or(values), states[1].unwrap_or(values)]
+}
+
+/// Folds `product` into the vector at the first of `places`, with its states at the others.
+///
+/// # Safety
+/// A vector must be readable and writable at each place.
+#[inline(always)]
+pub(super) unsafe fn fold_at<S: Simd, F: Fold>(s: S, fold: F, product: S::Vector, places: [*mut f32; 3]) {
+    // SAFETY: the caller vouches for it.
+    unsafe {
+        let mut value = s.read(places[0]);
+        let mut states = [value; 2];
+        for at in 0..F::STATES {
+            states[at] = s.read(places[1 + at]);
+        }
+        fold.fold(s, product, &mut value, &mut states);
+        s.write(places[0], value);
+        for at in 0..F::STATES {
+            s.write(places[1 + at], states[at]);
+        }
+    }
 }
 
 /// Covers a result panel by panel, so that a panel's vector operand stays in cache for all rows.

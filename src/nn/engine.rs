@@ -4,13 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Loss, Network};
+use super::{Loss, Network, Sgd};
 use crate::data::Images;
 use crate::error::{Error, Result};
-
-/// Every engine sets a smaller velocity to zero. Left to decay it would become denormal, which slows
-/// a CPU but not a GPU and so would inflate the speed-up.
-pub const VELOCITY_FLOOR: f32 = 1e-30;
 
 /// A training job. Every label is below `network.outputs()`, and the batch is at most the sample count.
 #[derive(Debug, Clone)]
@@ -36,22 +32,6 @@ impl Training {
     }
 }
 
-/// `g += weight_decay * w; v = momentum * v + g; w -= rate * v`, with `g` averaged over the batch.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Sgd {
-    pub loss: Loss,
-    pub batch: usize,
-    pub momentum: f32,
-    pub weight_decay: f32,
-}
-
-impl Sgd {
-    /// Without momentum or decay there is no velocity, and a weight with no gradient stays as it is.
-    pub fn is_plain(self) -> bool {
-        self.momentum == 0.0 && self.weight_decay == 0.0
-    }
-}
-
 /// Consecutive steps, at least one and at most an epoch of them.
 #[derive(Debug, Clone, Copy)]
 pub struct Steps<'a> {
@@ -59,6 +39,8 @@ pub struct Steps<'a> {
     pub order: &'a [u32],
     /// A learning rate for each step.
     pub rates: &'a [f32],
+    /// With a sample's number, it decides that sample's dropout masks.
+    pub mask_seed: u32,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -93,7 +75,7 @@ pub trait Trainer {
     /// Which kernels run, for the record.
     fn path(&self) -> String;
 
-    /// Begins a run from `parameters` with no velocity. A device uploads the images here.
+    /// Begins a run from `parameters` with no velocity or moments. A device uploads the images here.
     fn start(&mut self, parameters: &[f32]) -> Result<()>;
 
     fn train(&mut self, steps: Steps) -> Result<Trained>;
@@ -120,6 +102,12 @@ pub struct Inference {
     pub network: Network,
     pub images: Arc<Images>,
     pub batch: usize,
+}
+
+impl Inference {
+    pub fn without_dropout(&self) -> Self {
+        Self { network: self.network.without_dropout(), ..self.clone() }
+    }
 }
 
 pub trait Predictor {

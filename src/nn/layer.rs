@@ -4,12 +4,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Layer {
     Dense { units: usize },
     Conv { filters: usize, kernel: usize, stride: usize, padding: usize },
     Pool { pooling: Pooling, kernel: usize, stride: usize, ceil: bool },
     Activation(Activation),
+    Pointwise(Pointwise),
     Flatten,
 }
 
@@ -19,6 +20,21 @@ pub enum Activation {
     Sigmoid,
     Tanh,
     Relu,
+}
+
+/// Unlike an activation's, its derivative does not follow from its output. So it is a stage of its own, whose forward
+/// pass keeps the derivative for the backward pass.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Pointwise {
+    /// The rate is below 1.
+    Dropout {
+        rate: f64,
+    },
+    LeakyRelu {
+        slope: f64,
+    },
+    /// The exact one: `x Φ(x)`.
+    Gelu,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -72,6 +88,9 @@ impl fmt::Display for Layer {
             Self::Activation(Activation::Sigmoid) => "sigmoid",
             Self::Activation(Activation::Tanh) => "tanh",
             Self::Activation(Activation::Relu) => "relu",
+            Self::Pointwise(Pointwise::Dropout { .. }) => "dropout",
+            Self::Pointwise(Pointwise::LeakyRelu { .. }) => "leaky_relu",
+            Self::Pointwise(Pointwise::Gelu) => "gelu",
             Self::Flatten => "flatten",
         })
     }

@@ -5,34 +5,31 @@
 pub mod check;
 mod cpu;
 mod cuda;
+mod dropout;
 mod engine;
 mod feature;
 mod layer;
 mod network;
+mod normalisation;
+mod optimiser;
 pub mod random;
 pub mod verify;
 pub mod weights;
 
 pub use cuda::activation_code;
-pub use engine::{Inference, Phase, Predictor, Sgd, Span, Steps, Trained, Trainer, Training, VELOCITY_FLOOR};
-pub use feature::Feature;
-pub use layer::{Activation, Layer, Loss, Pooling, Window};
-pub use network::{Network, Normalisation, Op, Stage, Tensor};
+pub use engine::{Inference, Phase, Predictor, Span, Steps, Trained, Trainer, Training};
+pub use feature::{Feature, Needs};
+pub use layer::{Activation, Layer, Loss, Pointwise, Pooling, Window};
+pub use network::{Network, Op, Stage, Tensor};
+pub use normalisation::Normalisation;
+pub use optimiser::{Adam, SQUARES_FLOOR, Sgd, VELOCITY_FLOOR};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::target::{Engine, Target};
-
-/// For an engine that supports no feature.
-pub fn refuse_any(needs: &[Feature]) -> Result<()> {
-    needs.first().map_or(Ok(()), |need| Err(Error::Unavailable(format!("it does not take {need}; use a CPU device"))))
-}
 
 /// Sets up an engine for training: threads, device memory and compiled kernels.
 pub fn trainer(target: Target, training: &Training) -> Result<Box<dyn Trainer>> {
     training.validate()?;
-    if !matches!(target, Target::Cpu { .. }) {
-        refuse_any(&training.needs())?;
-    }
     match target {
         Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::trainer(training, threads),
         Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::trainer(training, threads),
@@ -44,9 +41,6 @@ pub fn trainer(target: Target, training: &Training) -> Result<Box<dyn Trainer>> 
 
 /// Sets up an engine for inference.
 pub fn predictor(target: Target, inference: &Inference) -> Result<Box<dyn Predictor>> {
-    if !matches!(target, Target::Cpu { .. }) {
-        refuse_any(&inference.needs())?;
-    }
     match target {
         Target::Cpu { engine: Engine::Textbook, threads } => cpu::textbook::predictor(inference, threads),
         Target::Cpu { engine: Engine::Tuned, threads } => cpu::tuned::predictor(inference, threads),

@@ -1,10 +1,10 @@
 //! A list of layers resolved into stages, with every shape and parameter offset known.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use super::layer::{Activation, Layer, Pooling, Window};
-use crate::data::{Images, Shape};
+use super::Normalisation;
+use super::layer::{Activation, Layer, Pointwise, Pooling, Window};
+use crate::data::Shape;
 
 /// Kernels index parameters and one sample's activations with 32-bit integers.
 const MAX_VALUES: usize = 1 << 28;
@@ -17,7 +17,7 @@ pub struct Network {
 }
 
 /// An operation and the activation that follows it: the unit that engines fuse.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Stage {
     pub op: Op,
     pub activation: Activation,
@@ -32,20 +32,14 @@ pub struct Stage {
     pub number: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Op {
     Dense,
     Conv(Window),
     Pool(Pooling, Window),
+    Pointwise(Pointwise),
     /// Carries an activation that has no operation of its own to follow.
     Copy,
-}
-
-/// An input is `(pixel / 255 - mean) / deviation` or `(float - mean) / deviation`, with one mean and deviation to a channel.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Normalisation {
-    pub mean: Vec<f64>,
-    pub deviation: Vec<f64>,
 }
 
 /// A named part of the parameter array.
@@ -134,6 +128,21 @@ impl Network {
         Some(Self { stages, normalisation: self.normalisation.clone() })
     }
 
+    /// The network of inference, where dropout does nothing.
+    pub fn without_dropout(&self) -> Self {
+        self.with_stages(|stage| match stage.op {
+            Op::Pointwise(Pointwise::Dropout { .. }) => {
+                (stage.activation != Activation::Identity).then(|| Stage { op: Op::Copy, ..stage.clone() })
+            }
+            _ => Some(stage.clone()),
+        })
+    }
+
+    /// `change` may leave out only stages that keep the shape and have no parameters.
+    pub(super) fn with_stages(&self, change: impl Fn(&Stage) -> Option<Stage>) -> Self {
+        Self { stages: self.stages.iter().filter_map(change).collect(), normalisation: self.normalisation.clone() }
+    }
+
     pub fn stages(&self) -> &[Stage] {
         &self.stages
     }
@@ -195,6 +204,16 @@ impl Stage {
         matches!(self.op, Op::Conv(_))
     }
 
+    pub fn pointwise(&self) -> Option<Pointwise> {
+        if let Op::Pointwise(pointwise) = self.op { Some(pointwise) } else { None }
+    }
+
+    /// Whether its gradient jumps at a zero or a tie, which rounding can put on either side.
+    pub fn has_kink(&self) -> bool {
+        self.activation == Activation::Relu
+            || matches!(self.op, Op::Pool(Pooling::Max, _) | Op::Pointwise(Pointwise::LeakyRelu { .. }))
+    }
+
     pub fn has_parameters(&self) -> bool {
         !self.weights.is_empty()
     }
@@ -206,32 +225,6 @@ impl Stage {
 
     pub fn multiply_adds(&self) -> usize {
         self.fan_in() * self.output.size()
-    }
-}
-
-impl Normalisation {
-    pub fn none(channels: usize) -> Self {
-        Self { mean: vec![0.0; channels], deviation: vec![1.0; channels] }
-    }
-
-    /// The gain and offset that turn a channel's byte into an input: `byte * gain + offset`.
-    pub fn affine(&self, channel: usize) -> (f64, f64) {
-        let deviation = self.deviation[channel];
-        (1.0 / (255.0 * deviation), (0.0 - self.mean[channel]) / deviation)
-    }
-
-    /// The set as engines take it: pixels as they are, and floats normalised. That is done here in float64, since a
-    /// gain and an offset in float32 would lose the digits of a column whose mean dwarfs its deviation.
-    pub fn prepared(&self, images: &Arc<Images>) -> Arc<Images> {
-        let shape = images.shape();
-        let Some(values) = images.floats().filter(|_| *self != Self::none(shape.channels)) else {
-            return images.clone();
-        };
-        let planes = values.chunks(shape.plane()).zip(self.mean.iter().zip(&self.deviation).cycle());
-        let inputs = planes.flat_map(|(plane, (mean, deviation))| {
-            plane.iter().map(move |&value| ((f64::from(value) - mean) / deviation) as f32)
-        });
-        Arc::new(images.with_floats(inputs.collect()))
     }
 }
 
@@ -264,6 +257,7 @@ fn resolve(layer: Layer, input: Shape) -> Result<(Op, Shape), String> {
             let window = Window { kernel, stride, padding: 0 };
             Ok((Op::Pool(pooling, window), slide(window, input.channels, ceil)?))
         }
+        Layer::Pointwise(pointwise) => Ok((Op::Pointwise(pointwise), input)),
         Layer::Activation(_) | Layer::Flatten => Ok((Op::Copy, input)),
     }
 }
@@ -273,7 +267,7 @@ fn parameter_ranges(op: Op, input: Shape, output: Shape, start: usize) -> Option
     let (fan_in, biases) = match op {
         Op::Dense => (input.size(), output.channels),
         Op::Conv(window) => (input.channels.checked_mul(window.kernel * window.kernel)?, output.channels),
-        Op::Pool(..) | Op::Copy => (0, 0),
+        Op::Pool(..) | Op::Pointwise(_) | Op::Copy => (0, 0),
     };
     let middle = fan_in.checked_mul(biases)?.checked_add(start)?;
     let end = middle.checked_add(biases)?;
@@ -297,13 +291,6 @@ mod tests {
         let (hidden, output) = (Layer::Dense { units: 30 }, Layer::Dense { units: 10 });
         assert_eq!(names(&[hidden, TANH, output]), ["1.weight", "1.bias", "3.weight", "3.bias"]);
         assert_eq!(names(&[Layer::Flatten, hidden, TANH, output]), names(&[hidden, TANH, output]));
-    }
-
-    #[test]
-    fn floats_are_normalised_by_channel_and_keep_their_digits() {
-        let rows = Images::of_floats(Shape::new(2, 1, 2), vec![16_000_001.0, 15_999_998.0, 1.0, 5.0], vec![0]);
-        let normalisation = Normalisation { mean: vec![16e6, 1.0], deviation: vec![3.0, 2.0] };
-        assert_eq!(normalisation.prepared(&Arc::new(rows)).floats().unwrap(), [1.0 / 3.0, -2.0 / 3.0, 0.0, 2.0]);
     }
 
     #[test]

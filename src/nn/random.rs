@@ -1,7 +1,8 @@
-//! Start weights and shuffles. They come from the seed alone, so every device gets the same.
+//! Start weights, shuffles and dropout's seeds. They come from the seed alone, so every device gets the same.
 
 use serde::{Deserialize, Serialize};
 
+pub use super::dropout::mask_seed;
 use super::{Network, Stage};
 use crate::random::Stream;
 

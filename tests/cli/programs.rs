@@ -147,6 +147,17 @@ fn a_peer_gets_the_same_work_and_the_same_check() {
 }
 
 #[test]
+#[ignore = "needs python3"]
+fn a_peer_of_protocol_1_is_skipped_where_it_would_go_wrong() {
+    let scratch = experiment(&[TINY, CPU, &device("sound", &["python3", &fixture("cli/peer.py"), "sound"])]);
+    let keys = ["--set", "network.layers=[{ type = 'dense', units = 10 }]", "--set", "training.optimiser=adam"];
+    scratch.repro(&[&RUN[..], &keys].concat(), 0);
+    let trials = scratch.rows(TRIALS);
+    assert_eq!(column(&trials, "status"), ["ok", "ok", "skipped", "skipped"]);
+    assert_has(&trials[2]["reason"], "needs protocol 2 of docs/peers.md, for Adam");
+}
+
+#[test]
 fn a_script_that_a_parameter_names_is_timed_again_when_it_changes() {
     let scratch = experiment(&[COMMAND, "parameters.script = 'a.sh'\n", &device("a", &["sh", "{script}"])]);
     fs::write(scratch.path("a.sh"), "true").unwrap();

@@ -43,7 +43,7 @@ fn the_inputs_are_listed_and_weights_work_on_another_table() {
     let scratch = with_table("label = 'grade', normalise = true, missing = 'mean'", 3, &table);
     assert_eq!(score(&scratch, "results", &[], "test_accuracy"), 100.0);
     for text in
-        [scratch.repro(&["check", "test.toml"], 0), String::from_utf8(scratch.read("results/test/run.json")).unwrap()]
+        [scratch.repro(&["check", "test.toml"], 0), String::from_utf8(scratch.read("results/report.html")).unwrap()]
     {
         assert_has(&text, "Port (categories: Brest, Cork, Hull), Age");
         assert_has(&text, "PassengerId (counts the rows), Name (has too many different texts");

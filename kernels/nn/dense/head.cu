@@ -15,7 +15,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void forward_backward(Run run, 
     const Batch batch(run, BATCH, ahead);
     const int row = blockIdx.x, lane = lane_index();
     const bool present = row < batch.rows;
-    const int label = present ? run.labels[batch.samples[row]] : 0;
+    const Target target = present ? run.target(batch.samples[row], UNITS) : Target{};
     const float bias = parameters[UNITS * INPUTS + min(lane, UNITS - 1)];
     float weights[UNITS][EACH], values[EACH];
 #pragma unroll
@@ -40,7 +40,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void forward_backward(Run run, 
         if (lane < UNITS) outputs[lane] = activate(ACTIVATION, tree_sum<WARPS>(parts[lane]) + bias);
         __syncwarp();
         const float value = warp_loss(
-            loss, UNITS, label, 1.0f / batch.rows, [&](int unit) { return outputs[unit]; },
+            loss, UNITS, target, 1.0f / batch.rows, [&](int unit) { return outputs[unit]; },
             [&](int unit, float gradient) {
                 deltas[row * UNITS + unit] = own_deltas[unit] =
                     present ? through(ACTIVATION, outputs[unit], gradient) : 0.0f;

@@ -34,14 +34,15 @@ struct Descent {
     }
 
     template <int PARTS>
-    __device__ void finish(const Run& run, float rate, const float* parts) {
+    __device__ void finish(const Run& run, StepSize size, const float* parts) {
         if (index < 0) return;
-        float gradient = 0;
+        float gradient = 0, square = ADAM ? __ldcg(run.squares + index) : 0.0f;
 #pragma unroll
         for (int part = 0; part < PARTS; part++) gradient += parts[part * UNIT_TILE * WARP];
-        update(weight, velocity, gradient, rate);
+        update(weight, velocity, square, gradient, size);
         run.parameters[index] = weight;
         if (HAS_MOMENTUM) run.velocity[index] = velocity;
+        if (ADAM) run.squares[index] = square;
     }
 };
 
@@ -49,7 +50,8 @@ using WarpSums = float[WARPS][UNIT_TILE][WARP];
 
 // A tile is UNIT_TILE units by 32 inputs, and a few warps divide its batch.
 template <int I>
-__device__ __forceinline__ void descend_dense(const Run& run, float rate, float* scratch, int block, WarpSums& parts) {
+__device__ __forceinline__ void descend_dense(const Run& run, StepSize size, float* scratch, int block,
+                                              WarpSums& parts) {
     constexpr Stage S = stage(I);
     constexpr int IN = S.in.size(), INPUT_TILES = ceil_div(IN + 1, WARP),
                   UNIT_TILES = ceil_div(S.out.size(), UNIT_TILE);
@@ -96,12 +98,13 @@ __device__ __forceinline__ void descend_dense(const Run& run, float rate, float*
     __syncthreads();
 #pragma unroll
     for (int u = 0; u < OWN_UNITS; u++)
-        descents[u].template finish<SHARERS>(run, rate, &parts[warp - part][part * OWN_UNITS + u][lane_index()]);
+        descents[u].template finish<SHARERS>(run, size, &parts[warp - part][part * OWN_UNITS + u][lane_index()]);
 }
 
 // A block takes a quad of parameters to a lane, and its warps divide the block groups of `propagate`.
 template <int I>
-__device__ __forceinline__ void descend_conv(const Run& run, float rate, float* scratch, int block, WarpSums& parts) {
+__device__ __forceinline__ void descend_conv(const Run& run, StepSize size, float* scratch, int block,
+                                             WarpSums& parts) {
     constexpr int PARAMETERS = stage(I).out.channels * (stage(I).fan_in() + 1), FIRST = stage(I).weights;
     const int warp = warp_index(), index = 4 * (block * WARP + lane_index());
     Descent descent;
@@ -120,19 +123,19 @@ __device__ __forceinline__ void descend_conv(const Run& run, float rate, float* 
 #pragma unroll
     for (int j = 0; j < 4; j++) parts[warp][j][lane_index()] = sums[j];
     __syncthreads();
-    descent.finish<WARPS>(run, rate, &parts[0][warp][lane_index()]);
+    descent.finish<WARPS>(run, size, &parts[0][warp][lane_index()]);
 }
 
 extern "C" __global__ __launch_bounds__(THREADS, 2) void descend(Run run, int ahead, float* scratch) {
     __shared__ __align__(16) WarpSums parts;
-    const float rate = run.rates[run.progress->step + ahead];
+    const StepSize size = step_size(run, run.progress->step + ahead);
     // The dense stages come last and take longest, so they start first.
     int block = blockIdx.x;
     for_each_constant<LAST, -1, -1>([&](auto i) {
         constexpr int I = decltype(i)::value, TAKEN = stage_place(I).descent_blocks;
         if (block >= 0 && block < TAKEN) {
-            if constexpr (stage(I).op == DENSE) descend_dense<I>(run, rate, scratch, block, parts);
-            if constexpr (stage(I).op == CONV) descend_conv<I>(run, rate, scratch, block, parts);
+            if constexpr (stage(I).op == DENSE) descend_dense<I>(run, size, scratch, block, parts);
+            if constexpr (stage(I).op == CONV) descend_conv<I>(run, size, scratch, block, parts);
         }
         block -= TAKEN;
     });

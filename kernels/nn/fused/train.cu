@@ -8,13 +8,13 @@
 #include "nn/loss.cuh"
 
 // A warp to a sample. Samples beyond a short batch get no gradient.
-__device__ __forceinline__ void find_losses(const Run& run, const Batch& batch, int first, int label) {
+__device__ __forceinline__ void find_losses(const Run& run, const Batch& batch, int first, Target target) {
     using Out = Tensor<STAGES>;
     const int sample = warp_index();
     if (sample >= SAMPLES) return;
     const bool present = first + sample < batch.rows;
     const float loss = warp_loss(
-        LOSS, CLASSES, label, present ? __frcp_rn(batch.rows) : 0.0f, [&](int i) { return Out::at(sample, i); },
+        LOSS, CLASSES, target, present ? __frcp_rn(batch.rows) : 0.0f, [&](int i) { return Out::at(sample, i); },
         [&](int i, float gradient) { Out::turn_back(Out::at(sample, i), gradient); });
     // Each row has one writer, so the order is fixed; unlike +=, this does not wait for a load.
     if (present && lane_index() == 0 && BlockGroup<CLUSTER>::rank() == 0)
@@ -57,7 +57,7 @@ extern "C" __global__ FUSED_LAUNCH void propagate(Run run, int ahead, float* scr
     const Batch batch(run, BATCH, ahead);
     for (int first = blockIdx.x / CLUSTER * SAMPLES; first < BATCH; first += TEAMS * SAMPLES) {
         const auto sample_of = [&](int sample) { return __ldg(batch.samples + min(first + sample, batch.rows - 1)); };
-        const int label = __ldg(run.labels + sample_of(warp_index()));
+        const Target target = target_of(run, sample_of(warp_index()));
         load_images([&](int sample) { return run.pixels + Index(sample_of(sample)) * INPUTS; });
         if (first < TEAMS * SAMPLES) {
             // The first images came while the previous step was still updating.
@@ -69,7 +69,7 @@ extern "C" __global__ FUSED_LAUNCH void propagate(Run run, int ahead, float* scr
             if constexpr (stage(I).op == DENSE)
                 save<I>([&](int sample) { return Saved<I>::inputs(scratch, first + sample); });
         });
-        find_losses(run, batch, first, label);
+        find_losses(run, batch, first, target);
         __syncthreads();
         for_each_constant<LAST, FIRST_TRAINED - 1, -1>(
             [&](auto i) { backward<decltype(i)::value>(run, scratch, first); });

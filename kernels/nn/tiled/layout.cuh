@@ -1,6 +1,7 @@
 // Where each stage's tiles, mailboxes and shared memory lie. src/nn/cuda/tiled/layout.rs decides.
 #pragma once
 
+#include "nn/pointwise.cuh"
 #include "nn/tiled/mailbox.cuh"
 #include "nn/training.cuh"
 
@@ -12,7 +13,9 @@ struct Tiling {
     // Offsets into the mailboxes.
     int mail_inputs, mail_sums, mail_deltas, mail_backs, mail_weights;
     // Offsets into shared memory: the tile's, then the owner's.
-    int weights, velocity, values, deltas, copy, outputs;
+    int weights, velocity, squares, values, deltas, copy, outputs, slopes;
+    // The pointwise operations that follow the stage's activation. Their owner applies them.
+    int first_pointwise, pointwise_count;
 };
 
 __device__ constexpr Tiling tiling(int index) {
@@ -20,7 +23,15 @@ __device__ constexpr Tiling tiling(int index) {
     return tilings[index];
 }
 
+__device__ constexpr Pointwise pointwise(int index) {
+    constexpr Pointwise operations[] = POINTWISE_TABLE;
+    return operations[index];
+}
+
 extern __shared__ __align__(16) float shared[];
+
+// With pointwise operations, shared memory starts with the key of each owned sample's dropout masks.
+__device__ __forceinline__ unsigned& owned_key(int sample) { return reinterpret_cast<unsigned*>(shared)[sample]; }
 
 constexpr int ROWS = round_up(BATCH, 16);
 

@@ -32,6 +32,7 @@ struct Owner {
     float* mailboxes;
 
     __device__ static float* outputs(int sample) { return shared + T.outputs + sample * L::OWNED_PITCH; }
+    __device__ static float* slopes(int sample) { return shared + T.slopes + sample * L::OWNED_PITCH; }
     __device__ static float* copied_weights(int unit) { return shared + T.copy + unit * 4 * L::IN_QUADS; }
 
     __device__ void receive_weights(Mail mail) const {
@@ -57,9 +58,10 @@ struct Owner {
             }
             if constexpr (I < LAST) {
 #pragma unroll
-                for (int j = 0; j < 4; j++) {
-                    quad[j] = first + j < L::OUT ? activate(L::ACTIVATION, quad[j]) : first + j == L::OUT;
-                }
+                for (int j = 0; j < 4; j++) quad[j] = activate(L::ACTIVATION, quad[j]);
+                if constexpr (T.pointwise_count > 0) apply_pointwise(sample, first, quad);
+#pragma unroll
+                for (int j = 0; j < 4; j++) quad[j] = first + j < L::OUT ? quad[j] : first + j == L::OUT;
                 using Next = Layout<I + 1>;
                 mail.send_quad(mailboxes + Next::T.mail_inputs + batch_row(sample) * Next::ALL_INPUTS + first, quad);
             }
@@ -69,14 +71,14 @@ struct Owner {
     }
 
     // A warp to a sample. `rows` is the size of this step's batch. Returns the warp's sample's loss.
-    __device__ float find_loss(Mail mail, int label, int rows) const {
+    __device__ float find_loss(Mail mail, Target target, int rows) const {
         const int sample = warp_index();
         float loss = 0;
         if (sample < owned_rows()) {
             const bool present = batch_row(sample) < rows;
             float* values = outputs(sample);
             const auto output = [&](int i) { return activate(L::ACTIVATION, values[i]); };
-            loss = warp_loss(LOSS, CLASSES, label, __frcp_rn(rows), output, [&](int i, float gradient) {
+            loss = warp_loss(LOSS, CLASSES, target, __frcp_rn(rows), output, [&](int i, float gradient) {
                 values[i] = present ? through(L::ACTIVATION, output(i), gradient) : 0.0f;
             });
             loss = present ? loss : 0.0f;
@@ -106,15 +108,37 @@ struct Owner {
     }
 
   private:
+    // It keeps the derivative of all that follows the product, the stage's activation included.
+    __device__ static void apply_pointwise(int sample, int first, float (&quad)[4]) {
+        const unsigned key = owned_key(sample);
+        float derivatives[4];
+#pragma unroll
+        for (int j = 0; j < 4; j++) derivatives[j] = through(L::ACTIVATION, quad[j], 1.0f);
+        for_each_constant<T.first_pointwise, T.first_pointwise + T.pointwise_count>([&](auto i) {
+            constexpr Pointwise OP = pointwise(decltype(i)::value);
+#pragma unroll
+            for (int j = 0; j < 4; j++) {
+                float slope;
+                quad[j] = activate(OP.activation, OP.apply(quad[j], key, first + j, slope));
+                derivatives[j] *= through(OP.activation, quad[j], slope);
+            }
+        });
+        store_quad(slopes(sample) + first, derivatives);
+    }
+
     __device__ void send_deltas(Mail mail, int sample, int first, const float* quad) const {
         mail.send_quad(mailboxes + T.mail_deltas + batch_row(sample) * L::ALL_UNITS + first, quad);
     }
 
     __device__ void finish_deltas(Mail mail, int sample, int first, const float* gradients) const {
         float quad[4];
-        load_quad(quad, outputs(sample) + first);
+        load_quad(quad, (T.pointwise_count > 0 ? slopes(sample) : outputs(sample)) + first);
 #pragma unroll
-        for (int j = 0; j < 4; j++) quad[j] = first + j < L::OUT ? through(L::ACTIVATION, quad[j], gradients[j]) : 0.0f;
+        for (int j = 0; j < 4; j++) {
+            const float delta =
+                T.pointwise_count > 0 ? quad[j] * gradients[j] : through(L::ACTIVATION, quad[j], gradients[j]);
+            quad[j] = first + j < L::OUT ? delta : 0.0f;
+        }
         send_deltas(mail, sample, first, quad);
         if constexpr (T.copied) store_quad(outputs(sample) + first, quad);
     }

@@ -10,7 +10,8 @@ struct Tile {
     static constexpr Tiling T = L::T;
     static constexpr int INPUT_QUADS = T.inputs / 4, UNIT_QUADS = T.units / 4;
     // Pixels that need only a common gain stay whole numbers, and the gain goes to the products.
-    static constexpr bool RAW_PIXELS = I == 0 && SAME_SCALING && OFFSETS[0] == 0 && GAINS[0] == 1.0f / 255;
+    static constexpr bool RAW_PIXELS =
+        I == 0 && !FLOAT_INPUTS && SAME_SCALING && OFFSETS[0] == 0 && GAINS[0] == 1.0f / 255;
     static constexpr float UNIT = RAW_PIXELS ? 255.0f : 1.0f, GAIN = 1.0f / UNIT;
 
     float* mailboxes;
@@ -30,10 +31,11 @@ struct Tile {
     __device__ static float& velocity(int unit, int input) {
         return shared[T.velocity + unit * L::INPUT_PITCH + input];
     }
+    __device__ static float& square(int unit, int input) { return shared[T.squares + unit * L::INPUT_PITCH + input]; }
     __device__ static float& value(int row, int input) { return shared[T.values + row * L::INPUT_PITCH + input]; }
     __device__ static float& delta(int row, int unit) { return shared[T.deltas + row * L::UNIT_PITCH + unit]; }
 
-    // Calls copy(on_chip, in_memory) for each weight, and each velocity if there is momentum.
+    // Calls copy(on_chip, in_memory) for each weight, and each velocity and square that the rule keeps.
     template <class Copy>
     __device__ void copy_parameters(const Run& run, Copy copy) const {
         if (!held) return;
@@ -43,6 +45,7 @@ struct Tile {
             const int index = parameter_index(S, first_unit() + unit, first_input() + input);
             if (index >= 0) copy(weight(unit, input), run.parameters[index]);
             if (index >= 0 && HAS_MOMENTUM) copy(velocity(unit, input), run.velocity[index]);
+            if (index >= 0 && ADAM) copy(square(unit, input), run.squares[index]);
         });
     }
 
@@ -89,23 +92,25 @@ struct Tile {
         });
     }
 
-    __device__ void update_weights(float rate) const {
+    __device__ void update_weights(StepSize size) const {
         block_product<T.inputs, T.units, round_up(BATCH, 8), RAW_PIXELS, true>(
             [](int input, int row) { return value(row, input); }, [](int row, int unit) { return delta(row, unit); },
             [&](int input, int unit, float a, float b) {
-                update(weight(unit, input), velocity(unit, input), a * GAIN, rate);
-                update(weight(unit + 1, input), velocity(unit + 1, input), b * GAIN, rate);
+                update(weight(unit, input), velocity(unit, input), square(unit, input), a * GAIN, size);
+                update(weight(unit + 1, input), velocity(unit + 1, input), square(unit + 1, input), b * GAIN, size);
             });
     }
 };
 
-// The first stage's inputs. Pixels are fetched a step ahead and their sample numbers two steps
+// The first stage's inputs. They are fetched a step ahead and their sample numbers two steps
 // ahead, into registers, so that no step waits for main memory.
-struct PixelFeed {
+struct InputFeed {
     using First = Tile<0>;
     static constexpr int QUADS = First::INPUT_QUADS, WORDS = ceil_div(BATCH * QUADS, THREADS);
 
+    // A quad of inputs waits in `words` as pixels, or else in `floats`.
     unsigned samples[WORDS], words[WORDS];
+    Floats<4> floats[WORDS];
 
     __device__ static int row(int i) { return (i * THREADS + threadIdx.x) / QUADS; }
     __device__ static int column(int i) { return (i * THREADS + threadIdx.x) % QUADS * 4; }
@@ -119,7 +124,13 @@ struct PixelFeed {
     __device__ void fetch(const Run& run, const First& tile) {
 #pragma unroll
         for (int i = 0; i < WORDS; i++) {
-            words[i] = load_four_pixels(run.pixels + Index(samples[i]) * INPUTS, tile.first_input() + column(i));
+            const Index start = Index(samples[i]) * INPUTS;
+            const int first = tile.first_input() + column(i);
+            if constexpr (FLOAT_INPUTS) {
+                floats[i] = load_four_floats(reinterpret_cast<const float*>(run.pixels) + start, first);
+            } else {
+                words[i] = load_four_pixels(run.pixels + start, first);
+            }
         }
     }
 
@@ -127,14 +138,19 @@ struct PixelFeed {
 #pragma unroll
         for (int i = 0; i < WORDS; i++) {
             const int first = tile.first_input() + column(i);
-            // The bias's input is a pixel of 255, just past the image.
-            const unsigned word = words[i] | (first == INPUTS / 4 * 4 ? 0xffu << INPUTS % 4 * 8 : 0);
             float quad[4];
+            if constexpr (FLOAT_INPUTS) {
 #pragma unroll
-            for (int j = 0; j < 4; j++) {
-                quad[j] = byte_value(word, j);
-                if (!First::RAW_PIXELS)
-                    quad[j] = first + j < INPUTS ? input_value(quad[j], first + j) : first + j == INPUTS;
+                for (int j = 0; j < 4; j++) quad[j] = first + j == INPUTS ? 1.0f : floats[i].values[j];
+            } else {
+                // The bias's input is a pixel of 255, just past the image.
+                const unsigned word = words[i] | (first == INPUTS / 4 * 4 ? 0xffu << INPUTS % 4 * 8 : 0);
+#pragma unroll
+                for (int j = 0; j < 4; j++) {
+                    quad[j] = byte_value(word, j);
+                    if (!First::RAW_PIXELS)
+                        quad[j] = first + j < INPUTS ? input_value(quad[j], first + j) : first + j == INPUTS;
+                }
             }
             if (row(i) < BATCH) store_quad(&First::value(row(i), column(i)), quad);
         }

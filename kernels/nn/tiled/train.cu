@@ -2,7 +2,7 @@
 //
 // Every block has up to two roles. As a tile it holds a rectangle of each stage's weights, and
 // multiplies the whole batch by it. As an owner it follows a few samples: it adds up the tiles'
-// parts in a fixed order, applies activations and the loss, and sends the results back.
+// parts in a fixed order, applies activations, dropout and the loss, and sends the results back.
 //
 // A trip between the roles costs more than a small product does. So a small stage is "copied":
 // its tiles only update it, and each owner applies its own copy. A network with one hidden layer
@@ -26,7 +26,7 @@ __device__ __forceinline__ void forward(float* mailboxes, Mail mail, bool owns) 
 
 // From stage I's deltas to those of the stage before.
 template <int I>
-__device__ __forceinline__ void backward(float* mailboxes, Mail mail, bool owns, float rate) {
+__device__ __forceinline__ void backward(float* mailboxes, Mail mail, bool owns, StepSize size) {
     const Tile<I> tile(mailboxes);
     if constexpr (!Layout<I>::T.copied) {
         if (tile.held) {
@@ -34,7 +34,7 @@ __device__ __forceinline__ void backward(float* mailboxes, Mail mail, bool owns,
             __syncthreads();
             tile.send_backs(mail);
             __syncthreads();
-            tile.update_weights(rate);
+            tile.update_weights(size);
             __syncthreads();
         }
     }
@@ -66,7 +66,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
         return __ldg(run.order + min(step * BATCH + batch_row(warp_index()), samples - 1));
     };
     unsigned sample = own_sample(0);
-    PixelFeed feed;
+    InputFeed feed;
     if (first.held) {
         feed.look_up(run, 0, samples);
         feed.fetch(run, first);
@@ -77,6 +77,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
     for (int step = 0; step < steps; step++) {
         const Mail mail(step);
         if (first.held) feed.store(first);
+        if (HAS_POINTWISE && lane_index() == 0) owned_key(warp_index()) = sample_key(run, sample);
         __syncthreads();
         for_each_copied([&](auto i) {
             const Tile<decltype(i)::value> tile(mailboxes);
@@ -84,8 +85,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
         });
 
         // These loads go out just before a product, which hides them and does not queue behind them.
-        const float rate = __ldg(run.rates + step);
-        const int label = __ldg(run.labels + sample);
+        const StepSize size = step_size(run, step);
+        const Target target = target_of(run, sample);
         sample = own_sample(step + 1);
         if (first.held) {
             feed.fetch(run, first);
@@ -95,8 +96,8 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
 
         if (owns) for_each_copied([&](auto i) { Owner<decltype(i)::value>{mailboxes}.receive_weights(mail); });
         for_each_constant<0, STAGES>([&](auto i) { forward<decltype(i)::value>(mailboxes, mail, owns); });
-        if (owns) loss += Owner<LAST>{mailboxes}.find_loss(mail, label, min(BATCH, samples - step * BATCH));
-        for_each_constant<LAST, 0, -1>([&](auto i) { backward<decltype(i)::value>(mailboxes, mail, owns, rate); });
+        if (owns) loss += Owner<LAST>{mailboxes}.find_loss(mail, target, min(BATCH, samples - step * BATCH));
+        for_each_constant<LAST, 0, -1>([&](auto i) { backward<decltype(i)::value>(mailboxes, mail, owns, size); });
 
         for_each_copied([&](auto i) {
             const Tile<decltype(i)::value> tile(mailboxes);
@@ -104,12 +105,12 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
             tile.receive_inputs(mail);
             tile.receive_deltas(mail);
             __syncthreads();
-            tile.update_weights(rate);
+            tile.update_weights(size);
         });
         if (first.held) {
             first.receive_deltas(mail);
             __syncthreads();
-            first.update_weights(rate);
+            first.update_weights(size);
         }
         __syncthreads();
     }

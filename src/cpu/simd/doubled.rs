@@ -37,6 +37,7 @@ impl Simd for Doubled {
         div(a, b);
         mul_add(a, b, c);
         abs(a);
+        sqrt(a);
         min(a, b);
         max(a, b);
         zero_where_less(a, b, value);

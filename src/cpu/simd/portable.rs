@@ -51,6 +51,7 @@ impl Simd for Portable {
         // Without the instruction, a fused multiply-add is a slow library call.
         mul_add(a, b, c) => if cfg!(target_arch = "aarch64") { a.mul_add(b, c) } else { a * b + c };
         abs(a) => a.abs();
+        sqrt(a) => a.sqrt();
         min(a, b) => if a < b { a } else { b };
         max(a, b) => if a > b { a } else { b };
         zero_where_less(a, b, value) => if a < b { 0.0 } else { value };

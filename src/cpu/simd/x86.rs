@@ -82,6 +82,7 @@ impl Simd for Avx2 {
         div(a, b) => _mm256_div_ps(a, b);
         mul_add(a, b, c) => _mm256_fmadd_ps(a, b, c);
         abs(a) => _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
+        sqrt(a) => _mm256_sqrt_ps(a);
         min(a, b) => _mm256_min_ps(a, b);
         max(a, b) => _mm256_max_ps(a, b);
         zero_where_less(a, b, value) => _mm256_andnot_ps(_mm256_cmp_ps::<_CMP_LT_OQ>(a, b), value);
@@ -149,6 +150,7 @@ impl Simd for Avx512 {
         div(a, b) => _mm512_div_ps(a, b);
         mul_add(a, b, c) => _mm512_fmadd_ps(a, b, c);
         abs(a) => _mm512_abs_ps(a);
+        sqrt(a) => _mm512_sqrt_ps(a);
         min(a, b) => _mm512_min_ps(a, b);
         max(a, b) => _mm512_max_ps(a, b);
         zero_where_less(a, b, value) => _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NLT_UQ>(a, b), value);

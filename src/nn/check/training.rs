@@ -5,12 +5,20 @@ use std::cell::OnceCell;
 use super::{distance, norm, output_bound, share};
 use crate::error::{Error, Result};
 use crate::nn::cpu::textbook::{self, Model};
-use crate::nn::{Activation, Loss, Op, Pooling, Steps, Trainer, Training};
+use crate::nn::random::mask_seed;
+use crate::nn::{Loss, Stage, Steps, Trainer, Training};
 use crate::target::{Precision, usable_threads};
 
 /// A smaller rate would hide a fault under the rounding of the weights; a larger one would magnify
 /// rounding until a correct engine failed. The rate is an argument of each step, so the path is the same.
 const TELLING_RATES: (f32, f32) = (0.01, 1.0);
+/// Adam moves every weight by about the rate.
+const TELLING_ADAM_RATES: (f32, f32) = (1e-4, 1e-3);
+
+/// Adam divides a gradient by its own size, so rounding can reverse the step of a weight whose gradient is near zero.
+/// Each weight's error and change therefore count by the size of its first gradient, beside the tensor's root mean
+/// square: from this share up to in full.
+const LEAST_ADAM_EMPHASIS: f64 = 0.05;
 
 /// Where even such a rate makes the steps unstable, it is divided by ten, up to this many rates in all.
 const RATE_LEVELS: i32 = 8;
@@ -20,8 +28,8 @@ const LOSS_GROWTH: f64 = 10.0;
 /// or when this share of the weights' size is new, which tends to leave every ReLU dead.
 const WEIGHT_CHANGE: f64 = 0.5;
 
-/// Rounding can flip a ReLU, a max pool or a perceptron that stands at a tie. That is an accident of the samples,
-/// while a fault is not, so a network with such kinks gets this many sets of samples to pass on.
+/// Rounding can flip a ReLU, a max pool, a perceptron or Adam's sign at a tie. That is an accident of the samples,
+/// while a fault is not, so a job with such kinks gets this many sets of samples to pass on.
 const TRIES_WITH_KINKS: usize = 3;
 
 /// The bound on ‖ours − reference‖ / ‖reference − start‖, for each tensor.
@@ -50,6 +58,8 @@ struct Try {
 struct Outcome {
     parameters: Vec<f64>,
     loss: f64,
+    /// With Adam, the first step's gradient, up to a factor.
+    first_gradient: Option<Vec<f64>>,
     /// The rate was so high that a fault in a later step would not show.
     exploded: bool,
 }
@@ -65,14 +75,12 @@ impl TrainingCheck {
         let batch = training.sgd.batch;
         // The last batch is short, as an epoch's may be.
         let samples = (steps - 1) * batch + batch.div_ceil(3);
-        let kinked = training.sgd.loss == Loss::Perceptron
-            || training
-                .network
-                .stages()
-                .iter()
-                .any(|stage| stage.activation == Activation::Relu || matches!(stage.op, Op::Pool(Pooling::Max, _)));
+        let is_adam = training.sgd.adam.is_some();
+        let kinked =
+            is_adam || training.sgd.loss == Loss::Perceptron || training.network.stages().iter().any(Stage::has_kink);
+        let (least, most) = if is_adam { TELLING_ADAM_RATES } else { TELLING_RATES };
         let level = |lowered: i32| {
-            let rate = rate.clamp(TELLING_RATES.0, TELLING_RATES.1) / 10f32.powi(lowered);
+            let rate = rate.clamp(least, most) / 10f32.powi(lowered);
             let tries = (0..if kinked { TRIES_WITH_KINKS } else { 1 }).map(|attempt| Try {
                 order: order.iter().copied().cycle().skip(attempt * (samples + 1)).take(samples).collect(),
                 // The rates differ, so that an engine that reads the wrong one is caught.
@@ -145,7 +153,8 @@ impl TrainingCheck {
         let (first_order, later_order) = attempt.order.split_at(batch);
         let (first_rate, later_rates) = attempt.rates.split_at(1);
         let later = later_order.chunks(epoch * batch).zip(later_rates.chunks(epoch));
-        std::iter::once((first_order, first_rate)).chain(later).map(|(order, rates)| Steps { order, rates })
+        let blocks = std::iter::once((first_order, first_rate)).chain(later).zip(0..);
+        blocks.map(|((order, rates), block)| Steps { order, rates, mask_seed: mask_seed(0, block) })
     }
 
     fn expected<'a>(&self, attempt: &'a Try) -> Result<&'a Outcome> {
@@ -155,20 +164,26 @@ impl TrainingCheck {
         let Training { network, images, sgd } = &self.training;
         let mut model = Model::<f64>::new(network, images, sgd.batch, usable_threads())?;
         model.start(&self.start);
-        let losses: Vec<f64> = self.blocks(attempt).map(|steps| model.train(*sgd, steps)).collect();
+        let (mut losses, mut first_gradient) = (Vec::new(), None);
+        for steps in self.blocks(attempt) {
+            losses.push(model.train(*sgd, steps));
+            first_gradient = first_gradient.or_else(|| sgd.adam.map(|_| model.velocity().to_vec()));
+        }
         let loss: f64 = losses.iter().sum();
         let (first, mean) = (losses[0] / sgd.batch as f64, loss / attempt.order.len() as f64);
         let (change, size) = (distance(&self.start, model.parameters()), norm(model.parameters()));
         let exploded = !mean.is_finite() || mean > LOSS_GROWTH * first.max(1.0) || change > WEIGHT_CHANGE * size;
-        Ok(attempt.expected.get_or_init(|| Outcome { parameters: model.parameters().to_vec(), loss, exploded }))
+        let parameters = model.parameters().to_vec();
+        Ok(attempt.expected.get_or_init(|| Outcome { parameters, loss, first_gradient, exploded }))
     }
 
     fn compare(&self, ours: &[f32], loss: f64, expected: &Outcome, precision: Precision) -> Result<f64, String> {
         let mut worst: f64 = 0.0;
         for tensor in self.training.network.tensors() {
-            let reference = &expected.parameters[tensor.range.clone()];
-            let error = distance(&ours[tensor.range.clone()], reference);
-            let change = distance(&self.start[tensor.range], reference);
+            let (range, reference) = (tensor.range.clone(), &expected.parameters[tensor.range]);
+            let gradient = expected.first_gradient.as_ref().map(|gradient| &gradient[range.clone()]);
+            let error = emphasised_distance(&ours[range.clone()], reference, gradient);
+            let change = emphasised_distance(&self.start[range], reference, gradient);
             let rounding = f64::from(f32::EPSILON) * norm(reference) * (self.steps as f64).sqrt();
             let bound = weight_bound(precision);
             worst = worst.max(share(error, bound * change + rounding).ok_or_else(|| {
@@ -181,4 +196,13 @@ impl TrainingCheck {
             .ok_or_else(|| format!("the summed loss is {loss}, and should be {}", expected.loss))?;
         Ok(worst.max(loss_share))
     }
+}
+
+/// See [`LEAST_ADAM_EMPHASIS`]. With no gradient to go by, every weight counts in full.
+fn emphasised_distance(ours: &[f32], reference: &[f64], gradient: Option<&[f64]>) -> f64 {
+    let typical = gradient.map_or(0.0, |gradient| norm(gradient) / (gradient.len() as f64).sqrt());
+    let Some(gradient) = gradient.filter(|_| typical > 0.0) else { return distance(ours, reference) };
+    let emphases = gradient.iter().map(|g| (g.abs() / typical).clamp(LEAST_ADAM_EMPHASIS, 1.0));
+    let errors = ours.iter().zip(reference).map(|(&ours, reference)| f64::from(ours) - reference);
+    errors.zip(emphases).map(|(error, emphasis)| (error * emphasis).powi(2)).sum::<f64>().sqrt()
 }

@@ -2,7 +2,10 @@
 
 use crate::cuda::Program;
 use crate::data::Shape;
-use crate::nn::{Activation, Loss, Network, Op, Pooling, Sgd, Stage, Training, VELOCITY_FLOOR, Window};
+use crate::nn::{
+    Activation, Adam, Loss, Network, Op, Pointwise, Pooling, SQUARES_FLOOR, Sgd, Stage, Training, VELOCITY_FLOOR,
+    Window, dropout,
+};
 
 /// The kernels that all layer-by-layer and graph-replayed paths share.
 pub const LAYERS: &str = "nn/layers.cu";
@@ -35,6 +38,7 @@ pub fn stage_row(stage: &Stage) -> [usize; 13] {
         Op::Pool(Pooling::Max, window) => (2, window),
         Op::Pool(Pooling::Average, window) => (3, window),
         Op::Copy => (4, none),
+        Op::Pointwise(_) => (5, none),
     };
     [
         op, activation_code(stage.activation),
@@ -49,12 +53,33 @@ pub fn stage_argument(stage: &Stage) -> [i32; 13] {
     stage_row(stage).map(|field| field as i32)
 }
 
+/// `Pointwise` of `kernels/nn/pointwise.cuh`, for a stage that is one.
+pub fn pointwise_row(stage: &Stage) -> Option<[usize; 5]> {
+    let (kind, threshold, factor) = match stage.pointwise()? {
+        Pointwise::Dropout { rate } => (0, dropout::threshold(rate), dropout::scale(rate)),
+        Pointwise::LeakyRelu { slope } => (1, 0, slope),
+        Pointwise::Gelu => (2, 0, 0.0),
+    };
+    Some([
+        kind,
+        activation_code(stage.activation),
+        stage.number,
+        threshold as usize,
+        (factor as f32).to_bits() as usize,
+    ])
+}
+
 pub fn shape_argument(shape: Shape) -> [i32; 3] {
     [shape.channels, shape.height, shape.width].map(|side| side as i32)
 }
 
 pub fn sgd_argument(sgd: Sgd) -> [f32; 3] {
     [sgd.momentum, sgd.weight_decay, VELOCITY_FLOOR]
+}
+
+pub fn adam_argument(sgd: Sgd, Adam { betas, epsilon, .. }: Adam) -> [f32; 8] {
+    let ([decay, own_decay], [first, second]) = (sgd.decays(), betas.map(|beta| (1.0 - beta) as f32));
+    [decay, own_decay, first, second, betas[1] as f32, epsilon as f32, VELOCITY_FLOOR, SQUARES_FLOOR]
 }
 
 /// Each input channel's gain and offset.
@@ -84,6 +109,10 @@ pub fn training_program(file: &'static str, training: &Training) -> Program {
         .int("BATCH", training.sgd.batch)
         .int("LOSS", loss_code(training.sgd.loss))
         .floats("SGD_SETTINGS", sgd_argument(training.sgd))
+        .flag("ADAM", training.sgd.adam.is_some())
+        .floats("ADAM_SETTINGS", adam_argument(training.sgd, training.sgd.adam.unwrap_or(Adam::DEFAULT)))
+        .flag("FLOAT_INPUTS", training.images.floats().is_some())
+        .flag("REGRESSES", training.images.targets().is_some())
 }
 
 /// Lays arrays of floats end to end, each starting on a multiple of `alignment`.

@@ -103,7 +103,7 @@ pub fn predictor(
     precision: Precision,
     gpu: usize,
 ) -> Result<Box<dyn Predictor>> {
-    let gpu = Gpu::open(gpu)?;
+    let (gpu, inference) = (Gpu::open(gpu)?, &inference.without_dropout());
     let buffers = predictor::InferenceBuffers::new(&gpu, inference)?;
     let inference_path: Box<dyn InferencePath> = match (engine, fused::Plan::for_inference(inference, gpu.card())) {
         (Engine::Textbook, _) => Box::new(LayeredInference::textbook(&gpu, inference, &buffers)?),

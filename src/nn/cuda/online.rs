@@ -4,7 +4,10 @@ use super::layout::{WARP, training_program};
 use super::trainer::{RunBuffers, Schedule};
 use crate::cuda::{Card, Gpu, Launch, Module, Program};
 use crate::error::Result;
-use crate::nn::{Op, Training};
+use crate::nn::{Feature, Op, Training};
+
+/// Its look-ahead rests on an update that is linear in the gradient, and its loader on bytes and labels.
+const SUPPORTS: &[Feature] = &[];
 
 const LARGEST_CLUSTER: usize = 16;
 
@@ -29,7 +32,8 @@ impl Plan {
         let (inputs, all_units) = (hidden.input.size(), hidden.output.size());
         let blocks = all_units.div_ceil(PREFERRED_UNITS).next_power_of_two().clamp(2, LARGEST_CLUSTER);
         let units = all_units.div_ceil(blocks);
-        let admitted = card.architecture >= 90
+        let admitted = training.needs().are_among(SUPPORTS)
+            && card.architecture >= 90
             && training.sgd.batch == 1
             && (hidden.op, output.op) == (Op::Dense, Op::Dense)
             && inputs <= MOST_INPUTS

@@ -22,10 +22,10 @@ pub struct InferenceBuffers {
 }
 
 impl InferenceBuffers {
-    pub fn new(gpu: &Gpu, Inference { network, batch, .. }: &Inference) -> Result<Self> {
+    pub fn new(gpu: &Gpu, Inference { network, images, batch }: &Inference) -> Result<Self> {
         Ok(Self {
             parameters: Buffer::zeroed(gpu, network.parameter_count())?,
-            pixels: Buffer::zeroed(gpu, batch * network.input().size())?,
+            pixels: Buffer::zeroed(gpu, batch * images.sample_bytes())?,
             outputs: Buffer::zeroed(gpu, batch * network.outputs())?,
         })
     }
@@ -35,7 +35,7 @@ pub struct CudaPredictor {
     inference_path: Box<dyn InferencePath>,
     buffers: InferenceBuffers,
     pixels: HostPixels,
-    image_size: usize,
+    sample_bytes: usize,
     landing: Pinned<f32>,
     stopwatch: Stopwatch,
 }
@@ -51,8 +51,8 @@ impl CudaPredictor {
         Ok(Self {
             inference_path,
             buffers,
-            pixels: HostPixels::new(gpu, &inference.images, engine)?,
-            image_size: inference.network.input().size(),
+            pixels: HostPixels::new(gpu, &inference.network.normalisation().prepared(&inference.images), engine)?,
+            sample_bytes: inference.images.sample_bytes(),
             landing: Pinned::from_slice(gpu, &vec![0.0; inference.batch * inference.network.outputs()])?,
             stopwatch: Stopwatch::new(gpu)?,
         })
@@ -69,7 +69,7 @@ impl Predictor for CudaPredictor {
     }
 
     fn predict(&mut self, images: Range<usize>, outputs: &mut [f32]) -> Result<Duration> {
-        let pixels = &self.pixels.bytes()[images.start * self.image_size..images.end * self.image_size];
+        let pixels = &self.pixels.bytes()[images.start * self.sample_bytes..images.end * self.sample_bytes];
         let landing = &mut self.landing[..outputs.len()];
         self.buffers.pixels.upload_then(pixels, || {
             self.stopwatch.around(|| self.inference_path.enqueue(images.len()))?;

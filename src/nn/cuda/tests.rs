@@ -8,7 +8,7 @@ use super::layered::TEXTBOOK;
 use super::*;
 use crate::cuda::{Card, Program, STAMP, cubin};
 use crate::nn::verify::probes::probes;
-use crate::nn::verify::{Probe, cuda_limits};
+use crate::nn::verify::{Probe, cuda_limits, features};
 use crate::target::Precision::{Fp32, Tf32};
 
 const T4: Card = Card { architecture: 75, multiprocessors: 40, shared_memory: 64 * 1024 };
@@ -28,6 +28,13 @@ fn training_path(probe: &Probe, precision: Precision, card: Card) -> (&'static s
 #[test]
 fn the_limit_probes_lie_on_each_side_of_their_limits() {
     for (probe, expected) in cuda_limits::with_paths() {
+        assert_eq!(training_path(&probe, Fp32, H100).0, expected, "{}", probe.name);
+    }
+}
+
+#[test]
+fn each_feature_goes_to_a_path_that_supports_it() {
+    for (probe, expected) in features::with_paths() {
         assert_eq!(training_path(&probe, Fp32, H100).0, expected, "{}", probe.name);
     }
 }
@@ -57,7 +64,8 @@ fn nvrtc_compiles_every_kernel() {
             let wide = Widening::new(&training).map(|widening| widening.wide);
             let general = GeneralSteps::programs(wide.as_ref().unwrap_or(&training), precision, card);
             let Training { network, images, sgd } = training;
-            let inference_plan = fused::Plan::for_inference(&Inference { network, images, batch: sgd.batch }, card);
+            let inference = Inference { network, images, batch: sgd.batch }.without_dropout();
+            let inference_plan = fused::Plan::for_inference(&inference, card);
             for program in general
                 .into_iter()
                 .filter(|_| takes_general)

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::cuda::{Buffer, Gpu, Pinned, Struct};
+use crate::cuda::{Address, Buffer, Gpu, Pinned, Struct};
 use crate::data::Images;
 use crate::error::Result;
-use crate::nn::{Span, Steps, Trained, Trainer, Training};
+use crate::nn::{Sgd, Span, Steps, Trained, Trainer, Training};
 use crate::target::Engine;
 
 /// A path's way of running the steps whose order and rates lie in `RunBuffers`.
@@ -23,37 +23,51 @@ pub trait Schedule {
 pub struct RunBuffers {
     pixels: Buffer<u8>,
     labels: Buffer<u32>,
+    targets: Option<Buffer<f32>>,
     order: Buffer<u32>,
     rates: Buffer<f32>,
+    corrections: Buffer<[f32; 2]>,
     pub parameters: Buffer<f32>,
     velocity: Buffer<f32>,
+    squares: Buffer<f32>,
     losses: Buffer<f64>,
-    progress: Buffer<i32>,
+    progress: Buffer<u32>,
 }
 
 impl RunBuffers {
     fn new(gpu: &Gpu, training: &Training) -> Result<Self> {
         let (samples, batch) = (training.images.count(), training.sgd.batch);
+        let for_adam = |len: usize| training.sgd.adam.map_or(0, |_| len);
         Ok(Self {
-            pixels: Buffer::zeroed(gpu, training.images.pixels().len())?,
+            pixels: Buffer::zeroed(gpu, training.images.bytes().len())?,
             labels: Buffer::zeroed(gpu, samples)?,
+            targets: training.images.targets().map(|targets| Buffer::zeroed(gpu, targets.len())).transpose()?,
             order: Buffer::zeroed(gpu, samples)?,
             rates: Buffer::zeroed(gpu, samples.div_ceil(batch))?,
+            corrections: Buffer::zeroed(gpu, for_adam(samples.div_ceil(batch)))?,
             parameters: Buffer::zeroed(gpu, training.network.parameter_count())?,
             velocity: Buffer::zeroed(gpu, training.network.parameter_count())?,
+            squares: Buffer::zeroed(gpu, for_adam(training.network.parameter_count()))?,
             losses: Buffer::zeroed(gpu, batch)?,
-            progress: Buffer::zeroed(gpu, 2)?,
+            progress: Buffer::zeroed(gpu, 3)?,
         })
     }
 
     /// `Run` of `kernels/nn/stage.cuh`.
     pub fn argument(&self) -> Struct {
-        let inputs = Struct::default().field(&self.pixels).field(&self.labels).field(&self.order).field(&self.rates);
-        inputs.field(&self.parameters).field(&self.velocity).field(&self.losses).field(&self.progress)
+        let targets = self.targets.as_ref().map_or(Address::NULL, Buffer::address);
+        let samples = Struct::default().field(&self.pixels).field(&self.labels).field(targets);
+        let steps = samples.field(&self.order).field(&self.rates).field(&self.corrections);
+        steps
+            .field(&self.parameters)
+            .field(&self.velocity)
+            .field(&self.squares)
+            .field(&self.losses)
+            .field(&self.progress)
     }
 }
 
-/// The pixels on the host: as they are for the textbook engine, page-locked for the tuned one.
+/// The pixels or floats on the host: as they are for the textbook engine, page-locked for the tuned one.
 pub enum HostPixels {
     Pageable(Arc<Images>),
     Locked(Pinned<u8>),
@@ -63,13 +77,13 @@ impl HostPixels {
     pub fn new(gpu: &Gpu, images: &Arc<Images>, engine: Engine) -> Result<Self> {
         Ok(match engine {
             Engine::Textbook => Self::Pageable(images.clone()),
-            Engine::Tuned => Self::Locked(Pinned::from_slice(gpu, images.pixels())?),
+            Engine::Tuned => Self::Locked(Pinned::from_slice(gpu, images.bytes())?),
         })
     }
 
     pub fn bytes(&self) -> &[u8] {
         match self {
-            Self::Pageable(images) => images.pixels(),
+            Self::Pageable(images) => images.bytes(),
             Self::Locked(pixels) => pixels,
         }
     }
@@ -80,27 +94,42 @@ pub struct DeviceMemory {
     pub buffers: RunBuffers,
     pixels: HostPixels,
     images: Arc<Images>,
+    sgd: Sgd,
+    /// The steps loaded since the start.
+    taken: u64,
     pub gpu: Gpu,
 }
 
 impl DeviceMemory {
     pub fn new(gpu: Gpu, training: &Training, engine: Engine) -> Result<Self> {
-        let (buffers, pixels) = (RunBuffers::new(&gpu, training)?, HostPixels::new(&gpu, &training.images, engine)?);
-        Ok(Self { buffers, pixels, images: training.images.clone(), gpu })
+        let images = training.network.normalisation().prepared(&training.images);
+        let (buffers, pixels) = (RunBuffers::new(&gpu, training)?, HostPixels::new(&gpu, &images, engine)?);
+        Ok(Self { buffers, pixels, images, sgd: training.sgd, taken: 0, gpu })
     }
 
-    pub fn start(&self, parameters: &[f32]) -> Result<()> {
+    pub fn start(&mut self, parameters: &[f32]) -> Result<()> {
+        self.taken = 0;
         self.buffers.velocity.clear()?;
+        if self.sgd.adam.is_some() {
+            self.buffers.squares.clear()?;
+        }
+        if let Some((buffer, targets)) = self.buffers.targets.as_ref().zip(self.images.targets()) {
+            buffer.upload(targets)?;
+        }
         self.buffers.pixels.upload(self.pixels.bytes())?;
         self.buffers.labels.upload(self.images.labels())?;
         self.buffers.parameters.upload(parameters)
     }
 
-    pub fn load(&self, steps: Steps) -> Result<()> {
+    pub fn load(&mut self, steps: Steps) -> Result<()> {
         self.buffers.losses.clear()?;
         self.buffers.order.upload(steps.order)?;
         self.buffers.rates.upload(steps.rates)?;
-        self.buffers.progress.upload(&[steps.order.len() as i32, 0])
+        if self.sgd.adam.is_some() {
+            self.buffers.corrections.upload(&self.sgd.corrections(self.taken, steps.rates.len()))?;
+        }
+        self.taken += steps.rates.len() as u64;
+        self.buffers.progress.upload(&[steps.order.len() as u32, 0, steps.mask_seed])
     }
 
     pub fn loss(&self) -> Result<f64> {

@@ -28,9 +28,10 @@ pub struct Widening {
 fn silent_bias(stages: &[Stage], sgd: Sgd) -> Option<f32> {
     let next = 1 + stages[1..].iter().position(Stage::has_parameters)?;
     let applied = stages[..next].iter().map(|stage| stage.activation).filter(|&it| it != Activation::Identity);
+    let has_pointwise = stages[..next].iter().any(|stage| stage.pointwise().is_some());
     match applied.collect::<Vec<_>>().as_slice() {
-        // Decay would wear the bias down.
-        [Activation::Sigmoid] => (sgd.weight_decay == 0.0).then_some(SILENT_BIAS),
+        // Decay would wear the bias down, and a pointwise stage may turn it into zero.
+        [Activation::Sigmoid] => (sgd.weight_decay == 0.0 && !has_pointwise).then_some(SILENT_BIAS),
         applied => (!applied.contains(&Activation::Sigmoid)).then_some(0.0),
     }
 }
@@ -105,7 +106,7 @@ mod tests {
     use super::*;
     use crate::data::Shape;
     use crate::nn::verify::Probe;
-    use crate::nn::verify::probes::{DIGIT, RELU, SIGMOID, TANH, avg_pool, conv, dense, max_pool};
+    use crate::nn::verify::probes::{DIGIT, GELU, RELU, SIGMOID, TANH, avg_pool, conv, dense, dropout, max_pool};
     use crate::nn::{self, Layer};
     use crate::target::{Engine, Precision, Target};
     use crate::testing::seeded;
@@ -133,11 +134,13 @@ mod tests {
         fn a_widened_network_trains_as_the_real_one(
             filters in 9..13usize,
             units in prop::sample::select(vec![1, 6, 11]),
-            applied in prop::collection::vec(prop::sample::select(vec![TANH, SIGMOID, Layer::Flatten]), 2),
+            applied in prop::collection::vec(prop::sample::select(vec![TANH, SIGMOID, GELU, dropout(0.3), Layer::Flatten]), 3),
             decays: bool,
+            adam: bool,
         ) {
-            let layers = [conv(filters, 2, 1, 0), avg_pool(2, 1, false), applied[0], dense(units), applied[1], dense(5), TANH, dense(3)];
+            let layers = [conv(filters, 2, 1, 0), avg_pool(2, 1, false), applied[0], dense(units), applied[1], applied[2], dense(5), TANH, dense(3)];
             let probe = Probe::new("", Shape::new(2, 3, 4), &layers, 7).momentum();
+            let probe = if adam { probe.adam() } else { probe };
             let prepared = if decays { probe.decay() } else { probe }.prepare(None).unwrap();
             let widening = Widening::new(&prepared.training).unwrap();
             let trainer = nn::trainer(Target::Cpu { engine: Engine::Textbook, threads: 1 }, &widening.wide).unwrap();

@@ -44,7 +44,7 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("8 dense stages", small, &stack(8), 3), "tiled"),
         (Probe::new("9 dense stages", small, &stack(9), 3), "general"),
         (Probe::new("tiles that fill shared memory", flat(901), &hidden(1999, 3), 3).momentum(), "tiled"),
-        (Probe::new("tiles beyond shared memory", flat(1201), &hidden(1999, 3), 3).momentum(), "general"),
+        (Probe::new("tiles beyond shared memory", flat(1701), &hidden(1999, 3), 3).momentum(), "general"),
         (Probe::new("large tiles, and cuBLASLt for TF32", flat(512), &[dense(516), RELU, dense(5)], 1020), "general"),
         (Probe::new("a long batch, and cuBLASLt", small, &[dense(12), TANH, dense(8), RELU, SIGMOID, dense(3)], 4096), "general"),
         (Probe::new("stacked activations, batch 300", small, &[dense(12), RELU, TANH, dense(8), SIGMOID], 300).mse(), "general"),

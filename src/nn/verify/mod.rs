@@ -2,7 +2,7 @@
 
 mod cpu_limits;
 pub mod cuda_limits;
-mod features;
+pub mod features;
 pub mod probes;
 
 use std::cell::OnceCell;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::check::{InferenceCheck, TrainingCheck};
 use super::random::{Init, shuffled, start_parameters};
-use super::{Inference, Layer, Loss, Network, Normalisation, Predictor, Sgd, Trainer, Training};
+use super::{Adam, Inference, Layer, Loss, Network, Normalisation, Predictor, Sgd, Trainer, Training};
 use crate::data::{Images, Shape};
 use crate::error::{Error, Result};
 use crate::random::Stream;
@@ -49,7 +49,7 @@ pub struct Prepared {
 impl Probe {
     /// Plain SGD on cross-entropy, with images about as sparse as handwriting.
     pub fn new(name: impl Into<String>, input: Shape, layers: &[Layer], batch: usize) -> Self {
-        let sgd = Sgd { loss: Loss::CrossEntropy, batch, momentum: 0.0, weight_decay: 0.0 };
+        let sgd = Sgd::plain(Loss::CrossEntropy, batch);
         let (name, layers) = (name.into(), layers.to_vec());
         let [is_split, normalised, has_floats, has_targets] = [false; 4];
         Self {
@@ -88,6 +88,16 @@ impl Probe {
 
     pub fn momentum(self) -> Self {
         Self { sgd: Sgd { momentum: 0.9, ..self.sgd }, ..self }
+    }
+
+    pub fn adam(self) -> Self {
+        Self { sgd: Sgd { momentum: 0.0, adam: Some(Adam::DEFAULT), ..self.sgd }, ..self }
+    }
+
+    /// With settings so far from the defaults that each shows within a few steps.
+    pub fn adamw(self) -> Self {
+        let adam = Some(Adam { betas: [0.7, 0.8], epsilon: 1e-4, decouples_decay: true });
+        Self { sgd: Sgd { momentum: 0.0, weight_decay: 0.5, adam, ..self.sgd }, ..self }
     }
 
     pub fn decay(self) -> Self {

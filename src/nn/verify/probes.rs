@@ -2,12 +2,21 @@
 
 use super::Probe;
 use crate::data::Shape;
-use crate::nn::{Activation, Layer, Pooling};
+use crate::nn::{Activation, Layer, Pointwise, Pooling};
 
 pub const DIGIT: Shape = Shape::new(1, 28, 28);
 pub const SIGMOID: Layer = Layer::Activation(Activation::Sigmoid);
 pub const TANH: Layer = Layer::Activation(Activation::Tanh);
 pub const RELU: Layer = Layer::Activation(Activation::Relu);
+pub const GELU: Layer = Layer::Pointwise(Pointwise::Gelu);
+
+pub const fn leaky_relu(slope: f64) -> Layer {
+    Layer::Pointwise(Pointwise::LeakyRelu { slope })
+}
+
+pub const fn dropout(rate: f64) -> Layer {
+    Layer::Pointwise(Pointwise::Dropout { rate })
+}
 
 pub const fn dense(units: usize) -> Layer {
     Layer::Dense { units }
@@ -42,8 +51,8 @@ pub const CAFFE_LENET: [Layer; 7] = [
 ];
 
 pub fn probes() -> Vec<Probe> {
-    let cuda_limits = super::cuda_limits::with_paths().into_iter().map(|(probe, _)| probe).collect();
-    [dense_probes(), convolutional_probes(), super::features::probes(), super::cpu_limits::probes(), cuda_limits]
+    let with_paths = super::cuda_limits::with_paths().into_iter().chain(super::features::with_paths());
+    [dense_probes(), convolutional_probes(), super::cpu_limits::probes(), with_paths.map(|(probe, _)| probe).collect()]
         .concat()
 }
 

@@ -31,9 +31,13 @@ pub fn architecture(node: &Node) -> Result<Architecture> {
         return Err(loss.error("`bfgs` fits by squared error; use \"mse\", or remove `loss`"));
     }
     architecture.loss = Loss::Mse;
-    match architecture.layers.iter().position(|layer| matches!(layer, Layer::Conv { .. } | Layer::Pool { .. })) {
+    match architecture
+        .layers
+        .iter()
+        .position(|layer| matches!(layer, Layer::Conv { .. } | Layer::Pool { .. } | Layer::Pointwise(_)))
+    {
         Some(at) => Err(node.require("layers")?.list()?[at]
-            .error("`bfgs` takes only dense layers and activations; remove this one")),
+            .error("`bfgs` takes only dense layers, `sigmoid`, `tanh` and `relu`; remove this one")),
         None => Ok(architecture),
     }
 }

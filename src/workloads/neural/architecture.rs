@@ -10,8 +10,9 @@ use serde_json::json;
 use crate::data::Shape;
 use crate::error::{Error, Result};
 use crate::nn::random::Init;
-use crate::nn::{Activation, Layer, Loss, Network, Pooling};
+use crate::nn::{Activation, Layer, Loss, Network, Pointwise, Pooling};
 use crate::settings::{Form, Node, NonEmpty, Tagged, expected, field};
+use crate::text::suggest;
 
 const MAX_LAYERS: usize = 1000;
 
@@ -29,6 +30,9 @@ struct NetworkTable {
     init: Option<Init>,
     layers: NonEmpty<LayerTable>,
 }
+
+const LAYER_TYPES: [&str; 11] =
+    ["dense", "conv", "max_pool", "avg_pool", "sigmoid", "tanh", "relu", "leaky_relu", "gelu", "dropout", "flatten"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -56,7 +60,28 @@ enum LayerTable {
     Sigmoid,
     Tanh,
     Relu,
+    LeakyRelu {
+        #[serde(default = "default_slope", deserialize_with = "slope")]
+        slope: f64,
+    },
+    Gelu,
+    Dropout {
+        #[serde(deserialize_with = "below_one")]
+        rate: f64,
+    },
     Flatten,
+}
+
+fn default_slope() -> f64 {
+    0.01
+}
+
+fn slope<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    field::between(from, -1000.0, 1000.0)
+}
+
+pub(super) fn below_one<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    field::number_that(from, "a number of 0 or more, and below 1", |number| (0.0..1.0).contains(&number))
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -91,6 +116,7 @@ pub fn read_weights(key: &Node, path: &Path, network: &Network) -> Result<Vec<u8
 
 impl Architecture {
     pub fn read(node: &Node) -> Result<Self> {
+        node.get("layers").and_then(|layers| layers.list().ok()).into_iter().flatten().try_for_each(check_type)?;
         let NetworkTable { loss, weights, init, layers: NonEmpty(mut tables) } = node.read()?;
         if let Some(layer) = node.require("layers")?.list()?.get(MAX_LAYERS) {
             return Err(layer.error(format!("the network passes the limit of {MAX_LAYERS} layers; use fewer")));
@@ -109,6 +135,19 @@ impl Architecture {
     /// The loss and layers in the experiment file's own terms, with every default filled in.
     pub fn to_json(&self) -> serde_json::Value {
         json!({ "loss": self.loss, "layers": self.tables })
+    }
+}
+
+/// Refuses a layer that we lack, and says what to do instead.
+fn check_type(layer: &Node) -> Result<()> {
+    let name = layer.get("type").unwrap_or(layer);
+    match name.text() {
+        Ok(text) if !LAYER_TYPES.contains(&text.as_str()) => Err(name.error(format!(
+            "unknown type `{text}`; {}\nTo time a network with other layers, run your own PyTorch model on each device \
+             with the helper of docs/pytorch.md",
+            suggest(&text, &LAYER_TYPES)
+        ))),
+        _ => Ok(()),
     }
 }
 
@@ -131,6 +170,9 @@ impl LayerTable {
             Self::Sigmoid => Layer::Activation(Activation::Sigmoid),
             Self::Tanh => Layer::Activation(Activation::Tanh),
             Self::Relu => Layer::Activation(Activation::Relu),
+            Self::LeakyRelu { slope } => Layer::Pointwise(Pointwise::LeakyRelu { slope }),
+            Self::Gelu => Layer::Pointwise(Pointwise::Gelu),
+            Self::Dropout { rate } => Layer::Pointwise(Pointwise::Dropout { rate }),
             Self::Flatten => Layer::Flatten,
         };
         match self {

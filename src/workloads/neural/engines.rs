@@ -11,20 +11,14 @@ use crate::workloads::{Placement, Probe};
 pub fn trainer(placement: Placement, model: &Model, training: &Training) -> Result<Box<dyn Trainer>> {
     match placement.device.target() {
         Some(target) => nn::trainer(target, training),
-        None => {
-            nn::refuse_any(&training.needs())?;
-            Ok(Box::new(Peer::trainer(placement, model, training)?))
-        }
+        None => Ok(Box::new(Peer::trainer(placement, model, training)?)),
     }
 }
 
 pub fn predictor(placement: Placement, model: &Model, inference: &Inference) -> Result<Box<dyn Predictor>> {
     match placement.device.target() {
         Some(target) => nn::predictor(target, inference),
-        None => {
-            nn::refuse_any(&inference.needs())?;
-            Ok(Box::new(Peer::predictor(placement, model, inference)?))
-        }
+        None => Ok(Box::new(Peer::predictor(placement, model, inference)?)),
     }
 }
 

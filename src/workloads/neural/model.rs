@@ -154,7 +154,7 @@ impl Model {
             Op::Dense => Some(stage.output.channels.to_string()),
             Op::Conv(window) => Some(format!("{}c{}", stage.output.channels, window.kernel)),
             Op::Pool(_, window) => Some(format!("p{}", window.kernel)),
-            Op::Copy => None,
+            Op::Pointwise(_) | Op::Copy => None,
         });
         std::iter::once(first).chain(rest).collect::<Vec<_>>().join("-")
     }

@@ -14,7 +14,6 @@ use crate::process::{Launch, Process, WATCH_PERIOD, check_reported_time};
 use crate::target::usable_threads;
 use crate::workloads::Placement;
 
-const PROTOCOL: u32 = 1;
 const LONGEST_LINE: u64 = 1 << 20;
 /// How long a program may take to exit once it has no more to do.
 const GRACE: Duration = Duration::from_secs(3);
@@ -28,16 +27,22 @@ pub struct Channel {
 #[derive(Deserialize)]
 struct Ready {
     path: String,
+    protocol: Option<u64>,
 }
 
 impl Channel {
     /// Starts the device's program, and sends it `request` as its `setup`. Also returns the path that it names.
+    /// A request may ask for a later `protocol` than 1, which the program must then own to.
     pub fn set_up(placement: Placement, mut request: Value) -> Result<(Self, String)> {
+        let wanted = request["protocol"].as_u64().unwrap_or(1);
         request["op"] = "setup".into();
-        request["protocol"] = PROTOCOL.into();
+        request["protocol"] = wanted.into();
         request["threads"] = placement.device.threads.unwrap_or_else(usable_threads).into();
         let mut channel = Self::open(placement)?;
-        let Ready { path } = channel.ask(&request)?;
+        let Ready { path, protocol } = channel.ask(&request)?;
+        if protocol.unwrap_or(1) < wanted {
+            return Err(Error::Unavailable(format!("the peer did not answer `setup` with \"protocol\": {wanted}")));
+        }
         Ok((channel, path))
     }
 

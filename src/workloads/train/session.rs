@@ -58,7 +58,11 @@ impl<'a> TrainSession<'a> {
 
     /// At a rate of zero, a step repeated on the same samples leaves the weights as they are.
     fn trace(&mut self) -> Result<Vec<Span>> {
-        self.trainer.trace(Steps { order: &Vec::from_iter(0..self.job.recipe.batch as u32), rates: &[0.0] })
+        self.trainer.trace(Steps {
+            order: &Vec::from_iter(0..self.job.recipe.batch as u32),
+            rates: &[0.0],
+            mask_seed: 0,
+        })
     }
 
     fn score(&self, parameters: &[f32]) -> Result<Scored> {

@@ -44,7 +44,7 @@ impl Trainer for Faulty {
             (Fault::StaleRate, _) => rates.fill(steps.rates[0]),
             _ => {}
         }
-        let trained = self.engine.train(Steps { order: &order, rates: &rates })?;
+        let trained = self.engine.train(Steps { order: &order, rates: &rates, ..steps })?;
         Ok(Trained { loss: if matches!(self.fault, Fault::NanLoss) { f64::NAN } else { trained.loss }, ..trained })
     }
 
@@ -85,6 +85,8 @@ fn the_check_passes_a_correct_engine_and_catches_each_planted_fault() {
         (MLP, "training.batch = 64; training.learning_rate = 1e-9"),
         (MLP, "training.batch = 1024; training.learning_rate = 0.5"),
         (KINKED, "training.batch = 16; training.learning_rate = 1e-7; training.momentum = 0.9"),
+        (MLP, "training.batch = 1; training.optimiser = 'adam'"),
+        (KINKED, "training.batch = 128; training.optimiser = 'adamw'; training.learning_rate = 0.1"),
         // Inputs so large that the usual rate of the check would overflow.
         (
             KINKED,
@@ -100,6 +102,27 @@ fn the_check_passes_a_correct_engine_and_catches_each_planted_fault() {
             let is_caught = matches!(&verdict, Err(crate::error::Error::Wrong(why)) if why.contains("float64 check"));
             assert!(is_caught, "{fault:?} with {settings}: {verdict:?}");
         }
+    }
+}
+
+#[test]
+fn the_check_tells_adams_settings_and_dropouts_masks_apart() {
+    const DROPPED: &str =
+        r#"[{ type = "dense", units = 12 }, { type = "dropout", rate = 0.1 }, { type = "dense", units = 10 }]"#;
+    let job = |layers: &str, more: &str| job(layers, &format!("training.batch = 32; training.optimiser = {more}"));
+    let own = job(DROPPED, "'adam'");
+    for (other, fits) in [
+        (job(DROPPED, "'adam'"), true),
+        (job(DROPPED, "'adam'; training.betas = [0.85, 0.999]"), false),
+        (job(DROPPED, "'adam'; training.betas = [0.9, 0.95]"), false),
+        (job(DROPPED, "'adam'; training.epsilon = 1e-4"), false),
+        (job(DROPPED, "'adam'; training.weight_decay = 1e-3"), false),
+        (job(DROPPED, "'adamw'; training.weight_decay = 0.1"), false),
+        (job(&DROPPED.replace("0.1", "0.11"), "'adam'"), false),
+    ] {
+        let trainer = nn::trainer(Target::Cpu { engine: Engine::Tuned, threads: 1 }, &other.training).unwrap();
+        let placement = Placement { device: &Device::default(), prefix_items: None, folder: Path::new("") };
+        assert_eq!(TrainSession::new(&own, trainer, placement).check(1).is_ok(), fits, "{:?}", other.recipe);
     }
 }
 

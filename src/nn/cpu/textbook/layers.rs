@@ -10,6 +10,7 @@ use crate::nn::{Activation, Loss, Op, Pooling, Stage, Window};
 pub trait Real: Float + NumAssign + Send + Sync {
     fn of(value: f64) -> Self;
     fn wide(self) -> f64;
+    fn erfc(self) -> Self;
 }
 
 impl Real for f32 {
@@ -19,6 +20,10 @@ impl Real for f32 {
 
     fn wide(self) -> f64 {
         self.into()
+    }
+
+    fn erfc(self) -> Self {
+        libm::erfcf(self)
     }
 }
 
@@ -30,9 +35,13 @@ impl Real for f64 {
     fn wide(self) -> f64 {
         self
     }
+
+    fn erfc(self) -> Self {
+        libm::erfc(self)
+    }
 }
 
-fn activate<T: Real>(activation: Activation, z: T) -> T {
+pub fn activate<T: Real>(activation: Activation, z: T) -> T {
     match activation {
         Activation::Sigmoid => T::one() / (T::one() + (-z).exp()),
         Activation::Tanh => z.tanh(),
@@ -114,13 +123,15 @@ pub fn forward<T: Real>(threads: &ThreadPool, stage: &Stage, parameters: &[T], i
                     }
                 }
                 Op::Copy => input[channel * plane + place],
+                Op::Pointwise(_) => unreachable!("it has a forward pass of its own"),
             };
             *y = activate(stage.activation, z);
         }
     });
 }
 
-/// From the gradient at the operation's output (`deltas`) to the gradient at its input.
+/// From the gradient at the operation's output (`deltas`) to the gradient at its input. A pointwise
+/// stage's deltas must already be multiplied by its derivatives.
 pub fn backward<T: Real>(
     threads: &ThreadPool,
     stage: &Stage,
@@ -152,7 +163,7 @@ pub fn backward<T: Real>(
                             Pooling::Average => pixels.for_each(|at| back[first + at] += delta / T::of(count as f64)),
                         }
                     }
-                    Op::Copy => back[first + place] = delta,
+                    Op::Copy | Op::Pointwise(_) => back[first + place] = delta,
                 }
             }
         }

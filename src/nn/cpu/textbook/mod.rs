@@ -2,6 +2,7 @@
 
 mod layers;
 mod model;
+mod pointwise;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};

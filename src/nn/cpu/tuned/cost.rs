@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use crate::cpu::{LINE, Level};
-use crate::nn::Activation;
+use crate::nn::{Activation, Pointwise};
 
 /// Waiting for other threads, with the usual difference between their arrivals.
 pub const WAIT: f64 = 2500.0;
@@ -31,6 +31,9 @@ const L2_FLOATS: usize = 350_000;
 
 /// An activation, or a loss, on a vector.
 pub const ACTIVATION: f64 = 12.0;
+
+/// Adam's square root and division, on a line.
+pub const ADAM: f64 = 32.0;
 
 /// A vector multiply-add in a full register tile.
 pub const MULTIPLY_ADD: f64 = 0.6;
@@ -63,6 +66,11 @@ pub fn line(floats: usize) -> f64 {
 /// An activation on a vector, beyond the cost of reaching it.
 pub fn activation(activation: Activation) -> f64 {
     if matches!(activation, Activation::Sigmoid | Activation::Tanh) { ACTIVATION } else { 0.0 }
+}
+
+/// A pointwise stage on a vector, forward and back.
+pub fn pointwise(pointwise: Pointwise) -> f64 {
+    ACTIVATION * if matches!(pointwise, Pointwise::LeakyRelu { .. }) { 1.0 } else { 2.5 }
 }
 
 /// The lines of a matrix.

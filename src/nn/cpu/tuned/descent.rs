@@ -1,44 +1,119 @@
 //! The update of the weights, folded into the product that gives their gradient.
 
 use crate::cpu::products::{Skip, fold_transposed};
-use crate::cpu::{Fold, Level, Selection, Simd, View, ViewMut, with_simd};
-use crate::nn::{Sgd, VELOCITY_FLOOR};
+use crate::cpu::{Fold, Level, Selection, Simd, States, View, ViewMut, with_simd};
+use crate::nn::{SQUARES_FLOOR, Sgd, VELOCITY_FLOOR};
 
 /// One step's update.
 #[derive(Clone, Copy)]
-pub struct Descent {
-    pub sgd: Sgd,
-    pub rate: f32,
+pub enum Descent {
+    Plain(Plain),
+    Momentum(Momentum),
+    Adam(Adam),
 }
 
 #[derive(Clone, Copy)]
-struct Plain {
+pub struct Plain {
     rate: f32,
 }
 
+#[derive(Clone, Copy)]
+pub struct Momentum {
+    rate: f32,
+    momentum: f32,
+    decay: f32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Adam {
+    /// The decay that joins the gradient, and the share of itself that a weight loses.
+    decay: f32,
+    shrinkage: f32,
+    /// Each moment's share of the new gradient, and the second's of its old value.
+    shares: [f32; 2],
+    beta: f32,
+    /// The rate with the first moment's correction, and the second's correction.
+    step: f32,
+    correction: f32,
+    epsilon: f32,
+}
+
 impl Fold for Plain {
-    const HAS_STATE: bool = false;
+    const STATES: usize = 0;
     const IGNORES_ZERO: bool = true;
 
     #[inline(always)]
-    fn fold<S: Simd>(self, s: S, gradient: S::Vector, weight: &mut S::Vector, _: &mut S::Vector) {
+    fn fold<S: Simd>(self, s: S, gradient: S::Vector, weight: &mut S::Vector, _: &mut [S::Vector; 2]) {
         *weight = s.mul_add(s.splat(-self.rate), gradient, *weight);
     }
 }
 
-impl Fold for Descent {
-    const HAS_STATE: bool = true;
+impl Fold for Momentum {
+    const STATES: usize = 1;
 
     #[inline(always)]
-    fn fold<S: Simd>(self, s: S, gradient: S::Vector, weight: &mut S::Vector, velocity: &mut S::Vector) {
-        let decayed = s.mul_add(s.splat(self.sgd.weight_decay), *weight, gradient);
-        let next = s.mul_add(s.splat(self.sgd.momentum), *velocity, decayed);
-        *velocity = s.zero_where_less(s.abs(next), s.splat(VELOCITY_FLOOR), next);
+    fn fold<S: Simd>(self, s: S, gradient: S::Vector, weight: &mut S::Vector, [velocity, _]: &mut [S::Vector; 2]) {
+        let decayed = s.mul_add(s.splat(self.decay), *weight, gradient);
+        *velocity = flushed(s, s.mul_add(s.splat(self.momentum), *velocity, decayed));
         *weight = s.mul_add(s.splat(-self.rate), *velocity, *weight);
     }
 }
 
+impl Fold for Adam {
+    const STATES: usize = 2;
+
+    #[inline(always)]
+    fn fold<S: Simd>(self, s: S, gradient: S::Vector, weight: &mut S::Vector, [mean, square]: &mut [S::Vector; 2]) {
+        let gradient = s.mul_add(s.splat(self.decay), *weight, gradient);
+        *mean = flushed(s, s.mul_add(s.splat(self.shares[0]), s.sub(gradient, *mean), *mean));
+        let next = s.mul_add(s.mul(s.splat(self.shares[1]), gradient), gradient, s.mul(s.splat(self.beta), *square));
+        *square = s.max(s.splat(SQUARES_FLOOR), next);
+        let size = s.mul_add(s.sqrt(*square), s.splat(self.correction), s.splat(self.epsilon));
+        let change = s.mul_add(s.splat(self.step), s.div(*mean, size), s.mul(s.splat(self.shrinkage), *weight));
+        *weight = s.sub(*weight, change);
+    }
+}
+
+#[inline(always)]
+fn flushed<S: Simd>(s: S, velocity: S::Vector) -> S::Vector {
+    s.zero_where_less(s.abs(velocity), s.splat(VELOCITY_FLOOR), velocity)
+}
+
+/// Evaluates `$body` with `$fold` bound to the rule of a [`Descent`].
+macro_rules! with_fold {
+    ($descent:expr, |$fold:ident| $body:expr) => {
+        match $descent {
+            Descent::Plain($fold) => $body,
+            Descent::Momentum($fold) => $body,
+            Descent::Adam($fold) => $body,
+        }
+    };
+}
+
 impl Descent {
+    /// How many matrices the rule keeps beside each of weights.
+    pub fn states(sgd: Sgd) -> usize {
+        if sgd.adam.is_some() { Adam::STATES } else { usize::from(!sgd.is_plain()) }
+    }
+
+    /// `corrections` are the step's, of [`Sgd::corrections`].
+    pub fn new(sgd: Sgd, rate: f32, corrections: Option<[f32; 2]>) -> Self {
+        let [decay, own_decay] = sgd.decays();
+        match sgd.adam.zip(corrections) {
+            Some((adam, [first, second])) => Self::Adam(Adam {
+                decay,
+                shrinkage: rate * own_decay,
+                shares: adam.betas.map(|beta| (1.0 - beta) as f32),
+                beta: adam.betas[1] as f32,
+                step: rate * first,
+                correction: second,
+                epsilon: adam.epsilon as f32,
+            }),
+            None if sgd.is_plain() => Self::Plain(Plain { rate }),
+            None => Self::Momentum(Momentum { rate, momentum: sgd.momentum, decay }),
+        }
+    }
+
     /// Updates a dense block from its inputs and deltas.
     pub fn update_dense(
         self,
@@ -46,26 +121,23 @@ impl Descent {
         inputs_and_deltas: (View, View),
         skip: Skip<&Selection>,
         weights: ViewMut,
-        velocity: Option<ViewMut>,
+        states: States,
     ) {
-        match velocity {
-            None => fold_transposed(level, inputs_and_deltas, skip, Plain { rate: self.rate }, weights, None),
-            Some(_) => fold_transposed(level, inputs_and_deltas, skip, self, weights, velocity),
-        }
+        with_fold!(self, |fold| fold_transposed(level, inputs_and_deltas, skip, fold, weights, states));
     }
 
-    /// Updates whole lines of weights from the sum, in order, of the start of each of `gradients`.
-    pub fn update_flat<'a>(
+    /// Updates a strip of weights from the sum, in order, of the start of each of `gradients`.
+    pub fn update_strip<'a>(
         self,
         level: Level,
         gradients: impl Iterator<Item = &'a [f32]> + Clone,
-        weights: &mut [f32],
-        velocity: Option<&mut [f32]>,
+        strip: usize,
+        weights: &mut ViewMut,
+        states: &mut States,
     ) {
-        with_simd!(level, |s| match velocity {
-            None => fold_flat(s, Plain { rate: self.rate }, gradients, weights, &mut []),
-            Some(velocity) => fold_flat(s, self, gradients, weights, velocity),
-        });
+        let states = states.each_mut().map(|state| state.as_mut().map_or(&mut [][..], |state| state.strip(strip)));
+        let weights = weights.strip(strip);
+        with_fold!(self, |fold| with_simd!(level, |s| fold_flat(s, fold, gradients, weights, states)));
     }
 }
 
@@ -75,14 +147,14 @@ pub fn gradient(level: Level, inputs_and_deltas: (View, View), skip: Skip<&Selec
     struct Store;
 
     impl Fold for Store {
-        const HAS_STATE: bool = false;
+        const STATES: usize = 0;
 
         #[inline(always)]
-        fn fold<S: Simd>(self, _: S, product: S::Vector, value: &mut S::Vector, _: &mut S::Vector) {
+        fn fold<S: Simd>(self, _: S, product: S::Vector, value: &mut S::Vector, _: &mut [S::Vector; 2]) {
             *value = product;
         }
     }
-    fold_transposed(level, inputs_and_deltas, skip, Store, gradient, None);
+    fold_transposed(level, inputs_and_deltas, skip, Store, gradient, [None, None]);
 }
 
 #[inline(always)]
@@ -91,19 +163,22 @@ fn fold_flat<'a, S: Simd, F: Fold>(
     fold: F,
     gradients: impl Iterator<Item = &'a [f32]> + Clone,
     weights: &mut [f32],
-    velocities: &mut [f32],
+    mut states: [&mut [f32]; 2],
 ) {
     for at in (0..weights.len()).step_by(S::LANES) {
         let mut weight = s.load(&weights[at..]);
-        let mut velocity = if F::HAS_STATE { s.load(&velocities[at..]) } else { weight };
+        let mut kept = [weight; 2];
+        for (kept, state) in kept.iter_mut().zip(&states).take(F::STATES) {
+            *kept = s.load(&state[at..]);
+        }
         let mut sum = s.splat(0.0);
         for gradient in gradients.clone() {
             sum = s.add(sum, s.load(&gradient[at..]));
         }
-        fold.fold(s, sum, &mut weight, &mut velocity);
+        fold.fold(s, sum, &mut weight, &mut kept);
         s.store(&mut weights[at..], weight);
-        if F::HAS_STATE {
-            s.store(&mut velocities[at..], velocity);
+        for (&kept, state) in kept.iter().zip(&mut states).take(F::STATES) {
+            s.store(&mut state[at..], kept);
         }
     }
 }

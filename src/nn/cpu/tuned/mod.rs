@@ -10,6 +10,7 @@ mod elementwise;
 mod loss;
 mod pixels;
 mod plan;
+mod pointwise;
 mod predictor;
 mod sparsity;
 #[cfg(test)]

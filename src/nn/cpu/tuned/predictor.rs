@@ -8,7 +8,7 @@ use super::conv_stack::{ByArgmax, ConvStack, Planes, Source, arranged};
 use super::elementwise::{activate_view, sum_parts};
 use super::pixels::Pixels;
 use super::sparsity::{Block, InputSparsity};
-use super::{conv_stack_and_head, cost, skipping_zeros, weights};
+use super::{conv_stack_and_head, cost, pointwise, skipping_zeros, weights};
 use crate::cpu::products::{Skip, multiply};
 use crate::cpu::{Buffer, LINE, Level, Matrix, Selection, SpinPool};
 use crate::error::Result;
@@ -43,11 +43,13 @@ struct Worker {
     planes: Option<Planes>,
     /// The dense head's inputs, then each stage's outputs.
     values: Vec<Matrix>,
+    /// A strip of a pointwise stage's derivatives, which inference does not use.
+    slopes: Buffer,
 }
 
 impl TunedPredictor {
     pub fn new(level: Level, inference: &Inference, most_threads: usize) -> Result<Self> {
-        let Inference { ref network, ref images, batch } = *inference;
+        let Inference { ref network, ref images, batch } = inference.without_dropout();
         let (conv_stack, head) = conv_stack_and_head(network);
         let conv_stacks = ConvStack::choices(level, &arranged(conv_stack)?, ByArgmax::None);
         let conv_stack_cycles = |conv_stack: &ConvStack, images: usize| {
@@ -68,6 +70,7 @@ impl TunedPredictor {
             selection: Selection::new(network.input().size()),
             planes: conv_stack.as_ref().map(|conv_stack| Planes::new(conv_stack, false)),
             values: widths().map(|width| Matrix::zeros(block, width)).collect(),
+            slopes: Buffer::zeros(block * LINE),
         });
         let workers = workers.collect();
         let parameters = |stage: &Stage| [stage.fan_in(), 1].map(|rows| Matrix::zeros(rows, stage.output.size()));
@@ -145,7 +148,7 @@ impl Worker {
                     conv_stack.forward(
                         planes,
                         &model.conv_stack_parameters,
-                        Source::Images(&model.pixels, samples),
+                        Source::Images { pixels: &model.pixels, samples, mask_seed: 0 },
                         features,
                     );
                 }
@@ -160,6 +163,10 @@ impl Worker {
                     multiply(level, inputs, weights.view(), Some(biases.view()), skip, outputs.reborrow());
                 }
                 None => sum_parts(level, inputs, rows, outputs.reborrow()),
+            }
+            if let Some(op) = stage.pointwise() {
+                (0..inputs.strips())
+                    .for_each(|strip| pointwise::apply(level, op, outputs.strip(strip), &mut self.slopes));
             }
             activate_view(level, stage.activation, outputs);
         }

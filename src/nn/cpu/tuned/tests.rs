@@ -54,10 +54,32 @@ fn every_design_passes_at_every_level() {
     let cnn = [conv(7, 3, 1, 1), TANH, max_pool(2, 2, false), conv(3, 2, 1, 0), dense(35), TANH, dense(3)];
     let joined = [conv(3, 3, 1, 1), TANH, avg_pool(2, 2, false), conv(5, 2, 1, 1), max_pool(2, 2, false), dense(3)];
     let mlp = [dense(83), TANH, dense(35), SIGMOID, dense(19)];
+    let pointwise = [
+        conv(3, 3, 1, 1),
+        GELU,
+        max_pool(2, 2, false),
+        dropout(0.3),
+        dense(83),
+        TANH,
+        dropout(0.4),
+        leaky_relu(0.2),
+        dense(35),
+        GELU,
+    ];
     let probes = [
         Probe::new("cnn", Shape::new(2, 6, 7), &cnn, 37),
         Probe::new("cnn, one group", Shape::new(2, 6, 7), &cnn, 3).momentum(),
         Probe::new("cnn, whole windows", Shape::new(2, 9, 11), &joined, 37).density(30),
+        Probe::new("cnn, pointwise", Shape::new(2, 6, 7), &pointwise, 19).floats().adamw(),
+        Probe::new(
+            "cnn, one group, GELU",
+            Shape::new(2, 6, 7),
+            &[conv(5, 3, 1, 1), GELU, conv(3, 2, 1, 1), dense(3)],
+            3,
+        )
+        .adam(),
+        Probe::new("mlp, pointwise", Shape::flat(70), &pointwise[4..], 37).momentum(),
+        Probe::new("mlp, Adam", Shape::flat(70), &mlp, 13).floats().targets().adamw(),
         Probe::new("mlp", Shape::flat(70), &mlp, 13).density(5),
         Probe::new("mlp, several chunks", Shape::flat(70), &mlp, 101).momentum(),
     ];
@@ -167,8 +189,9 @@ fn every_design_passes_by_winograd() {
 }
 
 fn random_probe() -> impl Strategy<Value = Probe> {
-    let activation =
-        || proptest::sample::select(vec![vec![], vec![TANH], vec![SIGMOID], vec![RELU], vec![TANH, SIGMOID]]);
+    let plain = [vec![], vec![TANH], vec![SIGMOID], vec![RELU], vec![TANH, SIGMOID]];
+    let pointwise = [vec![GELU], vec![leaky_relu(0.1), SIGMOID], vec![TANH, dropout(0.3)]];
+    let activation = || proptest::sample::select([&plain[..], &plain, &pointwise].concat());
     let sliding = prop_oneof![
         3 => (1..10usize, 1..5usize, 1..4usize, 0..4usize).prop_map(|(filters, k, stride, pad)| conv(filters, k, stride, pad)),
         1 => proptest::sample::select(vec![max_pool(2, 2, false), avg_pool(2, 2, false), avg_pool(2, 2, true)]),
@@ -179,14 +202,22 @@ fn random_probe() -> impl Strategy<Value = Probe> {
     let input =
         (1..4usize, 1..12usize, 1..12usize).prop_map(|(channels, height, width)| Shape::new(channels, height, width));
     let batch = prop_oneof![Just(1), 2..40usize];
-    (input, stages, batch, any::<[bool; 5]>()).prop_filter_map(
+    (input, stages, batch, any::<[bool; 8]>()).prop_filter_map(
         "shapes fit",
         |(input, (conv_stack, head), batch, options)| {
             let layers: Vec<Layer> =
                 conv_stack.into_iter().chain(head).flat_map(|(op, after)| [vec![op], after].concat()).collect();
             Network::new(input, &layers).ok()?;
-            let changes =
-                [Probe::mse, Probe::momentum, Probe::decay, Probe::normalised, |probe: Probe| probe.density(100)];
+            let changes = [
+                Probe::mse,
+                Probe::momentum,
+                Probe::decay,
+                Probe::normalised,
+                |probe: Probe| probe.density(100),
+                Probe::floats,
+                Probe::targets,
+                Probe::adamw,
+            ];
             let chosen = changes.into_iter().zip(options).filter(|&(_, chosen)| chosen);
             Some(chosen.fold(Probe::new("random", input, &layers, batch), |probe, (change, _)| change(probe)))
         },
@@ -237,8 +268,8 @@ fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
         let problem = Problem::with_backward(Level::chosen().unwrap(), &prepared.training, by_argmax).unwrap();
         let mut trainer = TunedTrainer::new(&problem, problem.best_design(2)).unwrap();
         trainer.start(&poisoned).unwrap();
-        assert!(trainer.train(Steps { order: &[0, 1, 2], rates: &[0.1] }).unwrap().loss.is_nan());
-        trainer.train(Steps { order: &[3, 4, 5], rates: &[0.1] }).unwrap();
+        assert!(trainer.train(Steps { order: &[0, 1, 2], rates: &[0.1], mask_seed: 0 }).unwrap().loss.is_nan());
+        trainer.train(Steps { order: &[3, 4, 5], rates: &[0.1], mask_seed: 0 }).unwrap();
         prepared.check_trainer(&mut trainer, Precision::Fp32).unwrap();
     }
 }

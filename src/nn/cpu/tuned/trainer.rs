@@ -25,6 +25,8 @@ pub struct TunedTrainer {
     loss_sums: Vec<LossSum>,
     matrices: Vec<Matrix>,
     tensors: Vec<Tensor>,
+    /// The steps since the start.
+    taken: u64,
 }
 
 impl TunedTrainer {
@@ -49,13 +51,16 @@ impl TunedTrainer {
             loss_sums: (0..loss_sums).map(|_| LossSum::default()).collect(),
             matrices: plan.matrices,
             tensors: plan.tensors,
+            taken: 0,
         })
     }
 
     /// One parallel region.
     fn run(&mut self, variant: usize, steps: Steps) {
         let (level, sgd, schedule) = (self.level, self.training.sgd, &mut self.schedules[variant]);
-        let context = Context { level, sgd, steps, pixels: &self.pixels, loss_sums: &self.loss_sums };
+        let corrections = &sgd.corrections(self.taken, steps.rates.len());
+        self.taken += steps.rates.len() as u64;
+        let context = Context { level, sgd, steps, corrections, pixels: &self.pixels, loss_sums: &self.loss_sums };
         let perform =
             |worker: &mut Worker, step, job: &Job, operands: Operands| worker.perform(&context, step, job, operands);
         schedule.run(&mut self.workers[..schedule.threads()], &mut self.matrices, steps.rates.len(), perform);
@@ -71,6 +76,7 @@ impl Trainer for TunedTrainer {
         // A run that diverged leaves NaN in the padding too.
         self.matrices.iter_mut().for_each(Matrix::clear);
         self.workers.iter_mut().for_each(Worker::clear);
+        self.taken = 0;
         self.tensors.iter().for_each(|tensor| tensor.import(parameters, &mut self.matrices));
         Ok(())
     }
@@ -83,11 +89,11 @@ impl Trainer for TunedTrainer {
             let (order, later_order) =
                 steps.order.split_at(steps.order.len().min(rates.len() * self.training.sgd.batch));
             let start = Instant::now();
-            self.run(variant, Steps { order, rates });
+            self.run(variant, Steps { order, rates, ..steps });
             if let Some(autotuner) = &mut self.autotuner {
                 autotuner.record(rates.len(), start.elapsed().as_secs_f64());
             }
-            steps = Steps { order: later_order, rates: later_rates };
+            steps = Steps { order: later_order, rates: later_rates, ..steps };
         }
         let loss = self.loss_sums.iter_mut().map(LossSum::take).sum();
         Ok(Trained { loss, compute: clock.elapsed() })
@@ -134,7 +140,7 @@ mod tests {
                 let [whole, folded, mixed] = [[0, 0], [1, 1], [1, 0]].map(|variants| {
                     trainer.start(&start).unwrap();
                     for (variant, order) in variants.into_iter().zip(order[..6 * batch - batch / 2].chunks(3 * batch)) {
-                        trainer.run(variant, Steps { order, rates: &[0.1; 3] });
+                        trainer.run(variant, Steps { order, rates: &[0.1; 3], mask_seed: 0 });
                     }
                     (trainer.loss_sums.iter_mut().map(LossSum::take).sum::<f64>(), trainer.parameters().unwrap())
                 });

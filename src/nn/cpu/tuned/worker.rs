@@ -11,8 +11,10 @@ use super::elementwise::{activate_view, apply_slope_view, place_columns, sum_par
 use super::loss::{self, Wanted};
 use super::pixels::Pixels;
 use super::plan::{Job, Work};
+use super::pointwise::{self, Draw};
 use crate::cpu::products::{Skip, TransposeScratch, multiply, multiply_transposed};
-use crate::cpu::{LINE, Level, Matrix, Operands, Selection, prefetch};
+use crate::cpu::{LINE, Level, Matrix, Operands, Selection, States, prefetch};
+use crate::nn::dropout::Mask;
 use crate::nn::{Sgd, Steps, Training};
 
 /// Images are fetched a step ahead only up to this many bytes; more would push the weights out.
@@ -23,6 +25,8 @@ pub struct Context<'a> {
     pub level: Level,
     pub sgd: Sgd,
     pub steps: Steps<'a>,
+    /// Adam's, for each step.
+    pub corrections: &'a [[f32; 2]],
     pub pixels: &'a Pixels,
     pub loss_sums: &'a [LossSum],
 }
@@ -51,6 +55,7 @@ pub struct Worker {
     /// The input that a bias multiplies.
     ones: Matrix,
     labels: Vec<u32>,
+    masks: Vec<Mask>,
 }
 
 impl Context<'_> {
@@ -58,6 +63,10 @@ impl Context<'_> {
     fn samples(&self, step: usize, rows: &Range<usize>) -> &[u32] {
         let place = |row: usize| self.steps.order.len().min(step * self.sgd.batch + row);
         &self.steps.order[place(rows.start)..place(rows.end)]
+    }
+
+    fn descent(&self, step: usize) -> Descent {
+        Descent::new(self.sgd, self.steps.rates[step], self.corrections.get(step).copied())
     }
 
     /// Shuffled samples come from main memory, which takes as long as a small step.
@@ -85,6 +94,7 @@ impl Worker {
                 .collect(),
             ones,
             labels: Vec::with_capacity(batch + 2 * LINE),
+            masks: Vec::with_capacity(batch + 2 * LINE),
         }
     }
 
@@ -96,7 +106,6 @@ impl Worker {
         let Context { level, sgd, pixels, .. } = *context;
         let samples = context.samples(step, &job.rows);
         let rows = samples.len();
-        let descent = Descent { sgd, rate: context.steps.rates[step] };
         match job.work {
             // A short batch may leave a thread no samples, and its gradient must then be zero.
             Work::ConvStackBackward { overwrite: true, .. } if rows == 0 => operands.write().strip(0).fill(0.0),
@@ -124,6 +133,29 @@ impl Worker {
                 let mut outputs = operands.write().top(rows);
                 sum_runs(level, operands.read(), spacing, runs, outputs.reborrow());
                 activate_view(level, activation, outputs);
+            }
+            Work::Pointwise { op, layer, first, activation } => {
+                let inputs = operands.read().top(rows);
+                let (mut outputs, mut slopes) = (operands.write().top(rows), operands.write().top(rows));
+                if let Some(draw) = Draw::of(op) {
+                    self.masks.clear();
+                    self.masks.extend(samples.iter().map(|&sample| Mask::new(context.steps.mask_seed, sample, layer)));
+                    draw.rows(level, &self.masks, first, &mut slopes);
+                }
+                for strip in 0..inputs.strips() {
+                    outputs.strip(strip).copy_from_slice(inputs.strip(strip));
+                    pointwise::apply(level, op, outputs.strip(strip), slopes.strip(strip));
+                }
+                activate_view(level, activation, outputs);
+            }
+            Work::PointwiseBackward { activation } => {
+                let (deltas, slopes, mut back) =
+                    (operands.read().top(rows), operands.read().top(rows), operands.write().top(rows));
+                for strip in 0..deltas.strips() {
+                    back.strip(strip).copy_from_slice(deltas.strip(strip));
+                    pointwise::go_back(level, slopes.strip(strip), back.strip(strip));
+                }
+                apply_slope_view(level, activation, operands.read().top(rows), back);
             }
             Work::Loss { ref counted, activation } => {
                 let (outputs, mut deltas) = (operands.read().top(rows), operands.write().top(rows));
@@ -154,25 +186,30 @@ impl Worker {
             Work::Update { skip } => {
                 let (factors, skip) =
                     ((operands.read().top(rows), operands.read().top(rows)), skip.with(&self.selection));
-                descent.update_dense(level, factors, skip, operands.write(), operands.try_write());
+                context.descent(step).update_dense(level, factors, skip, operands.write(), states(&mut operands));
             }
             Work::UpdateBiases => {
                 let factors = (self.ones.view().top(rows), operands.read().top(rows));
-                descent.update_dense(level, factors, Skip::Nothing, operands.write(), operands.try_write());
+                context.descent(step).update_dense(
+                    level,
+                    factors,
+                    Skip::Nothing,
+                    operands.write(),
+                    states(&mut operands),
+                );
             }
             Work::SumUpdate { spacing } => {
-                let (gradients, mut weights, mut velocity) = (operands.read(), operands.write(), operands.try_write());
+                let (gradients, mut weights, mut states) = (operands.read(), operands.write(), states(&mut operands));
                 for strip in 0..gradients.strips() {
                     let parts = gradients.strip(strip).chunks(spacing * LINE);
-                    let velocity = velocity.as_mut().map(|velocity| velocity.strip(strip));
-                    descent.update_flat(level, parts, weights.strip(strip), velocity);
+                    context.descent(step).update_strip(level, parts, strip, &mut weights, &mut states);
                 }
             }
             Work::ConvStackForward { slot } => {
                 let ((conv_stack, planes), parameters) = (&mut self.conv_stacks[slot], operands.read().strip(0));
                 let source = operands.try_read().map(|inputs| Source::Planes(inputs.strip(0))).unwrap_or_else(|| {
                     context.prefetch(step + 1, &job.rows);
-                    Source::Images(pixels, samples)
+                    Source::Images { pixels, samples, mask_seed: context.steps.mask_seed }
                 });
                 let result = if conv_stack.gives_planes() { operands.write() } else { operands.write().top(rows) };
                 conv_stack.forward(planes, parameters, source, result);
@@ -200,12 +237,16 @@ impl Worker {
                 );
             }
             Work::FrontUpdate => {
-                let (mut parameters, mut velocity) = (operands.write(), operands.try_write());
-                let velocity = velocity.as_mut().map(|velocity| velocity.strip(0));
-                let gradients = operands.read();
+                let (gradients, mut parameters, mut states) =
+                    (operands.read(), operands.write(), states(&mut operands));
                 let parts = (0..gradients.strips()).map(|strip| gradients.strip(strip));
-                descent.update_flat(level, parts, parameters.strip(0), velocity);
+                context.descent(step).update_strip(level, parts, 0, &mut parameters, &mut states);
             }
         }
     }
+}
+
+/// The writes that follow an update's weights.
+fn states<'a>(operands: &mut Operands<'a>) -> States<'a> {
+    [operands.try_write(), operands.try_write()]
 }

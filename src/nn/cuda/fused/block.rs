@@ -41,7 +41,7 @@ fn admits(network: &Network) -> bool {
     let fits_registers = |stage: &Stage| match stage.op {
         Op::Conv(window) => window.kernel <= WIDEST_WINDOW && stage.input.width.max(stage.output.width) <= WIDEST_ROW,
         Op::Pool(_, window) => window.kernel <= WIDEST_WINDOW,
-        Op::Dense | Op::Copy => true,
+        Op::Dense | Op::Pointwise(_) | Op::Copy => true,
     };
     stages.iter().any(Stage::is_conv)
         && stages.len() <= MOST_STAGES

@@ -6,7 +6,9 @@ use super::cost_model::general_is_quicker;
 use crate::cuda::{Card, Kernel, Launch, Program};
 use crate::error::Result;
 use crate::nn::cuda::layout::{Arena, WARP, network_program, training_program};
-use crate::nn::{Inference, Op, Stage, Training};
+use crate::nn::{Feature, Inference, Op, Stage, Training};
+
+const SUPPORTS: &[Feature] = &[Feature::Targets, Feature::Adam];
 
 /// The warps of a block, and so the units in a tile of a dense stage's update.
 const WARPS: usize = THREADS / WARP;
@@ -26,6 +28,7 @@ pub struct Plan {
 impl Plan {
     pub fn for_training(training: &Training, card: Card) -> Option<Self> {
         let (network, batch) = (&training.network, training.sgd.batch);
+        training.needs().are_among(SUPPORTS).then_some(())?;
         let block = Block::fitting(network, true, batch, card)
             .filter(|block| !general_is_quicker(network, batch, block, card))?;
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);
@@ -64,7 +67,8 @@ impl Plan {
         Some(Self { program, teams, block, descent_blocks, scratch_floats: scratch.floats() })
     }
 
-    pub fn for_inference(Inference { network, batch, .. }: &Inference, card: Card) -> Option<Self> {
+    pub fn for_inference(inference @ Inference { network, batch, .. }: &Inference, card: Card) -> Option<Self> {
+        inference.needs().are_among(SUPPORTS).then_some(())?;
         let block = Block::fitting(network, false, *batch, card)?;
         let program = block.constants(network_program("nn/fused/infer.cu", network), std::iter::repeat([0; 5]));
         let teams = batch.div_ceil(block.samples).min(card.multiprocessors);

@@ -1,10 +1,10 @@
 //! The kernels of `nn/layers.cu`, which stand between products.
 
 use super::{Backward, Forward, LAYERS, Pass, Products};
-use crate::cuda::{Address, Gpu, Kernel, Module, Program};
+use crate::cuda::{Address, Buffer, Gpu, Kernel, Module, Program};
 use crate::error::Result;
 use crate::nn::Activation;
-use crate::nn::cuda::layout::activation_code;
+use crate::nn::cuda::layout::{activation_code, pointwise_row};
 
 #[derive(Clone)]
 pub struct Elementwise(Module);
@@ -34,6 +34,22 @@ impl Elementwise {
             let launch = self.kernel("apply_activation")?.over(at.rows * at.stage.output.size());
             pass.launch(launch.int(activation_code(at.stage.activation)).arg(inputs).arg(at.outputs));
         }
+        Ok(())
+    }
+
+    /// For a pointwise stage. `keys` are those of each row's dropout masks.
+    pub fn pointwise(&self, pass: &mut Pass, at: Forward, keys: &Buffer<u32>) -> Result<()> {
+        let (op, size) = (pointwise_row(at.stage).expect("the stage is pointwise"), at.stage.output.size());
+        let launch = self.kernel("apply_pointwise")?.over(at.rows * size).arg(op.map(|field| field as u32)).int(size);
+        pass.launch(launch.arg(keys).arg(at.inputs).arg(at.outputs).arg(at.choices));
+        Ok(())
+    }
+
+    /// The deltas go on through the earlier activation.
+    pub fn pointwise_backward(&self, pass: &mut Pass, at: Forward, to: Backward, back: Address) -> Result<()> {
+        let launch = self.kernel("pointwise_backward")?.over(at.rows * at.stage.output.size());
+        let launch = launch.int(activation_code(to.pending)).int(activation_code(to.earlier));
+        pass.launch(launch.arg(at.inputs).arg(at.outputs).arg(at.choices).arg(to.deltas).arg(back));
         Ok(())
     }
 

@@ -38,7 +38,7 @@ pub fn programs(network: &Network, rows: usize, training: bool, precision: Preci
                         .flat_map(|earlier| either(stage).map(|pending| pool::program(stage, rows, pending, earlier))),
                 );
             }
-            Op::Copy => {}
+            Op::Pointwise(_) | Op::Copy => {}
         }
     }
     programs
@@ -89,7 +89,7 @@ impl Products for General {
         match at.stage.op {
             Op::Conv(_) => return self.convolutions.forward(pass, at),
             Op::Pool(..) => return pool::forward(&self.gpu, pass, at),
-            Op::Dense | Op::Copy => {}
+            Op::Dense | Op::Pointwise(_) | Op::Copy => {}
         }
         let Some(kernel) = self.dense(at).forward() else {
             return library::forward(&self.blas()?, &self.elementwise, pass, at);

@@ -33,7 +33,7 @@ impl LayeredInference {
 
     fn new<P: Products>(
         gpu: &Gpu,
-        &Inference { ref network, batch: rows, .. }: &Inference,
+        &Inference { ref network, ref images, batch: rows }: &Inference,
         buffers: &InferenceBuffers,
         products: impl FnOnce(&Elementwise) -> Result<P>,
     ) -> Result<Self> {
@@ -48,7 +48,7 @@ impl LayeredInference {
         };
         let forward = planner.forward(gpu, &kernels, &mut products)?;
         let scale = kernels.kernel("scale_pixels")?.over(rows * network.input().size()).arg(&buffers.pixels);
-        let scale = scale.arg(shape_argument(network.input())).arg(&forward.scaling).arg(&forward.inputs[0]);
+        let scale = scale.arg(shape_argument(network.input())).arg(forward.scaling(images)).arg(&forward.inputs[0]);
         Ok(Self { graph: None, scale, forward, path: products.path(), gpu: gpu.clone() })
     }
 }

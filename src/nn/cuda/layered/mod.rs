@@ -68,7 +68,7 @@ struct Forward<'a> {
     parameters: &'a Buffer<f32>,
     inputs: Address<'a>,
     outputs: Address<'a>,
-    /// The taps that a max pool took.
+    /// The taps that a max pool took, or a pointwise stage's derivatives.
     choices: Address<'a>,
 }
 

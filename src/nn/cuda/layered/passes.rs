@@ -3,6 +3,7 @@
 use super::elementwise::Elementwise;
 use super::{Backward, Forward, Pass, Products};
 use crate::cuda::{Address, Buffer, Gpu};
+use crate::data::Images;
 use crate::error::Result;
 use crate::nn::cuda::layout::scaling;
 use crate::nn::{Activation, Network, Op, Pooling, Stage};
@@ -19,7 +20,9 @@ pub struct Planner<'a> {
 pub struct ForwardPass {
     /// One for each stage. A pool's is empty where its convolution does the work.
     pub passes: Vec<Pass>,
-    pub scaling: Buffer<[f32; 2]>,
+    scaling: Buffer<[f32; 2]>,
+    /// Of each row's dropout masks.
+    pub keys: Buffer<u32>,
     /// Each stage's input.
     pub inputs: Vec<Buffer<f32>>,
     choices: Vec<Buffer<i32>>,
@@ -33,10 +36,20 @@ pub struct BackwardPass {
     pub deltas: Vec<Buffer<f32>>,
 }
 
+impl ForwardPass {
+    /// Null for floats, which need none.
+    pub fn scaling(&self, images: &Images) -> Address<'_> {
+        if images.floats().is_some() { Address::NULL } else { self.scaling.address() }
+    }
+}
+
 impl Planner<'_> {
     pub fn forward(&self, gpu: &Gpu, kernels: &Elementwise, products: &mut impl Products) -> Result<ForwardPass> {
-        let chosen =
-            |stage: &Stage| if matches!(stage.op, Op::Pool(Pooling::Max, _)) { stage.output.size() } else { 0 };
+        let chosen = |stage: &Stage| match stage.op {
+            Op::Pool(Pooling::Max, _) | Op::Pointwise(_) => stage.output.size(),
+            _ => 0,
+        };
+        let keys = Buffer::zeroed(gpu, self.rows)?;
         let (inputs, choices) = (self.buffers(gpu, |stage| stage.input.size())?, self.buffers(gpu, chosen)?);
         let (mut passes, mut pooled) = (Vec::new(), false);
         for (index, stage) in self.network.stages().iter().enumerate() {
@@ -48,11 +61,12 @@ impl Planner<'_> {
             match stage.op {
                 _ if is_done || pooled => {}
                 Op::Dense | Op::Conv(_) | Op::Pool(..) => products.forward(&mut pass, at)?,
+                Op::Pointwise(_) => kernels.pointwise(&mut pass, at, &keys)?,
                 Op::Copy => kernels.activate_from(&mut pass, at, at.inputs)?,
             }
             passes.push(pass);
         }
-        Ok(ForwardPass { passes, scaling: Buffer::from_slice(gpu, &scaling(self.network))?, inputs, choices })
+        Ok(ForwardPass { passes, scaling: Buffer::from_slice(gpu, &scaling(self.network))?, keys, inputs, choices })
     }
 
     pub fn backward<P: Products>(
@@ -83,6 +97,11 @@ impl Planner<'_> {
             let to = Backward { deltas: deltas[index].address(), pending, back, earlier, gradient: &gradient };
             match (stage.op, back) {
                 (Op::Copy, Some(back)) => kernels.slope_into(&mut pass, at, to, back)?,
+                (Op::Pointwise(_), Some(back)) => {
+                    sloped = P::TUNED;
+                    let earlier = if sloped { earlier } else { Activation::Identity };
+                    kernels.pointwise_backward(&mut pass, at, Backward { earlier, ..to }, back)?;
+                }
                 _ => sloped = products.backward(&mut pass, at, to)?,
             }
             passes.push(pass);

@@ -9,7 +9,7 @@ use super::{Pass, Products};
 use crate::cuda::{Address, Buffer, Card, Gpu, Launch, Struct, compile_ahead};
 use crate::error::Result;
 use crate::nn::Training;
-use crate::nn::cuda::layout::{WARP, loss_code, sgd_argument, shape_argument};
+use crate::nn::cuda::layout::{WARP, adam_argument, loss_code, sgd_argument, shape_argument};
 use crate::nn::cuda::trainer::RunBuffers;
 use crate::target::Precision;
 
@@ -38,8 +38,8 @@ pub struct Gather {
 }
 
 impl Gather {
-    fn new(slice: [i32; 3], shape: [i32; 3], scaling: Address, inputs: Address) -> Self {
-        Self { rows: slice[2] as usize, argument: Struct::of([slice, shape]).field(scaling).field(inputs) }
+    fn new(slice: [i32; 3], shape: [i32; 3], [scaling, inputs, keys]: [Address; 3]) -> Self {
+        Self { rows: slice[2] as usize, argument: Struct::of([slice, shape]).field(scaling).field(inputs).field(keys) }
     }
 }
 
@@ -82,7 +82,7 @@ impl Slice<General> {
 impl<P: Products> Slice<P> {
     pub fn new(
         gpu: &Gpu,
-        Training { network, sgd, .. }: &Training,
+        Training { network, images, sgd }: &Training,
         buffers: &RunBuffers,
         of_batch: Range<usize>,
         products: impl FnOnce(&Elementwise) -> Result<P>,
@@ -97,8 +97,8 @@ impl<P: Products> Slice<P> {
 
         let slice = [sgd.batch, of_batch.start, rows].map(|count| count as i32);
         let threads = network.input().size().div_ceil(PIXELS_A_THREAD).next_multiple_of(WARP).min(1024);
-        let gathering =
-            Gather::new(slice, shape_argument(network.input()), forward.scaling.address(), forward.inputs[0].address());
+        let arrays = [forward.scaling(images), forward.inputs[0].address(), forward.keys.address()];
+        let gathering = Gather::new(slice, shape_argument(network.input()), arrays);
         let loss = kernels.kernel("loss_gradient")?.grid(rows.div_ceil(LOSS_WARPS), LOSS_WARPS * WARP);
         let loss = loss.arg(&run).arg(slice).int(loss_code(sgd.loss)).int(network.outputs());
         let stages = 0..network.stages().len();
@@ -153,11 +153,14 @@ impl Update {
         let (count, others) = (network.parameter_count(), Buffer::of_addresses(gpu, &gradients[1..])?);
         let gradient = Struct::of([gradients[0], others.address()]).field(gradients.len() as u64 - 1);
         let (quads, next) =
-            (count.div_ceil(4), next.unwrap_or_else(|| Gather::new([0; 3], [0; 3], Address::NULL, Address::NULL)));
+            (count.div_ceil(4), next.unwrap_or_else(|| Gather::new([0; 3], [0; 3], [Address::NULL; 3])));
         let blocks = quads.div_ceil(UPDATE_THREADS).max(next.rows);
-        let launch =
-            kernels.kernel("update_parameters")?.grid(blocks, UPDATE_THREADS).arg(quads as u64).arg(buffers.argument());
-        let launch = launch.int(count).arg(sgd_argument(*sgd)).arg(gradient).arg(next.argument);
+        let (name, rule) = match sgd.adam {
+            Some(adam) => ("update_by_adam", Struct::of(adam_argument(*sgd, adam))),
+            None => ("update_by_sgd", Struct::of(sgd_argument(*sgd))),
+        };
+        let launch = kernels.kernel(name)?.grid(blocks, UPDATE_THREADS).arg(quads as u64).arg(buffers.argument());
+        let launch = launch.int(count).arg(rule).arg(gradient).arg(next.argument);
         Ok(Self { launch })
     }
 

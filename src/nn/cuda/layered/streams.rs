@@ -9,7 +9,7 @@ use crate::cuda::{Gpu, Graph, Signal};
 use crate::error::Result;
 use crate::nn::cuda::replay::Replay;
 use crate::nn::cuda::trainer::{RunBuffers, Schedule};
-use crate::nn::{Op, Phase, Pooling, Span, Stage, Training};
+use crate::nn::{Op, Phase, Pointwise, Pooling, Span, Stage, Training};
 use crate::target::{Pipeline, Precision, StreamPer};
 
 pub struct StreamSteps {
@@ -61,7 +61,8 @@ fn layer_name(stage: &Stage) -> String {
         Op::Conv(_) => "conv",
         Op::Pool(Pooling::Max, _) => "max_pool",
         Op::Pool(Pooling::Average, _) => "avg_pool",
-        Op::Copy => "activation",
+        Op::Pointwise(Pointwise::Dropout { .. }) => "dropout",
+        Op::Pointwise(_) | Op::Copy => "activation",
     };
     format!("{kind} {}", stage.layer)
 }

@@ -4,9 +4,13 @@ use super::layout::{Layout, placements};
 use super::tile::{Role, StageShape};
 use super::{MOST_IN_FLIGHT, THREADS};
 use crate::cuda::{Card, Program};
-use crate::nn::cuda::layout::{WARP, training_program};
-use crate::nn::{Op, Training};
+use crate::nn::cuda::layout::{WARP, pointwise_row, training_program};
+use crate::nn::{Feature, Op, Training};
 use crate::target::Precision;
+
+/// Pointwise stages must lie between dense ones.
+const SUPPORTS: &[Feature] =
+    &[Feature::FloatInputs, Feature::Targets, Feature::Adam, Feature::Dropout, Feature::LeakyRelu, Feature::Gelu];
 
 /// Past this, the general path's large products win.
 const LARGEST_BATCH: usize = 256;
@@ -16,6 +20,7 @@ const LARGEST_COPY: usize = 6144;
 
 /// Each stage is unrolled into the kernel, and this bounds the time to compile it.
 const MOST_STAGES: usize = 8;
+const MOST_POINTWISE: usize = 16;
 
 pub struct Plan {
     pub program: Program,
@@ -28,31 +33,52 @@ pub struct Plan {
 impl Plan {
     pub fn new(training: &Training, precision: Precision, card: Card) -> Option<Self> {
         let (stages, batch) = (training.network.stages(), training.sgd.batch);
+        // Each dense stage with the pointwise ones that follow it.
+        let chains = Vec::from_iter(stages.chunk_by(|_, next| next.pointwise().is_some()));
         let owned = batch.div_ceil(card.multiprocessors);
-        let admitted = card.architecture >= 80
+        let admitted = training.needs().are_among(SUPPORTS)
+            && card.architecture >= 80
             && batch <= LARGEST_BATCH
             && owned <= THREADS / WARP
-            && stages.len() <= MOST_STAGES
-            && stages.iter().all(|stage| stage.op == Op::Dense);
+            && chains.len() <= MOST_STAGES
+            && stages.len() - chains.len() <= MOST_POINTWISE
+            && chains.iter().all(|chain| chain[0].op == Op::Dense)
+            && stages[stages.len() - 1].op == Op::Dense;
         if !admitted {
             return None;
         }
-        let demands = stages.iter().enumerate().map(|(index, stage)| {
+        let states = if training.sgd.adam.is_some() { 2 } else { usize::from(training.sgd.momentum != 0.0) };
+        let input_bytes = training.images.sample_bytes() / stages[0].input.size();
+        let demands = chains.iter().enumerate().map(|(index, chain)| {
+            let (stage, pointwise) =
+                (&chain[0], [chains[..index].iter().map(|chain| chain.len() - 1).sum(), chain.len() - 1]);
             let role = match index {
                 0 => Role::First,
                 _ if stage.weights.len() + stage.biases.len() <= LARGEST_COPY => Role::Copied,
                 _ => Role::Inner,
             };
-            StageShape { inputs: stage.input.size() + 1, units: stage.output.size(), batch, owned, role }
+            StageShape {
+                inputs: stage.input.size() + 1,
+                units: stage.output.size(),
+                batch,
+                owned,
+                role,
+                input_bytes,
+                states,
+                pointwise,
+            }
         });
         let demands: Vec<_> = demands.collect();
-        let has_momentum = training.sgd.momentum != 0.0;
         let Layout { placed, rows, mailbox_floats, shared_floats } = placements(&demands, card.multiprocessors)
-            .map(|placed| Layout::new(placed, has_momentum))
+            .map(Layout::new)
             .find(|layout| layout.shared_floats * size_of::<f32>() <= card.shared_memory)?;
         let blocks =
             placed.iter().map(|stage| stage.first_block + stage.tile.count()).fold(batch.div_ceil(owned), usize::max);
-        let program = training_program("nn/tiled/train.cu", training)
+        let network = training.network.with_stages(|stage| (stage.op == Op::Dense).then(|| stage.clone()));
+        let program = training_program("nn/tiled/train.cu", &Training { network, ..training.clone() })
+            .flag("HAS_POINTWISE", stages.len() > chains.len())
+            // A C++ array cannot be empty.
+            .table("POINTWISE_TABLE", stages.iter().filter_map(pointwise_row).chain([[0; 5]]))
             .int("THREADS", THREADS)
             .int("OWNED", owned)
             .int("MOST_IN_FLIGHT", MOST_IN_FLIGHT)

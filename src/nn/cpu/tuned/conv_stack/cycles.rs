@@ -43,7 +43,8 @@ impl ConvStack {
                     (passes(self.conv_before(index)) * pool.taps() * self.group.div_ceil(lanes)) as f64 * 1.5
                 }
             };
-            cycles += (output.floats() / lanes) as f64 * cost::activation(step.activation);
+            let pointwise = step.pointwise.map_or(0.0, |(op, _)| cost::pointwise(op));
+            cycles += (output.floats() / lanes) as f64 * (cost::activation(step.activation) + pointwise);
         }
         let pixels = if self.takes_planes { 0 } else { self.layouts[0].channels * self.layouts[0].cells.len() };
         let features = if self.gives_planes { 0 } else { passes * self.features() };

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use super::skipping_zeros;
 use crate::cpu::{Correlation, Level};
-use crate::nn::{Activation, Op, Pooling, Stage};
+use crate::nn::{Activation, Op, Pointwise, Pooling, Stage};
 use argmax::ArgmaxBackward;
 use layout::{Layout, POINT};
 pub use passes::{Planes, Source};
@@ -52,6 +52,8 @@ pub struct ConvStack {
 
 struct Step {
     operation: Operation,
+    /// With its layer's number. It follows an operation that only copies.
+    pointwise: Option<(Pointwise, usize)>,
     activation: Activation,
     /// For a convolution, a backward pass that takes the place of its own and of its pool's.
     argmax: Option<ArgmaxBackward>,
@@ -99,6 +101,7 @@ impl ConvStack {
                 if let Some(pooled) = Pooled::new(level, (stage, input), (pool, &output), is_smooth) {
                     steps.push(Step {
                         operation: Operation::Pooled(pooled),
+                        pointwise: None,
                         activation: pool.activation,
                         argmax: None,
                     });
@@ -118,9 +121,10 @@ impl ConvStack {
                     (Operation::Conv { correlation, weights, biases }, output)
                 }
                 Op::Pool(pooling, window) => pool(pooling, window),
-                Op::Copy | Op::Dense => pool(Pooling::Average, POINT),
+                Op::Copy | Op::Pointwise(_) | Op::Dense => pool(Pooling::Average, POINT),
             };
-            steps.push(Step { operation, activation: stage.activation, argmax: None });
+            let pointwise = stage.pointwise().map(|op| (op, stage.number));
+            steps.push(Step { operation, pointwise, activation: stage.activation, argmax: None });
             layouts.push(output);
         }
         let last = &layouts[steps.len()];

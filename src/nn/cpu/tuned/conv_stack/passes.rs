@@ -2,11 +2,14 @@
 
 use super::super::elementwise::{activate, add_totals, apply_slope, sum_strips};
 use super::super::pixels::Pixels;
+use super::super::pointwise::{self, Draw};
 use super::argmax::{ArgmaxBackward, Scratch};
+use super::layout::Layout;
 use super::pooled::Keep;
 use super::{ConvStack, Operation};
 use crate::cpu::{Buffer, LINE, Simd, View, ViewMut, with_simd};
 use crate::nn::Pooling;
+use crate::nn::dropout::Mask;
 
 /// Evaluates `$body` with the size of the conv stack's group as the constant `$size`.
 macro_rules! with_group {
@@ -25,9 +28,14 @@ macro_rules! with_group {
 }
 
 /// Where a forward pass takes its inputs from.
+#[derive(Clone, Copy)]
 pub enum Source<'a> {
     /// From one sample to a group of them.
-    Images(&'a Pixels, &'a [u32]),
+    Images {
+        pixels: &'a Pixels,
+        samples: &'a [u32],
+        mask_seed: u32,
+    },
     Planes(&'a [f32]),
 }
 
@@ -41,6 +49,8 @@ pub struct Planes {
     joined: Vec<Buffer>,
     /// For each max pool, the argmax of each window.
     argmax: Vec<Buffer>,
+    /// For each pointwise step, its derivatives.
+    slopes: Vec<Buffer>,
     rooms: Vec<Option<Scratch>>,
     training: bool,
 }
@@ -62,6 +72,9 @@ impl Planes {
             deltas: outputs().filter(|_| training).map(|(_, layout)| Buffer::zeros(layout.floats())).collect(),
             joined: joined.map(Buffer::zeros).collect(),
             argmax: argmax.map(Buffer::zeros).collect(),
+            slopes: outputs()
+                .map(|(step, layout)| Buffer::zeros(step.pointwise.map_or(0, |_| layout.floats())))
+                .collect(),
             rooms: conv_stack.steps.iter().map(|step| step.argmax.as_ref().map(ArgmaxBackward::scratch)).collect(),
             training,
         }
@@ -81,7 +94,9 @@ impl ConvStack {
     pub fn forward(&self, planes: &mut Planes, parameters: &[f32], source: Source, mut result: ViewMut) {
         let inputs = &mut *planes.values[0];
         match source {
-            Source::Images(pixels, samples) => with_group!(self, |G| self.interleave::<G>(pixels, samples, inputs)),
+            Source::Images { pixels, samples, .. } => {
+                with_group!(self, |G| self.interleave::<G>(pixels, samples, inputs))
+            }
             Source::Planes(values) => inputs.copy_from_slice(values),
         }
         for (index, step) in self.steps.iter().enumerate() {
@@ -100,6 +115,13 @@ impl ConvStack {
                     };
                     pooled.forward(parameters, inputs, &mut planes.joined[index], outputs, keep);
                 }
+            }
+            if let Some((op, layer)) = step.pointwise {
+                let slopes = &mut *planes.slopes[index];
+                if let Some(draw) = Draw::of(op) {
+                    with_group!(self, |G| draw_group::<G>(draw, source, layer, &self.layouts[index + 1], slopes));
+                }
+                pointwise::apply(self.level, op, outputs, slopes);
             }
             activate(self.level, step.activation, outputs);
         }
@@ -172,6 +194,9 @@ impl ConvStack {
         for (index, step) in self.steps.iter().enumerate().skip(first).rev() {
             let (before, after) = planes.deltas.split_at_mut(index);
             apply_slope(self.level, step.activation, &planes.values[index + 1], &mut after[0]);
+            if step.pointwise.is_some() {
+                pointwise::go_back(self.level, &planes.slopes[index], &mut after[0]);
+            }
             if self.conv_before(index).is_some_and(|conv| self.steps[conv].argmax.is_some()) {
                 continue;
             }
@@ -251,6 +276,22 @@ impl ConvStack {
                     *word = image[pixel].into();
                 }
                 convert(cell, &words, 0);
+            }
+        }
+    }
+}
+
+/// Draws a group's dropout masks. A short group repeats its last sample.
+#[inline(always)]
+fn draw_group<const G: usize>(draw: Draw, source: Source, layer: usize, layout: &Layout, slopes: &mut [f32]) {
+    let Source::Images { samples, mask_seed, .. } = source else { unreachable!("no slice takes dropout") };
+    let masks: [Mask; G] =
+        std::array::from_fn(|slot| Mask::new(mask_seed, samples[slot.min(samples.len() - 1)], layer));
+    for (channel, slopes) in slopes.chunks_exact_mut(layout.plane).take(layout.channels).enumerate() {
+        let slopes = slopes.as_chunks_mut::<G>().0;
+        for (place, &cell) in (channel * layout.cells.len()..).zip(&layout.cells) {
+            for (slope, &mask) in slopes[cell].iter_mut().zip(&masks) {
+                *slope = draw.slope(mask, place);
             }
         }
     }

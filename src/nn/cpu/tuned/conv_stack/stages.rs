@@ -18,9 +18,9 @@ pub fn window_read_by(stage: Option<&Stage>) -> Window {
     }
 }
 
-/// Whether there is no ReLU and no max pool. Their gradients jump at the exact zeros and ties that blank patches give.
+/// Whether no gradient jumps at the exact zeros and ties that blank patches give.
 pub fn are_smooth(stages: &[Stage]) -> bool {
-    stages.iter().all(|stage| stage.activation != Activation::Relu && !matches!(stage.op, Op::Pool(Pooling::Max, _)))
+    !stages.iter().any(Stage::has_kink)
 }
 
 /// The same function, in stages that suit the layouts.

@@ -26,11 +26,11 @@ pub struct Plan {
     stealable_count: usize,
 }
 
-/// Weights or biases, with their velocity if they have one.
+/// Weights or biases, with their velocity or moments if they have any.
 #[derive(Clone)]
 pub(super) struct Trainable {
     pub values: Region,
-    pub velocity: Option<Region>,
+    pub states: Vec<Region>,
 }
 
 #[derive(Clone)]
@@ -42,7 +42,7 @@ pub(super) struct Dense {
 impl Trainable {
     /// The regions that an update of this block writes.
     pub fn block(&self, rows: &Range<usize>, columns: &Range<usize>) -> Vec<Region> {
-        std::iter::once(&self.values).chain(&self.velocity).map(|whole| whole.at(rows, columns)).collect()
+        std::iter::once(&self.values).chain(&self.states).map(|whole| whole.at(rows, columns)).collect()
     }
 }
 
@@ -80,7 +80,7 @@ impl Plan {
     fn trainable(&mut self, problem: &Problem, rows: usize, columns: usize) -> Trainable {
         Trainable {
             values: self.matrix(rows, columns),
-            velocity: problem.has_velocity.then(|| self.matrix(rows, columns)),
+            states: (0..problem.states).map(|_| self.matrix(rows, columns)).collect(),
         }
     }
 

@@ -13,10 +13,16 @@ use super::head::DenseHead;
 use super::tiled::{NAME, Tiled};
 use super::{Plan, Problem, Work};
 use crate::cpu::{LINE, Region, share};
-use crate::nn::Stage;
+use crate::nn::{Feature, Stage};
+
+/// Not dropout: a slice does not know where its channels lie among the sample's.
+const SUPPORTS: &[Feature] =
+    &[Feature::FloatInputs, Feature::Targets, Feature::Adam, Feature::LeakyRelu, Feature::Gelu];
 
 pub fn fits(problem: &Problem) -> bool {
-    problem.conv_stack.iter().any(Stage::has_parameters) && GROUPS.iter().any(|&group| group >= problem.batch)
+    problem.training.needs().are_among(SUPPORTS)
+        && problem.conv_stack.iter().any(Stage::has_parameters)
+        && GROUPS.iter().any(|&group| group >= problem.batch)
 }
 
 pub struct Filters<'a> {

@@ -28,6 +28,8 @@ pub struct DenseHead<'a> {
     /// The inputs, then each stage's outputs; and the gradient at each of them.
     values: Vec<Region>,
     deltas: Vec<Region>,
+    /// Each pointwise stage's derivatives.
+    slopes: Vec<Option<Region>>,
 }
 
 impl<'a> DenseHead<'a> {
@@ -41,6 +43,10 @@ impl<'a> DenseHead<'a> {
             layers: plan.head(tiled.problem),
             values: widths().map(|width| plan.matrix(batch, width)).collect(),
             deltas: widths().enumerate().map(|(index, width)| plan.matrix(delta_rows(index), width)).collect(),
+            slopes: head
+                .iter()
+                .map(|stage| stage.pointwise().map(|_| plan.matrix(batch, stage.output.size())))
+                .collect(),
         }
     }
 
@@ -72,9 +78,11 @@ impl<'a> DenseHead<'a> {
 
     /// Adds the tasks that take a wave forward and back, on the threads from `first` on.
     pub fn pass(&self, plan: &mut Plan, first: usize, wave: &Range<usize>) {
-        let Self { tiled, layers, values, deltas } = self;
+        let Self { tiled, layers, values, deltas, .. } = self;
         let (head, by_rows) = (tiled.problem.head, Grid::by_rows(tiled.threads.min(tiled.wave)));
-        for (index, (stage, layer)) in head.iter().zip(layers).enumerate() {
+        let leading = || (0..head.len()).filter(|&index| head[index].pointwise().is_none());
+        for index in leading() {
+            let (stage, layer) = (&head[index], &layers[index]);
             let grid = if layer.is_some() { tiled.forward_grid(index) } else { by_rows };
             grid.cover(plan, (wave, 1), stage.output.size(), index > 0, |plan, (thread, rows, units)| {
                 let (mut reads, activation) = (vec![values[index].at_rows(&rows)], stage.activation);
@@ -86,13 +94,11 @@ impl<'a> DenseHead<'a> {
                     None => Work::SumForward { spacing: rows.len(), activation },
                 };
                 plan.task(first + thread, &rows, work, reads, vec![values[index + 1].at(&rows, &units)]);
+                self.pointwise_from(plan, index + 1, (first + thread, rows, units));
             });
         }
-        // The conv stack takes deltas back through its own last activation.
-        let activation_before =
-            |index: usize| index.checked_sub(1).map_or(Activation::Identity, |stage| head[stage].activation);
         for (thread, rows, _) in by_rows.tiles(wave, 1, 1) {
-            let work = Work::Loss { counted: 0..rows.len(), activation: activation_before(head.len()) };
+            let work = Work::Loss { counted: 0..rows.len(), activation: self.activation_before(head.len()) };
             plan.task(
                 first + thread,
                 &rows,
@@ -100,9 +106,10 @@ impl<'a> DenseHead<'a> {
                 vec![values[head.len()].at_rows(&rows)],
                 vec![deltas[head.len()].at_rows(&rows)],
             );
+            self.pointwise_back_from(plan, head.len(), (first + thread, rows, deltas[head.len()].columns.clone()));
         }
-        for index in (0..head.len()).rev().filter(|&index| tiled.needs_backward(index)) {
-            let (stage, layer, activation) = (&head[index], &layers[index], activation_before(index));
+        for index in leading().rev().filter(|&index| tiled.needs_backward(index)) {
+            let (stage, layer, activation) = (&head[index], &layers[index], self.activation_before(index));
             let grid = if layer.is_some() { tiled.backward_grid(stage) } else { by_rows };
             grid.cover(plan, (wave, 1), stage.input.size(), true, |plan, (thread, rows, inputs)| {
                 let mut reads = vec![deltas[index + 1].at_rows(&rows)];
@@ -113,7 +120,33 @@ impl<'a> DenseHead<'a> {
                     None => Work::SumBackward { spacing: rows.len(), activation },
                 };
                 plan.task(first + thread, &rows, work, reads, vec![deltas[index].at(&rows, &inputs)]);
+                self.pointwise_back_from(plan, index, (first + thread, rows, inputs));
             });
+        }
+    }
+
+    /// The conv stack takes deltas back through its own last activation.
+    fn activation_before(&self, index: usize) -> Activation {
+        index.checked_sub(1).map_or(Activation::Identity, |stage| self.tiled.problem.head[stage].activation)
+    }
+
+    /// Takes a tile of `values[start]` through the pointwise stages that follow, on the thread that has it in cache.
+    fn pointwise_from(&self, plan: &mut Plan, start: usize, (thread, rows, columns): Tile) {
+        for (index, stage) in self.tiled.problem.head.iter().enumerate().skip(start) {
+            let (Some(op), Some(slopes)) = (stage.pointwise(), &self.slopes[index]) else { break };
+            let work = Work::Pointwise { op, layer: stage.number, first: columns.start, activation: stage.activation };
+            let writes = [&self.values[index + 1], slopes].map(|whole| whole.at(&rows, &columns));
+            plan.task(thread, &rows, work, vec![self.values[index].at(&rows, &columns)], writes.into());
+        }
+    }
+
+    /// The same for a tile of `deltas[end]`, and the stages before it.
+    fn pointwise_back_from(&self, plan: &mut Plan, end: usize, (thread, rows, columns): Tile) {
+        for index in (0..end).rev() {
+            let Some(slopes) = &self.slopes[index] else { break };
+            let work = Work::PointwiseBackward { activation: self.activation_before(index) };
+            let reads = [&self.deltas[index + 1], slopes, &self.values[index]].map(|whole| whole.at(&rows, &columns));
+            plan.task(thread, &rows, work, reads.into(), vec![self.deltas[index].at(&rows, &columns)]);
         }
     }
 

@@ -13,13 +13,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::conv_stack::{ByArgmax, ConvStack, arranged};
+use super::descent::Descent;
 use super::pixels::Pixels;
 use super::sparsity::InputSparsity;
 use super::{conv_stack_and_head, cost, skipping_zeros};
 use crate::cpu::Level;
 use crate::cpu::products::Skip;
 use crate::error::Result;
-use crate::nn::{Activation, Stage, Training};
+use crate::nn::{Activation, Pointwise, Stage, Training};
 pub use builder::Plan;
 use filters::Filters;
 use groups::Groups;
@@ -51,19 +52,23 @@ pub enum Work {
     SumForward { spacing: usize, activation: Activation },
     /// The same, but each of the `runs` of so many blocks is added up by itself first.
     SumRuns { spacing: usize, runs: Vec<usize>, activation: Activation },
+    /// inputs → outputs, slopes. The block starts at each sample's value `first`.
+    Pointwise { op: Pointwise, layer: usize, first: usize, activation: Activation },
+    /// deltas, slopes, the inputs, which `activation` gave → deltas at the inputs
+    PointwiseBackward { activation: Activation },
     /// outputs → deltas. The loss is summed over `counted` of the task's rows.
     Loss { counted: Range<usize>, activation: Activation },
     /// deltas, weights, (the inputs, which `activation` gave) → deltas at the inputs
     Backward { activation: Activation },
     /// blocks of partial deltas, `spacing` rows apart, the values that `activation` gave → deltas
     SumBackward { spacing: usize, activation: Activation },
-    /// inputs, deltas → weights, (velocity)
+    /// inputs, deltas → weights, (states)
     Update { skip: Skip },
-    /// deltas → biases, (velocity)
+    /// deltas → biases, (states)
     UpdateBiases,
     /// deltas, (inputs) → the gradient of the weights or, without inputs, of the biases
     Gradient { skip: Skip },
-    /// blocks of gradients, `spacing` rows apart → weights or biases, (velocity)
+    /// blocks of gradients, `spacing` rows apart → weights or biases, (states)
     SumUpdate { spacing: usize },
     /// a conv stack's parameters, (planes) → features or planes
     ConvStackForward { slot: usize },
@@ -72,7 +77,7 @@ pub enum Work {
     /// a conv stack's parameters, deltas at its outputs → its gradient, added to unless `overwrite`, (deltas at its
     /// planes)
     ConvStackBackward { slot: usize, overwrite: bool, first_feature: usize },
-    /// a strip for each gradient → a conv stack's parameters, (velocity)
+    /// a strip for each gradient → a conv stack's parameters, (states)
     FrontUpdate,
 }
 
@@ -98,7 +103,8 @@ pub struct Problem<'a> {
     batch: usize,
     /// Of the images, if the dense head takes them.
     sparsity: Option<InputSparsity>,
-    has_velocity: bool,
+    /// The matrices that the optimiser keeps beside each of weights.
+    states: usize,
     by_argmax: ByArgmax,
 }
 
@@ -114,8 +120,8 @@ impl<'a> Problem<'a> {
         let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
         let batch = training.sgd.batch;
         let sparsity = conv_stack.is_empty().then(|| InputSparsity::of(level, &pixels, batch));
-        let has_velocity = !training.sgd.is_plain();
-        Ok(Self { level, training, pixels, conv_stack, conv_stacks, head, batch, sparsity, has_velocity, by_argmax })
+        let states = Descent::states(training.sgd);
+        Ok(Self { level, training, pixels, conv_stack, conv_stacks, head, batch, sparsity, states, by_argmax })
     }
 
     /// Every design that fits the network, on just this many threads.
@@ -191,11 +197,16 @@ impl<'a> Problem<'a> {
     /// The cost of a line of the dense head's weights, when `threads` threads each keep a share.
     fn weight_line(&self, threads: usize) -> f64 {
         let weights: usize = self.head.iter().map(|stage| stage.weights.len()).sum();
-        cost::line(weights * (1 + usize::from(self.has_velocity)) / threads)
+        cost::line(weights * (1 + self.states) / threads)
     }
 
     /// The cost of updating a block of weights, relative to reading it.
     fn update_factor(&self) -> f64 {
-        if self.has_velocity { 3.5 } else { 1.7 }
+        [1.7, 3.5, 5.2][self.states]
+    }
+
+    /// The cost of the optimiser's own arithmetic on a block of weights.
+    fn optimising(&self, inputs: usize, units: usize) -> f64 {
+        self.training.sgd.adam.map_or(0.0, |_| cost::lines(inputs, units) * cost::ADAM)
     }
 }

@@ -86,7 +86,10 @@ impl<'a> Shares<'a> {
             let weights = lines(stage.input.size(), stage.output.size());
             cycles += weights * REMOTE_LINE;
             cycles += match self.update {
-                Update::FromSums => self.gradient(index, rows).1 + 2.0 * weights * REMOTE_LINE,
+                Update::FromSums => {
+                    let optimising = problem.optimising(stage.input.size(), stage.output.size()) / self.threads as f64;
+                    self.gradient(index, rows).1 + 2.0 * weights * REMOTE_LINE + optimising
+                }
                 Update::InTiles => self.updaters().update_grid(index).cycles,
             };
         }

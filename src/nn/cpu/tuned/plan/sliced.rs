@@ -17,10 +17,14 @@ use super::builder::Dense;
 use super::{Job, Plan, Problem, Work};
 use crate::cpu::products::Skip;
 use crate::cpu::{LINE, Region, Task, share};
-use crate::nn::{Activation, Stage};
+use crate::nn::{Activation, Feature, Stage};
+
+const SUPPORTS: &[Feature] = &[Feature::FloatInputs, Feature::Targets, Feature::Adam];
 
 pub fn fits(problem: &Problem) -> bool {
-    problem.head.len() > 1 && problem.head.iter().all(Stage::has_parameters)
+    problem.training.needs().are_among(SUPPORTS)
+        && problem.head.len() > 1
+        && problem.head.iter().all(Stage::has_parameters)
 }
 
 /// The units of the widest slice, and the fewest threads that need no wider one.
@@ -36,7 +40,7 @@ fn first_layer(problem: &Problem, threads: usize) -> [(Skip, f64); 2] {
     let block = Block { samples: problem.batch, inputs: stage.input.size(), units: slicing(stage, threads).0, line };
     [
         sparsity.forward(block),
-        sparsity.gradient(Block { line: line * problem.update_factor(), ..block }, problem.has_velocity),
+        sparsity.gradient(Block { line: line * problem.update_factor(), ..block }, problem.states > 0),
     ]
 }
 
@@ -49,7 +53,8 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
         cost::product(level, batch, inputs, units, line) + lines(batch, inputs) * input_line(inputs)
     };
     let read = |inputs, units| pass(inputs, units, line);
-    let update = |inputs, units| pass(inputs, units, line * problem.update_factor());
+    let update =
+        |inputs, units| pass(inputs, units, line * problem.update_factor()) + problem.optimising(inputs, units);
     let partners = (threads - 1) as f64 * SYNC_PER_THREAD;
     let exchange = |lines: f64| if threads > 1 { WAIT + partners.max(lines * REMOTE_LINE) } else { 0.0 };
     // Every thread loads the whole batch.
@@ -59,7 +64,7 @@ pub fn cycles(problem: &Problem, threads: usize) -> f64 {
         let (inputs, units) = (stage.input.size(), slicing(stage, threads).0);
         cycles += if index == 0 {
             let [(_, forward), (_, update)] = first_layer(problem, threads);
-            forward + update + 2.0 * lines(batch, inputs) * input_line(inputs)
+            forward + update + problem.optimising(inputs, units) + 2.0 * lines(batch, inputs) * input_line(inputs)
         } else if index + 1 < head.len() {
             2.0 * read(inputs, units) + update(inputs, units) + 3.0 * exchange(lines(batch, inputs))
         } else {

@@ -46,7 +46,9 @@ impl<'a> Tiled<'a> {
     pub fn update(self, index: usize, inputs: usize, units: usize) -> (Skip, f64) {
         let (problem, samples) = (self.problem, self.problem.batch);
         let line = problem.weight_line(self.threads) * problem.update_factor();
-        problem.sparsity(index).gradient(Block { samples, inputs, units, line }, problem.has_velocity)
+        let (skip, cycles) =
+            problem.sparsity(index).gradient(Block { samples, inputs, units, line }, problem.states > 0);
+        (skip, cycles + problem.optimising(inputs, units))
     }
 
     /// The grid of a product of a wave with the weights of a stage, `depth` deep and `columns` wide.
@@ -92,7 +94,9 @@ impl<'a> Tiled<'a> {
             wave += self.forward_grid(index).cycles;
             wave += if self.needs_backward(index) { self.backward_grid(stage).cycles } else { 0.0 };
         }
-        wave
+        let pointwise =
+            |stage: &Stage| Some(lines(self.wave, stage.output.size()) * cost::pointwise(stage.pointwise()?));
+        wave + head.iter().filter_map(pointwise).sum::<f64>() / self.threads as f64
     }
 
     /// The cost of the dense head in a step.
