@@ -77,7 +77,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
     for (int step = 0; step < steps; step++) {
         const Mail mail(step);
         if (first.held) feed.store(first);
-        if (HAS_POINTWISE && lane_index() == 0) owned_key(warp_index()) = sample_key(run, sample);
+        if (HAS_POINTWISE && lane_index() == 0) owned_key(threadIdx.x / WARP) = sample_key(run, sample);
         __syncthreads();
         for_each_copied([&](auto i) {
             const Tile<decltype(i)::value> tile(mailboxes);
@@ -119,5 +119,6 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
         Tile<decltype(i)::value>(mailboxes).copy_parameters(run,
                                                             [](float& on_chip, float& stored) { stored = on_chip; });
     });
-    if (lane_index() == 0 && warp_index() < owned_rows()) run.losses[batch_row(warp_index())] = loss;
+    const int warp = warp_index();
+    if (lane_index() == 0 && warp < owned_rows()) run.losses[batch_row(warp)] = loss;
 }
