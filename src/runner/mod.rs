@@ -72,6 +72,7 @@ struct Context<'a> {
     progress: &'a ProgressBar,
     /// Whether the user has been told that stored trials are timed again.
     has_retired: Cell<bool>,
+    long_reruns: round::Allowance,
 }
 
 /// Refuses a plan whose trials would be stored over a user's files.
@@ -170,6 +171,7 @@ pub fn run(mut plan: Plan, out: &Path, options: &Options, &Host { machine, probe
         folder: &home,
         repeat_seconds,
         reruns,
+        long_reruns: round::Allowance::default(),
         machine,
         options,
         sitting: store::new_sitting(),

@@ -1,10 +1,38 @@
 //! One seed of one case: the devices take turns, and do so again if they met different conditions.
 
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
 use super::Context;
 use super::device_run::{DeviceRun, Finished};
 use crate::machine::STEADY_FACTOR;
 use crate::store::{Status, Trial, Turn, probe_spread};
 use crate::workloads::{Job, Unsettled};
+
+/// On a machine that is never steady, second attempts at long seeds would add half to the run's time.
+const LONG_ATTEMPT: Duration = Duration::from_millis(500);
+const LONG_SHARE: f64 = 0.1;
+
+/// The time that first attempts have taken, and that granted to further long ones.
+#[derive(Default)]
+pub struct Allowance {
+    earned: Cell<Duration>,
+    spent: Cell<Duration>,
+}
+
+impl Allowance {
+    fn earn(&self, took: Duration) {
+        self.earned.set(self.earned.get() + took);
+    }
+
+    fn grants(&self, took: Duration) -> bool {
+        let is_granted = took < LONG_ATTEMPT || self.spent.get() <= self.earned.get().mul_f64(LONG_SHARE);
+        if is_granted && took >= LONG_ATTEMPT {
+            self.spent.set(self.spent.get() + took);
+        }
+        is_granted
+    }
+}
 
 #[derive(Default)]
 pub struct Round {
@@ -27,6 +55,7 @@ pub fn order(count: usize, place: usize) -> Vec<usize> {
 pub fn run(context: &Context, job: &dyn Job, mut runs: Vec<&mut DeviceRun>, seed: u64, spare: &mut usize) -> Round {
     let (mut round, mut attempts) = (Round::default(), Vec::new());
     loop {
+        let clock = Instant::now();
         let (timed, stopped): (Vec<_>, Vec<_>) = attempt(context, job, &mut runs, seed, attempts.len() as u64 + 1)
             .into_iter()
             .partition(|finished| finished.trial.status == Status::Ok);
@@ -34,8 +63,11 @@ pub fn run(context: &Context, job: &dyn Job, mut runs: Vec<&mut DeviceRun>, seed
         runs.retain(|run| stopped.iter().all(|finished| finished.trial.device != run.device.name));
         round.kept.extend(stopped);
         let is_steady = runs.len() < 2 || spread(&timed) <= STEADY_FACTOR;
+        if attempts.is_empty() {
+            context.long_reruns.earn(clock.elapsed());
+        }
         attempts.push(timed);
-        if is_steady || attempts.len() > context.reruns || *spare == 0 {
+        if is_steady || attempts.len() > context.reruns || *spare == 0 || !context.long_reruns.grants(clock.elapsed()) {
             break;
         }
         *spare -= 1;
@@ -80,6 +112,17 @@ fn attempt(context: &Context, job: &dyn Job, runs: &mut [&mut DeviceRun], seed: 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn long_attempts_get_a_tenth_of_the_run_and_short_ones_any_number() {
+        let (allowance, second) = (Allowance::default(), Duration::from_secs(1));
+        let granted = (0..45).filter(|_| {
+            allowance.earn(second);
+            allowance.grants(second)
+        });
+        assert_eq!(granted.count(), 5);
+        assert!((0..100).all(|_| allowance.grants(second / 10)));
+    }
 
     #[test]
     fn each_device_is_as_often_before_another_as_after_it() {
