@@ -51,7 +51,7 @@ def aligned_rows(matrix: Tensor) -> Tensor:
 
 def by_step(samples: Tensor, steps: int, batch: int) -> tuple[Tensor, ...]:
     """Each step's part of the samples, flattened."""
-    return aligned_rows(samples[: steps * batch].view(steps, -1)).unbind()
+    return tuple(aligned_rows(samples[: steps * batch].view(steps, -1)).unbind())
 
 
 class PyTorch:

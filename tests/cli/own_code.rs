@@ -311,5 +311,5 @@ fn the_heat_example_passes_and_a_planted_mistake_does_not() {
         source.replace("#include <omp.h>", "#include <omp.h>\n#undef RATE\n#define RATE 0.201f"),
     );
     scratch.repro(&run, 1);
-    assert_eq!(scratch.rows("results/heat/claims.csv")[0]["verdict"], "wrong_answer");
+    assert_eq!(scratch.rows("results/heat/claims.csv").last().unwrap()["verdict"], "wrong_answer");
 }

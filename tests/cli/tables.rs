@@ -29,7 +29,7 @@ fn score(scratch: &Scratch, out: &str, settings: &[&str], name: &str) -> f64 {
 fn passenger(at: usize) -> [String; 5] {
     let (port, age) = (["Cork", "Brest", "Hull"][at % 3], [10 + at % 11, 60 + at % 13][at / 3 % 2]);
     let grade = if port == "Cork" { 3 } else { 1 + at / 3 % 2 };
-    let age = if at % 9 == 0 { String::new() } else { format!("{age}.25") };
+    let age = if at.is_multiple_of(9) { String::new() } else { format!("{age}.25") };
     [(at + 1).to_string(), format!("\"Doe, <b>{at}\""), port.into(), age, grade.to_string()]
 }
 
@@ -67,7 +67,7 @@ fn the_inputs_are_listed_and_weights_work_on_another_table() {
 /// The price is 1000 + 3 × size, and 50 more with a garden.
 fn houses(rows: impl Iterator<Item = usize>, wild: Option<usize>) -> String {
     let house = |at: usize| {
-        let (size, garden) = (if Some(at) == wild { 1_000_000 } else { at * 37 % 101 }, at % 3 == 0);
+        let (size, garden) = (if Some(at) == wild { 1_000_000 } else { at * 37 % 101 }, at.is_multiple_of(3));
         vec![
             size.to_string(),
             ["False", "True"][usize::from(garden)].into(),

@@ -68,11 +68,13 @@ pub struct RatioChart {
     pub note: String,
 }
 
+type FigureOf<'a> = dyn Fn(&RatioRow) -> Option<String> + 'a;
+
 /// A column of figures, and a row's figure in it.
 struct Column<'a> {
     name: &'a str,
     symbol: Symbol,
-    figure: Box<dyn Fn(&RatioRow) -> Option<String> + 'a>,
+    figure: Box<FigureOf<'a>>,
 }
 
 struct Layout {

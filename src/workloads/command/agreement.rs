@@ -63,7 +63,7 @@ impl Agreement {
             return Err(format!("it is in {} files against {}", found.len(), expected.len()));
         }
         found.iter().zip(expected).enumerate().try_for_each(|(at, (found, expected))| {
-            let place = |fault| names.get(at).map_or(format!("{fault}"), |name| format!("in {name}, {fault}"));
+            let place = |fault: String| names.get(at).map_or(fault.clone(), |name| format!("in {name}, {fault}"));
             self.compare_part(found, expected).map_err(place)
         })
     }

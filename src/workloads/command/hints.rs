@@ -96,7 +96,7 @@ pub fn holds_a_number(answer: &[Part]) -> bool {
 /// Patterns for the lines that not every answer has, and that look like no result.
 fn chatter(all: &[Side]) -> IndexSet<String> {
     let answers = Vec::from_iter(all.iter().flat_map(|side| side.answers).map(|answer| ends(answer)));
-    let sets = Vec::from_iter(answers.iter().map(|lines| HashSet::<&String>::from_iter(lines)));
+    let sets = Vec::from_iter(answers.iter().map(HashSet::<&String>::from_iter));
     let odd = answers.iter().flatten().filter(|line| !sets.iter().all(|set| set.contains(line)));
     // A bare word such as FAILED may well be the answer.
     let is_sentence =
