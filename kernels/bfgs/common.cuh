@@ -21,14 +21,6 @@ __device__ __forceinline__ double through(int activation, double y, double gradi
     return activation == RELU && y <= 0 ? 0 : gradient;
 }
 
-// Over the lanes that differ in the bits from LOWEST up.
-template <int LOWEST = 1>
-__device__ __forceinline__ double lane_sum(double value) {
-#pragma unroll
-    for (int mask = WARP / 2; mask >= LOWEST; mask /= 2) value += __shfl_xor_sync(ALL_LANES, value, mask);
-    return value;
-}
-
 // out = a * x + b * y, where a factor of 0 drops even a vector that is not finite.
 extern "C" __global__ void combine(Index count, double* out, double a, const double* x, double b, const double* y) {
     for_each_element(count, [&](Index i) { out[i] = b == 0 ? a * x[i] : fma(b, y[i], a * x[i]); });

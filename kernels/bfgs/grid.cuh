@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bfgs/common.cuh"
+#include "common/barrier.cuh"
 
 constexpr int THREADS = 512, WARPS = THREADS / WARP;
 
@@ -25,24 +26,7 @@ struct Grid {
         }
     }
 
-    // The arrivals add up to the top bit, so the count needs no reset.
-    __device__ void barrier() const {
-        constexpr unsigned TOP = 1u << 31;
-        __syncthreads();
-        if (gridDim.x == 1) return;
-        if (threadIdx.x == 0) {
-            unsigned before, now;
-            const unsigned share = blockIdx.x == 0 ? TOP - (gridDim.x - 1) : 1;
-            asm volatile("atom.add.release.gpu.u32 %0, [%1], %2;"
-                         : "=r"(before)
-                         : "l"(arrivals), "r"(share)
-                         : "memory");
-            do {
-                asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(now) : "l"(arrivals) : "memory");
-            } while (((before ^ now) & TOP) == 0);
-        }
-        __syncthreads();
-    }
+    __device__ void barrier() const { grid_barrier(arrivals); }
 
     // Gives every thread the sums over all threads, and is a barrier too. Successive calls must differ in `side`.
     template <int COUNT>

@@ -27,6 +27,25 @@ __device__ __forceinline__ float warp_sum(float value) {
     return value;
 }
 
+// Over the lanes that differ in the bits from LOWEST up.
+template <int LOWEST = 1>
+__device__ __forceinline__ double lane_sum(double value) {
+#pragma unroll
+    for (int mask = WARP / 2; mask >= LOWEST; mask /= 2) value += __shfl_xor_sync(ALL_LANES, value, mask);
+    return value;
+}
+
+// The sum over this lane and all before it.
+template <class T>
+__device__ __forceinline__ T running_sum(T value) {
+#pragma unroll
+    for (int step = 1; step < WARP; step *= 2) {
+        const T earlier = __shfl_up_sync(ALL_LANES, value, step);
+        if (lane_index() >= step) value += earlier;
+    }
+    return value;
+}
+
 __device__ __forceinline__ float warp_max(float value) {
 #if __CUDA_ARCH__ >= 800
     // With the low bits of negative numbers flipped, floats sort as integers.

@@ -5,17 +5,6 @@
 
 using Count = unsigned long long;
 
-// The sum over this lane and all before it.
-template <class T>
-__device__ __forceinline__ T running_sum(T value) {
-#pragma unroll
-    for (int step = 1; step < WARP; step *= 2) {
-        const T earlier = __shfl_up_sync(ALL_LANES, value, step);
-        if (lane_index() >= step) value += earlier;
-    }
-    return value;
-}
-
 // One block of 32 warps, each with a run of the chunks.
 extern "C" __global__ void __launch_bounds__(1024)
     scan(const unsigned* __restrict__ counts, size_t chunks, Count* __restrict__ places, Count* __restrict__ total) {

@@ -44,11 +44,18 @@ class Engine(Protocol):
     def results(self) -> Arrays: ...
 
 
-def library(module: str, package: str) -> Any:  # noqa: ANN401
+def library(module: str, package: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as missing:
         raise UnavailableError(f"{module} cannot be imported ({missing}); pip install {package}") from missing
+
+
+def jit(function: Callable[..., object], threads: int) -> tuple[Callable[..., object], str]:
+    """The function through numba, with its `prange` loops on so many threads, and the name of that."""
+    numba = library("numba", "numba")
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    return numba.njit(parallel=threads > 1)(function), f"numba {numba.__version__}"
 
 
 def aligned(layout: Message) -> "NDArray[Any]":

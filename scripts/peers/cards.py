@@ -93,7 +93,7 @@ class Compiled(OnCard):
         return {name: target.numpy() for name, target in self.targets.items()}
 
 
-def cupy() -> Any:  # noqa: ANN401
+def cupy() -> Any:
     module = library("cupy", "cupy-cuda13x")
     if not module.cuda.is_available():
         raise UnavailableError("CuPy finds no GPU; run on a machine with one")

@@ -91,7 +91,7 @@ def on_cuda(task: Task) -> Engine:
         inputs, "raw uint64 out", XOR, "xor_packets", preamble=f"#define PACKET {PACKET_BYTES // 8}"
     )
 
-    def xor(matrix: Any, blocks: Any) -> Tensors:  # noqa: ANN401
+    def xor(matrix: Any, blocks: Any) -> Tensors:
         words = blocks.view(cp.uint64)
         out = cp.empty((len(words), len(matrix), words.shape[2]), cp.uint64)
         kernel(selections, words, *matrix.shape, words.shape[2], out, size=out.size // 8)

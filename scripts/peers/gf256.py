@@ -63,7 +63,7 @@ def product_in_cupy() -> Callable[[Any, Any], Any]:
     inputs = "raw uint8 matrices, raw T blocks, int64 step, int32 rows, int32 columns, int64 length"
     kernel = cp.ElementwiseKernel(inputs, "T out", PRODUCT, "product")
 
-    def product(matrices: Any, blocks: Any) -> Any:  # noqa: ANN401
+    def product(matrices: Any, blocks: Any) -> Any:
         words = blocks.view(cp.uint64) if blocks.shape[2] % 8 == 0 else blocks
         (batch, columns, length), rows = words.shape, matrices.shape[-2]
         step = rows * columns if matrices.ndim == 3 else 0

@@ -27,7 +27,7 @@ def on_cpu(task: Task) -> Engine:
     return OnCpu(task, f"OpenCV {cv2.__version__}, cvtColor", convert)
 
 
-def greyscale(rgb: Any) -> Tensors:  # noqa: ANN401
+def greyscale(rgb: Any) -> Tensors:
     red, green, blue = rgb.int().unbind(2)
     return {"image": ((9798 * red + 19235 * green + 3735 * blue + 16384) >> 15).byte()}
 

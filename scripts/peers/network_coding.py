@@ -65,7 +65,7 @@ def on_cuda(task: Task) -> Engine:
     inputs = "raw uint8 rows, raw uint8 products, raw uint8 reciprocals, int32 n, int32 step"
     eliminate = cp.ElementwiseKernel(inputs, "uint8 out", STEP, "eliminate")
 
-    def decode(coefficients: Any, blocks: Any) -> Tensors:  # noqa: ANN401
+    def decode(coefficients: Any, blocks: Any) -> Tensors:
         n = blocks.shape[1]
         rows = cp.concatenate([coefficients, cp.broadcast_to(cp.eye(n, dtype=cp.uint8), coefficients.shape)], axis=2)
         spare = cp.empty_like(rows)

@@ -39,7 +39,7 @@ def on_cpu(task: Task) -> Engine:
 def on_cuda(task: Task) -> Engine:
     pad = library("torch", "torch").nn.functional.pad
 
-    def roberts(grey: Any) -> Tensors:  # noqa: ANN401
+    def roberts(grey: Any) -> Tensors:
         padded = pad(grey.float()[None], (0, 1, 0, 1), mode="replicate")[0]
         a, b = padded[:-1, :-1] - padded[1:, 1:], padded[:-1, 1:] - padded[1:, :-1]
         return {"image": ((a * a + b * b).sqrt() + 0.5).clamp(max=255).byte()}

@@ -37,7 +37,7 @@ def on_cuda(task: Task) -> Engine:
     inputs, outputs = "raw uint8 text, raw uint8 pattern, int32 length", "raw uint64 count, raw int64 offsets"
     compare = cp.ElementwiseKernel(inputs, outputs, COMPARE, "compare")
 
-    def search(text: Any, pattern: Any) -> Tensors:  # noqa: ANN401
+    def search(text: Any, pattern: Any) -> Tensors:
         count, offsets = cp.zeros(1, cp.uint64), cp.empty(task.outputs["offsets"].shape, cp.int64)
         if len(text) >= len(pattern):
             compare(text, pattern, len(pattern), count, offsets, size=len(text) - len(pattern) + 1)

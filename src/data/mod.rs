@@ -33,4 +33,5 @@ pub mod text_file;
 pub use images::{Images, Shape, Split};
 pub use options::{Options, Values};
 pub use picture::Picture;
+pub use picture_folder::PictureFolder;
 pub use samples::{Schema, Target};

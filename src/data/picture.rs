@@ -64,6 +64,18 @@ impl Picture {
         self.opaque().into_rgb8().into_raw()
     }
 
+    pub fn has_colour(&self) -> bool {
+        self.0.color().has_color()
+    }
+
+    /// Values of 8 bits are not scaled.
+    pub fn into_grey16(self) -> Vec<u16> {
+        match self.0.color().bytes_per_pixel() > self.0.color().channel_count() {
+            true => self.0.into_luma16().into_raw(),
+            false => self.0.into_luma8().iter().map(|&value| value.into()).collect(),
+        }
+    }
+
     /// Fills one grey plane, or three of red, green and blue.
     pub fn draw(self, shape: Shape, planes: &mut [u8]) {
         let needs_resizing = self.shape(shape.channels) != shape;

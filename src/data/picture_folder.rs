@@ -24,9 +24,11 @@ type Labelled = Vec<(PathBuf, u32)>;
 pub struct PictureFolder {
     folder: PathBuf,
     /// Training, then test.
-    splits: [Labelled; 2],
-    names: Vec<String>,
-    shape: Shape,
+    pub splits: [Labelled; 2],
+    /// Whether the test pictures had a folder of their own.
+    pub has_test_part: bool,
+    pub names: Vec<String>,
+    pub shape: Shape,
     /// The picture whose size all must have, unless they are resized.
     model: Option<PathBuf>,
     may_round: bool,
@@ -102,7 +104,16 @@ impl PictureFolder {
             }
             _ => return Err(Error::in_file(folder, "holds pictures, so the first number of `shape` must be 1 or 3")),
         };
-        Ok(Self { folder: folder.into(), splits, names, shape, model, may_round, warnings })
+        Ok(Self {
+            folder: folder.into(),
+            splits,
+            has_test_part: second.is_some(),
+            names,
+            shape,
+            model,
+            may_round,
+            warnings,
+        })
     }
 
     pub fn load(&self, split: Split, limit: Option<usize>) -> Result<Images> {
@@ -124,7 +135,7 @@ impl PictureFolder {
         self.names.len()
     }
 
-    fn draw(&self, file: &Path, planes: &mut [u8]) -> Result<()> {
+    pub fn draw(&self, file: &Path, planes: &mut [u8]) -> Result<()> {
         let picture = Picture::read(file, self.may_round)?;
         let (found, Shape { channels, height, width }) = (picture.shape(self.shape.channels), self.shape);
         if let Some(model) = self.model.as_ref().filter(|_| found != self.shape) {

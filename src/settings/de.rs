@@ -141,7 +141,8 @@ impl<'de> Deserializer<'de> for &Node {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, Fault> {
         match name {
-            field::PATH => visitor.visit_str(&self.path()?.to_string_lossy()),
+            field::PATHS if self.list().is_ok() => self.deserialize_seq(visitor),
+            field::PATH | field::PATHS => visitor.visit_str(&self.path()?.to_string_lossy()),
             _ => visitor.visit_newtype_struct(self),
         }
     }

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use serde::de::{Deserialize, Deserializer, Error, Unexpected, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Unexpected, Visitor};
 
 use super::{Form, expected};
 
 /// The name by which [`path`] asks the deserializer for a path that it has resolved.
 pub(super) const PATH: &str = "$path";
+pub(super) const PATHS: &str = "$paths";
 
 /// A path, relative to where it was written.
 pub fn path<'de, D: Deserializer<'de>, T: From<PathBuf>>(from: D) -> Result<T, D::Error> {
@@ -26,6 +27,31 @@ pub fn path<'de, D: Deserializer<'de>, T: From<PathBuf>>(from: D) -> Result<T, D
         }
     }
     from.deserialize_newtype_struct(PATH, Path).map(T::from)
+}
+
+/// One such path, or a list of them.
+pub fn paths<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<PathBuf>, D::Error> {
+    #[derive(serde::Deserialize)]
+    struct Item(#[serde(deserialize_with = "path")] PathBuf);
+
+    struct Paths;
+
+    impl<'de> Visitor<'de> for Paths {
+        type Value = Vec<PathBuf>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a path, or a list of paths")
+        }
+
+        fn visit_str<E: Error>(self, text: &str) -> Result<Self::Value, E> {
+            Ok(vec![text.into()])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| items.next_element().transpose()).map(|item| item.map(|Item(path)| path)).collect()
+        }
+    }
+    from.deserialize_newtype_struct(PATHS, Paths)
 }
 
 /// A whole number within bounds: `field::whole::<1, 255, _, _>`.

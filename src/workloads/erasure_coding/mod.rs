@@ -225,7 +225,7 @@ impl Problem for ErasureCoding {
         }]))
     }
 
-    fn prefix(&self, bytes: usize) -> Box<dyn Problem> {
-        Box::new(Self { source: self.source.prefix(bytes), ..self.clone() })
+    fn prefix(&self, bytes: usize) -> Option<Box<dyn Problem>> {
+        Some(Box::new(Self { source: self.source.prefix(bytes), ..self.clone() }))
     }
 }

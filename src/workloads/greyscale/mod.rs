@@ -74,7 +74,7 @@ impl Problem for Greyscale {
         Some(self.0.figure("The picture in grey", &outputs[0]))
     }
 
-    fn prefix(&self, pixels: usize) -> Box<dyn Problem> {
-        Box::new(Self(self.0.prefix(pixels)))
+    fn prefix(&self, pixels: usize) -> Option<Box<dyn Problem>> {
+        Some(Box::new(Self(self.0.prefix(pixels))))
     }
 }

@@ -125,7 +125,7 @@ impl Problem for NetworkCoding {
         cuda::engine(engine, modules, arrays, self.shape())
     }
 
-    fn prefix(&self, bytes: usize) -> Box<dyn Problem> {
-        Box::new(Self { source: self.source.prefix(bytes), ..*self })
+    fn prefix(&self, bytes: usize) -> Option<Box<dyn Problem>> {
+        Some(Box::new(Self { source: self.source.prefix(bytes), ..*self }))
     }
 }

@@ -82,8 +82,8 @@ impl Problem for Roberts {
         Some(self.0.figure("Edges by the Roberts cross", &outputs[0]))
     }
 
-    fn prefix(&self, pixels: usize) -> Box<dyn Problem> {
-        Box::new(Self(self.0.prefix(pixels)))
+    fn prefix(&self, pixels: usize) -> Option<Box<dyn Problem>> {
+        Some(Box::new(Self(self.0.prefix(pixels))))
     }
 }
 

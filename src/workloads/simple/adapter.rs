@@ -30,13 +30,21 @@ pub struct Adapter {
     pub name: &'static str,
     pub(super) probes: &'static [(&'static str, &'static str)],
     pub(super) benches: &'static [(&'static str, &'static str)],
+    modules: &'static [&'static str],
     score_columns: fn() -> Vec<Quantity>,
     read: fn(&Node) -> Result<Settings>,
 }
 
 impl Adapter {
     pub const fn of<B: Benchmark>(name: &'static str) -> Self {
-        Self { name, probes: B::PROBES, benches: B::BENCHES, score_columns: B::score_columns, read: read::<B> }
+        Self {
+            name,
+            probes: B::PROBES,
+            benches: B::BENCHES,
+            modules: B::MODULES,
+            score_columns: B::score_columns,
+            read: read::<B>,
+        }
     }
 
     pub fn workload(self) -> Box<dyn Workload> {
@@ -94,7 +102,7 @@ impl Workload for Adapted {
 
     fn validate(&self, settings: &Node) -> Result<Columns> {
         (self.adapter.read)(settings)?;
-        Ok(Columns { scores: (self.adapter.score_columns)(), measures: measure_columns() })
+        Ok(Columns { scores: (self.adapter.score_columns)(), measures: measure_columns(self.adapter.modules) })
     }
 
     fn validate_device(&self, device: &Node, _: &Node) -> Result<()> {
@@ -110,6 +118,7 @@ impl Workload for Adapted {
         let Settings { json, load } = (self.adapter.read)(settings)?;
         let mut work = Work::new(load()?);
         work.has_figure = self.illustrated.insert((work.outline.data_hash.clone(), json["parameters"].to_string()));
+        work.modules = self.adapter.modules;
         work.score_columns = (self.adapter.score_columns)().into_iter().map(|score| score.column).collect();
         Ok(Box::new(SimpleJob::new(self.adapter.name, json, work, devices)))
     }

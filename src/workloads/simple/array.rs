@@ -6,7 +6,7 @@ use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde::Serialize;
 
-use crate::cpu::Buffer;
+use crate::cpu::{Buffer, ThreadPool};
 use crate::error::{Error, Result};
 
 /// A type that arrays can hold.
@@ -89,6 +89,11 @@ impl Array {
         &mut bytemuck::cast_slice_mut(&mut self.storage)[..self.layout.bytes()]
     }
 
+    pub fn values<T: Element>(&self) -> &[T] {
+        assert_eq!(T::NAMES.0, self.layout.numpy, "the type of `{}`", self.layout.name);
+        bytemuck::cast_slice(self.bytes())
+    }
+
     pub fn values_mut<T: Element>(&mut self) -> &mut [T] {
         assert_eq!(T::NAMES.0, self.layout.numpy, "the type of `{}`", self.layout.name);
         bytemuck::cast_slice_mut(self.bytes_mut())
@@ -100,6 +105,16 @@ impl Array {
             return Err(Error::Wrong(format!("`{}` has {rows} rows, far more than expected", self.layout.name)));
         }
         self.layout.shape[0] = rows;
+        Ok(())
+    }
+
+    /// Makes a list whose length varies from its parts, end to end.
+    pub fn gather<T: Element + Send + Sync>(&mut self, pool: &ThreadPool, parts: &[Vec<T>]) -> Result<()> {
+        let count = parts.iter().map(Vec::len).sum();
+        self.set_rows(count)?;
+        let mut rest = self.values_mut();
+        let mut places = Vec::from_iter(parts.iter().map_while(|part| rest.split_off_mut(..part.len())));
+        pool.for_rows(&mut places, 1, count / parts.len().max(1), |part, place| place[0].copy_from_slice(&parts[part]));
         Ok(())
     }
 

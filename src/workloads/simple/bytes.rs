@@ -1,9 +1,10 @@
 //! The `[data]` table of workloads that take any file.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use flate2::bufread::MultiGzDecoder;
 use rayon::prelude::*;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -120,6 +121,13 @@ impl Source {
 /// The alphabet of binary data.
 pub fn every_byte() -> [u8; 256] {
     std::array::from_fn(|byte| byte as u8)
+}
+
+/// A file's content, unpacked if its name ends in `.gz`.
+pub fn unpacked(path: &Path) -> Result<Box<dyn BufRead>> {
+    let file = BufReader::new(File::open(path).map_err(|error| unreadable(path, error))?);
+    let is_gzipped = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+    Ok(if is_gzipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
 }
 
 fn hash_of(path: &Path, length: usize) -> io::Result<String> {

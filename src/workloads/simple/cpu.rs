@@ -11,7 +11,17 @@ use crate::error::Result;
 use crate::store::Sample;
 use crate::target::Engine;
 
-type Run<'a> = dyn FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + Send + 'a;
+type Run<'a> = dyn FnMut(&ThreadPool, &[Array], &mut [Array], &mut Laps) -> Result<()> + Send + 'a;
+
+/// When the run began, and when each of its modules ended.
+#[derive(Default)]
+pub struct Laps(Vec<Instant>);
+
+impl Laps {
+    pub fn mark(&mut self) {
+        self.0.push(Instant::now());
+    }
+}
 
 pub struct CpuEngine<'a> {
     path: String,
@@ -22,7 +32,15 @@ impl<'a> CpuEngine<'a> {
     /// `path` says which code runs, for the record. `run` turns the inputs into the outputs.
     pub fn new(
         path: impl Into<String>,
-        run: impl FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + Send + 'a,
+        mut run: impl FnMut(&ThreadPool, &[Array], &mut [Array]) -> Result<()> + Send + 'a,
+    ) -> Self {
+        Self::in_modules(path, move |pool, inputs, outputs, _| run(pool, inputs, outputs))
+    }
+
+    /// `run` marks the end of each module.
+    pub fn in_modules(
+        path: impl Into<String>,
+        run: impl FnMut(&ThreadPool, &[Array], &mut [Array], &mut Laps) -> Result<()> + Send + 'a,
     ) -> Self {
         Self { path: path.into(), run: Box::new(run) }
     }
@@ -33,6 +51,7 @@ pub struct CpuExecutor<'a> {
     pool: ThreadPool,
     instance: Option<Rc<Instance>>,
     outputs: Vec<Array>,
+    laps: Laps,
 }
 
 impl<'a> CpuExecutor<'a> {
@@ -41,7 +60,7 @@ impl<'a> CpuExecutor<'a> {
     }
 
     pub fn new(engine: CpuEngine<'a>, threads: usize) -> Result<Self> {
-        Ok(Self { engine, pool: ThreadPool::new(threads)?, instance: None, outputs: Vec::new() })
+        Ok(Self { engine, pool: ThreadPool::new(threads)?, instance: None, outputs: Vec::new(), laps: Laps::default() })
     }
 }
 
@@ -64,9 +83,16 @@ impl Executor for CpuExecutor<'_> {
         // A card has its kernels queued before its clock starts, so the threads are awake before theirs does.
         let seconds = self.pool.awake(|| {
             let clock = Instant::now();
-            (self.engine.run)(&self.pool, inputs, &mut self.outputs).map(|()| clock.elapsed().as_secs_f64())
+            self.laps.0.clear();
+            self.laps.0.push(clock);
+            (self.engine.run)(&self.pool, inputs, &mut self.outputs, &mut self.laps)
+                .map(|()| clock.elapsed().as_secs_f64())
         })?;
         Ok(Sample { seconds, compute_seconds: seconds })
+    }
+
+    fn module_seconds(&self) -> Vec<f64> {
+        self.laps.0.windows(2).map(|ends| (ends[1] - ends[0]).as_secs_f64()).collect()
     }
 
     fn outputs(&mut self) -> Result<&[Array]> {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::instance::Instance;
 use super::session::{Executor, Start};
 use super::{Array, Layout, Problem};
-use crate::cuda::{Buffer, Gpu, Launch, Module, Pinned, Program, Stopwatch};
+use crate::cuda::{Buffer, Gpu, Graph, Launch, Module, Pinned, Program, Stopwatch};
 use crate::error::{Error, Result};
 use crate::store::Sample;
 use crate::target::Engine;
@@ -31,13 +31,27 @@ impl Kernels {
     }
 }
 
-/// Queues one run's work on the stream.
-pub struct CudaEngine(pub Box<dyn FnMut() -> Result<()>>);
+/// Queues one run's work on the stream, a module at a time.
+pub struct CudaEngine(Vec<Box<dyn FnMut() -> Result<()>>>);
 
 impl CudaEngine {
+    pub fn new(enqueue: impl FnMut() -> Result<()> + 'static) -> Self {
+        Self(vec![Box::new(enqueue)])
+    }
+
     pub fn launching(launches: impl Into<Vec<Launch>>) -> Self {
         let launches = launches.into();
-        Self(Box::new(move || launches.iter().try_for_each(Launch::enqueue)))
+        Self::new(move || launches.iter().try_for_each(Launch::enqueue))
+    }
+
+    /// As a graph, in which short kernels follow each other sooner.
+    pub fn replaying(gpu: &Gpu, launches: &[Launch]) -> Result<Self> {
+        let graph = Graph::record(gpu, || launches.iter().try_for_each(Launch::enqueue))?;
+        Ok(Self::new(move || graph.enqueue()))
+    }
+
+    pub fn in_modules(modules: impl IntoIterator<Item = Self>) -> Self {
+        Self(modules.into_iter().flat_map(|module| module.0).collect())
     }
 }
 
@@ -75,13 +89,16 @@ struct Loaded {
     outputs: Vec<Array>,
     flushed: Buffer<u8>,
     stopwatch: Stopwatch,
+    /// One for each module, if there are several.
+    laps: Vec<Stopwatch>,
 }
 
 impl<'a> CudaExecutor<'a> {
     pub fn open(problem: &'a dyn Problem, engine: Engine, index: usize) -> Result<Self> {
         let gpu = Gpu::open(index)?;
         let outline = problem.outline();
-        check_room(&gpu, outline.inputs.iter().chain(&outline.outputs).filter(|layout| !layout.varies))?;
+        let known = outline.inputs.iter().chain(&outline.outputs).filter(|layout| !layout.varies);
+        check_room(&gpu, known, outline.working_bytes)?;
         let Kernels { path, programs } = problem.kernels(engine, gpu.card());
         let modules = programs.iter().map(|program| Module::load(&gpu, program)).collect::<Result<_>>()?;
         Ok(Self { problem, engine, gpu, path, modules, loaded: None })
@@ -92,8 +109,9 @@ impl<'a> CudaExecutor<'a> {
     }
 }
 
-fn check_room<'a>(gpu: &Gpu, layouts: impl Iterator<Item = &'a Layout>) -> Result<()> {
-    let needed = layouts.map(|layout| layout.bytes() as f64).sum::<f64>() + (FLUSHED_CACHES * gpu.l2_bytes()?) as f64;
+fn check_room<'a>(gpu: &Gpu, layouts: impl Iterator<Item = &'a Layout>, working_bytes: f64) -> Result<()> {
+    let arrays: f64 = layouts.map(|layout| layout.bytes() as f64).sum();
+    let needed = arrays + working_bytes + (FLUSHED_CACHES * gpu.l2_bytes()?) as f64;
     match gpu.free_bytes()? as f64 {
         free if needed > free => Err(Error::Failed(format!(
             "it needs {:.1} GB on the GPU, which has {:.1} free; lower `data.size`",
@@ -112,7 +130,11 @@ impl Executor for CudaExecutor<'_> {
     fn load(&mut self, instance: Rc<Instance>) -> Result<()> {
         self.loaded = None;
         let (gpu, outputs) = (&self.gpu, instance.new_outputs());
-        check_room(gpu, instance.inputs.iter().chain(&outputs).map(Array::layout))?;
+        check_room(
+            gpu,
+            instance.inputs.iter().chain(&outputs).map(Array::layout),
+            self.problem.outline().working_bytes,
+        )?;
         let allocate = |arrays: &[Array], padding: usize| -> Result<Vec<_>> {
             arrays.iter().map(|array| Buffer::zeroed(gpu, array.bytes().len() + padding)).collect()
         };
@@ -132,12 +154,14 @@ impl Executor for CudaExecutor<'_> {
             Some(staging) => staging,
             None => Staging { inputs: pin(&instance.inputs)?, outputs: pin(&outputs)? },
         };
-        self.loaded = Some(Loaded { instance, arrays, engine, staging, outputs, flushed, stopwatch });
+        let laps =
+            engine.0.iter().filter(|_| engine.0.len() > 1).map(|_| Stopwatch::new(gpu)).collect::<Result<_>>()?;
+        self.loaded = Some(Loaded { instance, arrays, engine, staging, outputs, flushed, stopwatch, laps });
         Ok(())
     }
 
     fn run(&mut self, start: Start) -> Result<Sample> {
-        let Loaded { arrays, engine, staging, outputs, flushed, stopwatch, .. } = self.loaded();
+        let Loaded { arrays, engine, staging, outputs, flushed, stopwatch, laps, .. } = self.loaded();
         arrays.outputs.iter().try_for_each(|output| output.fill_bytes(start.poison))?;
         arrays.rows.fill_bytes(start.poison)?;
         arrays.gpu.wait()?;
@@ -149,7 +173,10 @@ impl Executor for CudaExecutor<'_> {
         if start.is_cold {
             flushed.clear()?;
         }
-        stopwatch.around(&mut engine.0)?;
+        stopwatch.around(|| match &mut engine.0[..] {
+            [whole] => whole(),
+            modules => modules.iter_mut().zip(&*laps).try_for_each(|(module, lap)| lap.around(module)),
+        })?;
         arrays.gpu.wait()?;
         let computing = stopwatch.elapsed()?;
 
@@ -164,6 +191,11 @@ impl Executor for CudaExecutor<'_> {
         }
         let total = uploading + computing + clock.elapsed();
         Ok(Sample { seconds: total.as_secs_f64(), compute_seconds: computing.as_secs_f64() })
+    }
+
+    fn module_seconds(&self) -> Vec<f64> {
+        let laps = self.loaded.iter().flat_map(|loaded| &loaded.laps);
+        laps.map_while(|lap| Some(lap.elapsed().ok()?.as_secs_f64())).collect()
     }
 
     fn outputs(&mut self) -> Result<&[Array]> {

@@ -36,7 +36,10 @@ impl Instance {
         self.outputs.iter().map(Array::zeroed).collect()
     }
 
-    pub fn check(&self, problem: &dyn Problem, outputs: &[Array]) -> Result<Checked> {
-        problem.check(&self.inputs, &self.expected, outputs)
+    pub fn check(&self, problem: &dyn Problem, outputs: &[Array], is_peer: bool) -> Result<Checked> {
+        match is_peer {
+            true => problem.check_peer(&self.inputs, &self.expected, outputs),
+            false => problem.check(&self.inputs, &self.expected, outputs),
+        }
     }
 }

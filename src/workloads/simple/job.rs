@@ -20,6 +20,7 @@ pub struct Work {
     /// Its share of the case: below 1 for a prefix.
     pub fraction: f64,
     pub score_columns: Vec<String>,
+    pub modules: &'static [&'static str],
     pub has_figure: bool,
     latest: RefCell<Option<(u64, Rc<Instance>)>>,
 }
@@ -32,6 +33,7 @@ impl Work {
             outline,
             fraction: 1.0,
             score_columns: Vec::new(),
+            modules: &[],
             has_figure: false,
             latest: RefCell::default(),
         }
@@ -53,7 +55,7 @@ impl Work {
 
     /// `None` if it would be the whole.
     fn prefix(&self, items: usize) -> Option<Self> {
-        let prefix = Self::new(self.problem.prefix(items));
+        let prefix = Self::new(self.problem.prefix(items)?);
         let fraction = prefix.outline.items as f64 / self.outline.items as f64;
         (fraction < 1.0).then_some(Self { fraction, ..prefix })
     }
@@ -78,7 +80,7 @@ impl SimpleJob {
 
 impl Job for SimpleJob {
     fn describe(&self) -> Description {
-        let Outline { summary, data_hash, inputs, outputs, operations, .. } = &self.whole.outline;
+        let Outline { summary, data_hash, inputs, outputs, working_bytes, operations, .. } = &self.whole.outline;
         let known_bytes = |layouts: &[Layout]| -> f64 {
             layouts.iter().filter(|layout| !layout.varies).map(|layout| layout.bytes() as f64).sum()
         };
@@ -97,7 +99,8 @@ impl Job for SimpleJob {
             bytes: Some(known_bytes(inputs) + known_bytes(outputs)),
             details: vec![format!("from {} to {}", named(inputs), named(outputs))],
             // Each array has a pinned or a peer's copy, and each output the reference's too.
-            memory_bytes: Some(2.0 * known_bytes(inputs) + 3.0 * known_bytes(outputs)),
+            memory_bytes: Some(2.0 * known_bytes(inputs) + 3.0 * known_bytes(outputs) + working_bytes),
+            warnings: self.whole.outline.warnings.clone(),
             has_outputs: true,
             ..Description::default()
         }

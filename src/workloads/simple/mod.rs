@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use self::adapter::Adapter;
 pub use self::array::{Array, Layout};
 pub use self::check::Checked;
-pub use self::cpu::CpuEngine;
+pub use self::cpu::{CpuEngine, Laps};
 pub use self::cuda::{CudaEngine, DeviceArrays, Kernels};
 use crate::cpu::lanes::Level;
 use crate::cuda::{Card, Module};
@@ -44,6 +44,9 @@ pub trait Benchmark: Problem + Sized + 'static {
     const PROBES: &[(&str, &str)];
     /// The cases of `cargo bench`, in the same form.
     const BENCHES: &[(&str, &str)];
+
+    /// The parts of the work that each engine times apart, in order. Each becomes a measure, such as `gram_seconds`.
+    const MODULES: &[&str] = &[];
 
     /// The columns for [`Problem::scores`].
     fn score_columns() -> Vec<Quantity> {
@@ -74,6 +77,11 @@ pub trait Problem {
         check::exactly(expected, outputs)
     }
 
+    /// Where another program's answer may rightly differ more than our engines' do.
+    fn check_peer(&self, inputs: &[Array], expected: &[Array], outputs: &[Array]) -> Result<Checked> {
+        self.check(inputs, expected, outputs)
+    }
+
     fn cpu(&self, engine: Engine, level: Level) -> CpuEngine<'_>;
 
     /// What the engine needs compiled.
@@ -90,17 +98,24 @@ pub trait Problem {
         None
     }
 
-    /// The same problem on about so many of its first items, for a device with `prefix_items`.
-    fn prefix(&self, items: usize) -> Box<dyn Problem>;
+    /// The same problem on about so many of its first items, for a device with `prefix_items`. There is none
+    /// unless the work grows in proportion to them.
+    fn prefix(&self, _items: usize) -> Option<Box<dyn Problem>> {
+        None
+    }
 }
 
 #[derive(Default)]
 pub struct Outline {
     pub summary: String,
     pub data_hash: String,
+    /// Such as files that were not read.
+    pub warnings: Vec<String>,
     pub inputs: Vec<Layout>,
     pub outputs: Vec<Layout>,
-    /// Pixels, bytes or the like. The work grows in proportion to them.
+    /// The most memory that an engine needs beside those.
+    pub working_bytes: f64,
+    /// Pixels, bytes or the like.
     pub items: usize,
     /// Floating-point operations, for the roofline.
     pub operations: Option<f64>,

@@ -57,6 +57,10 @@ impl Executor for PeerExecutor {
         self.path.clone()
     }
 
+    fn is_peer(&self) -> bool {
+        true
+    }
+
     fn load(&mut self, instance: Rc<Instance>) -> Result<()> {
         if !Rc::ptr_eq(&instance, &self.instance) {
             write_inputs(&self.files, &instance)?;

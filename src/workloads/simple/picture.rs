@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Array;
 use crate::data::{Picture, photos};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::random::Stream;
 use crate::settings::field;
 use crate::store::{self, Content, Figure};
@@ -25,7 +25,7 @@ const FIGURE_SIDE: usize = 256;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Data {
-    /// A PNG or JPEG file. It wins over `name`.
+    /// It wins over `name`.
     #[serde(deserialize_with = "field::path", skip_serializing)]
     path: Option<PathBuf>,
     name: Name,
@@ -47,7 +47,7 @@ enum Name {
 }
 
 /// A square's side, or `[width, height]`.
-fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[usize; 2]>, D::Error> {
+pub fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[usize; 2]>, D::Error> {
     #[derive(Deserialize)]
     struct Side(#[serde(deserialize_with = "field::whole::<1, LONGEST_SIDE, _, _>")] usize);
 
@@ -88,6 +88,7 @@ pub struct Source {
 struct Tile {
     width: usize,
     height: usize,
+    is_colour: bool,
     rgb: Vec<u8>,
 }
 
@@ -101,15 +102,40 @@ impl Source {
             (None, Name::Coins) => ("coins".into(), Some(photos::decode(photos::COINS))),
             (None, Name::Noise) => ("synthetic noise".into(), None),
         };
+        Ok(Self::of(label, picture, data.size))
+    }
+
+    /// With no picture, it is noise.
+    pub fn of(label: String, picture: Option<Picture>, size: Option<[usize; 2]>) -> Self {
         let tile = picture.map(|picture| {
             let shape = picture.shape(3);
-            Arc::new(Tile { width: shape.width, height: shape.height, rgb: picture.into_rgb() })
+            Arc::new(Tile {
+                width: shape.width,
+                height: shape.height,
+                is_colour: picture.has_colour(),
+                rgb: picture.into_rgb(),
+            })
         });
         let own_size = tile.as_ref().map_or([NOISE_SIDE; 2], |tile| [tile.width, tile.height]);
         let hash = hash::digest([format!("{own_size:?}").as_bytes(), tile.as_ref().map_or(&[], |tile| &tile.rgb)]);
-        let [width, height] = data.size.unwrap_or(own_size);
+        let [width, height] = size.unwrap_or(own_size);
         let is_tiled = tile.is_some() && [width, height] != own_size;
-        Ok(Self { width, height, hash, label: if is_tiled { label + ", tiled" } else { label }, tile })
+        Self { width, height, hash, label: if is_tiled { label + ", tiled" } else { label }, tile }
+    }
+
+    /// To whole multiples of `grain`, from the top left.
+    pub fn cropped(self, grain: usize) -> Result<Self> {
+        match [self.width, self.height].map(|side| side / grain * grain) {
+            [0, _] | [_, 0] => Err(Error::Input(format!(
+                "{} is under {grain} pixels on a side; use a larger picture, or tile it with `data.size`",
+                self.summary()
+            ))),
+            [width, height] => Ok(Self { width, height, ..self }),
+        }
+    }
+
+    pub fn is_colour(&self) -> bool {
+        self.tile.as_ref().is_none_or(|tile| tile.is_colour)
     }
 
     pub fn pixels(&self) -> usize {
@@ -145,28 +171,48 @@ impl Source {
         });
     }
 
-    /// The first tile of a grey picture that was made from this one, reduced by averaging.
-    pub fn figure(&self, title: &str, image: &Array) -> Figure {
+    /// The size of its first tile.
+    pub fn tile_size(&self) -> [usize; 2] {
         let tile = self.tile.as_ref().map_or([NOISE_SIDE; 2], |tile| [tile.width, tile.height]);
-        let (width, height) = (tile[0].min(self.width), tile[1].min(self.height));
-        let (step, values) = (width.max(height).div_ceil(FIGURE_SIDE), image.bytes());
-        let mean = |top: usize, left: usize| {
-            let (rows, columns) = (top..height.min(top + step), left..width.min(left + step));
-            let block = rows.clone().flat_map(|y| &values[y * self.width..][columns.clone()]);
-            (block.map(|&value| usize::from(value)).sum::<usize>() / (rows.len() * columns.len())) as u8
-        };
-        let pixels =
-            (0..height).step_by(step).flat_map(|y| (0..width).step_by(step).map(move |x| mean(y, x))).collect();
-        let (caption, [width, height]) = (self.label.clone(), [width, height].map(|side| side.div_ceil(step)));
-        Figure {
-            title: title.into(),
-            caption: if step > 1 { format!("The output, at 1/{step} of its size.") } else { "The output.".into() },
-            content: Content::ImageGrid { images: vec![store::Picture { caption, width, height, pixels }] },
-        }
+        [tile[0].min(self.width), tile[1].min(self.height)]
     }
+
+    /// The first tile of a grey picture that was made from this one.
+    pub fn figure(&self, title: &str, image: &Array) -> Figure {
+        figure(&format!("{title}: {}", self.label), self.tile_size(), |x, y| image.bytes()[y * self.width + x])
+    }
+}
+
+/// A figure of one grey picture. `shade` takes x and y.
+pub fn figure(title: &str, size @ [width, height]: [usize; 2], shade: impl Fn(usize, usize) -> u8) -> Figure {
+    let step = width.max(height).div_ceil(FIGURE_SIDE);
+    Figure {
+        title: title.into(),
+        caption: if step > 1 { format!("The output, at 1/{step} of its size.") } else { "The output.".into() },
+        content: Content::ImageGrid { images: vec![reduced(format!("{width}×{height} pixels"), size, shade)] },
+    }
+}
+
+/// Made small enough to store, by averaging.
+pub fn reduced(caption: String, [width, height]: [usize; 2], shade: impl Fn(usize, usize) -> u8) -> store::Picture {
+    let step = width.max(height).div_ceil(FIGURE_SIDE);
+    let mean = |top: usize, left: usize| {
+        let (rows, columns) = (top..height.min(top + step), left..width.min(left + step));
+        let block = rows.clone().flat_map(|y| columns.clone().map(move |x| (x, y)));
+        (block.map(|(x, y)| usize::from(shade(x, y))).sum::<usize>() / (rows.len() * columns.len())) as u8
+    };
+    let pixels = (0..height).step_by(step).flat_map(|y| (0..width).step_by(step).map(move |x| mean(y, x))).collect();
+    store::Picture { caption, width: width.div_ceil(step), height: height.div_ceil(step), pixels }
 }
 
 /// The grey of a red, green and blue pixel, by ITU-R BT.601 and rounded as OpenCV does.
 pub fn luma(pixel: &[u8]) -> u8 {
     ((9798 * u32::from(pixel[0]) + 19235 * u32::from(pixel[1]) + 3735 * u32::from(pixel[2]) + 16384) >> 15) as u8
+}
+
+/// The grey pixels of a built-in photograph, and its width.
+pub fn grey_photo(photo: &[u8]) -> (Vec<u8>, usize) {
+    let picture = photos::decode(photo);
+    let width = picture.shape(1).width;
+    (picture.into_rgb().chunks(3).map(luma).collect(), width)
 }

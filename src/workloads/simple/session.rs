@@ -30,10 +30,19 @@ impl Start {
 pub trait Executor {
     fn path(&self) -> String;
 
+    fn is_peer(&self) -> bool {
+        false
+    }
+
     /// It is called before the first run, and again if the input changes.
     fn load(&mut self, instance: Rc<Instance>) -> Result<()>;
 
     fn run(&mut self, start: Start) -> Result<Sample>;
+
+    /// Of each module in the latest run. A peer gives none.
+    fn module_seconds(&self) -> Vec<f64> {
+        Vec::new()
+    }
 
     /// Those of the latest run.
     fn outputs(&mut self) -> Result<&[Array]>;
@@ -47,18 +56,21 @@ pub fn built_in<'a>(workload: &str, problem: &'a dyn Problem, target: Target) ->
     }
 }
 
-pub fn measure_columns() -> Vec<Quantity> {
-    vec![
+pub fn measure_columns(modules: &[&str]) -> Vec<Quantity> {
+    let rates = [
         Quantity::higher("input_gb_per_second", "Input (GB/s)"),
         Quantity::higher("compute_input_gb_per_second", "Input, without transfers (GB/s)"),
-    ]
+    ];
+    let times = modules.iter().map(|name| Quantity::lower(&format!("{name}_seconds"), &format!("Time for {name} (s)")));
+    rates.into_iter().chain(times).collect()
 }
 
 pub struct SimpleSession<'a> {
     work: &'a Work,
     executor: Box<dyn Executor + 'a>,
     instance: Option<Rc<Instance>>,
-    samples: Vec<Sample>,
+    /// Each timed run, with the seconds of its modules.
+    samples: Vec<(Sample, Vec<f64>)>,
 }
 
 impl<'a> SimpleSession<'a> {
@@ -74,8 +86,9 @@ impl<'a> SimpleSession<'a> {
     }
 
     pub fn check_outputs(&mut self) -> Result<(Checked, &[Array])> {
-        let (instance, outputs) = (self.instance.as_ref().expect("a run came first"), self.executor.outputs()?);
-        Ok((instance.check(self.work.problem.as_ref(), outputs)?, outputs))
+        let (instance, is_peer) = (self.instance.as_ref().expect("a run came first"), self.executor.is_peer());
+        let outputs = self.executor.outputs()?;
+        Ok((instance.check(self.work.problem.as_ref(), outputs, is_peer)?, outputs))
     }
 }
 
@@ -97,21 +110,28 @@ impl Session for SimpleSession<'_> {
     }
 
     fn time(&mut self, _: u64) -> Result<Sample> {
-        self.executor.run(Start::TIMED).inspect(|&sample| self.samples.push(sample))
+        self.executor.run(Start::TIMED).inspect(|&sample| self.samples.push((sample, self.executor.module_seconds())))
     }
 
     fn conclude(&mut self) -> Result<Outcome> {
         let (work, samples) = (self.work, std::mem::take(&mut self.samples));
         let (checked, outputs) = self.check_outputs()?;
         let gigabytes = work.outline.inputs.iter().map(|input| input.bytes() as f64 / 1e9).sum::<f64>();
-        let rate = |time: fn(&Sample) -> f64| gigabytes / median(&Vec::from_iter(samples.iter().map(time)));
+        let rate = |time: fn(&Sample) -> f64| {
+            gigabytes / median(&Vec::from_iter(samples.iter().map(|(sample, _)| time(sample))))
+        };
         let rates = [rate(|sample| sample.seconds), rate(|sample| sample.compute_seconds)];
+        let times = (0..work.modules.len()).map_while(|module| {
+            let seconds: Option<Vec<f64>> = samples.iter().map(|(_, modules)| modules.get(module).copied()).collect();
+            Some(median(&seconds?))
+        });
+        let columns = measure_columns(work.modules).into_iter().map(|quantity| quantity.column);
         let mut outcome = Outcome {
             steps: work.outline.items as u64,
             work_fraction: work.fraction,
             transfer_fraction: Some(work.fraction),
             checked: format!("the timed run: {}", checked.summary),
-            measures: measure_columns().into_iter().map(|quantity| quantity.column).zip(rates).collect(),
+            measures: columns.zip(rates.into_iter().chain(times)).collect(),
             ..Outcome::default()
         };
         if work.fraction == 1.0 {

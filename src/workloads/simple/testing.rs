@@ -39,6 +39,14 @@ pub(super) fn on_every_engine(work: &Work, label: &str) -> Vec<Vec<u8>> {
     last
 }
 
+/// The scores of the tuned CPU engine.
+pub fn scores_of<B: Benchmark>(toml: &str) -> Vec<f64> {
+    let work = Adapter::of::<B>("test").work(toml).unwrap();
+    let mut session = work.open("test", Target::Cpu { engine: Engine::Tuned, threads: 2 }).unwrap();
+    session.verify(1, Start::UNTIMED).unwrap();
+    work.problem.scores(session.check_outputs().unwrap().1)
+}
+
 /// The message with which the settings are refused.
 #[track_caller]
 pub fn refusal_of<B: Benchmark>(toml: &str) -> String {

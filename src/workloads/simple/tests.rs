@@ -83,8 +83,8 @@ impl Problem for Copying {
         vec![outputs[0].bytes()[0].into()]
     }
 
-    fn prefix(&self, bytes: usize) -> Box<dyn Problem> {
-        Box::new(Self { source: self.source.prefix(bytes), ..*self })
+    fn prefix(&self, bytes: usize) -> Option<Box<dyn Problem>> {
+        Some(Box::new(Self { source: self.source.prefix(bytes), ..*self }))
     }
 }
 

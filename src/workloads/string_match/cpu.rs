@@ -30,8 +30,7 @@ pub fn engine(engine: Engine, level: Level, pattern: &[u8]) -> CpuEngine<'_> {
                 matches.search(pool, text, length, |chunk, first, found| filter.find(level, chunk, first, found));
             }
         }
-        let count = matches.gather(pool, outputs[0].values_mut());
-        outputs[0].set_rows(count)
+        outputs[0].gather(pool, &matches.0)
     })
 }
 
@@ -54,16 +53,6 @@ impl Matches {
             found[0].clear();
             find(&text[first..text.len().min(first + CHUNK_BYTES + length - 1)], first, &mut found[0]);
         });
-    }
-
-    /// Writes as many as fit, in order, and returns how many there are.
-    fn gather(&self, pool: &ThreadPool, mut offsets: &mut [i64]) -> usize {
-        let count = self.0.iter().map(Vec::len).sum();
-        let mut parts = Vec::from_iter(self.0.iter().map_while(|found| offsets.split_off_mut(..found.len())));
-        pool.for_rows(&mut parts, 1, count / self.0.len().max(1), |chunk, part| {
-            part[0].copy_from_slice(&self.0[chunk])
-        });
-        count
     }
 }
 

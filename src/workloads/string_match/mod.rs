@@ -161,7 +161,7 @@ impl Problem for StringMatch {
         vec![outputs[0].layout().shape[0] as f64]
     }
 
-    fn prefix(&self, bytes: usize) -> Box<dyn Problem> {
-        Box::new(Self { text: self.text.prefix(bytes), pattern: self.pattern.clone() })
+    fn prefix(&self, bytes: usize) -> Option<Box<dyn Problem>> {
+        Some(Box::new(Self { text: self.text.prefix(bytes), pattern: self.pattern.clone() }))
     }
 }
