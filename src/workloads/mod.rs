@@ -8,6 +8,7 @@ mod greyscale;
 pub mod humming;
 mod infer;
 mod interface;
+mod motion;
 mod network_coding;
 mod neural;
 mod peer;
