@@ -14,6 +14,7 @@ mod neural;
 mod peer;
 mod probe;
 mod roberts;
+mod sift;
 mod simple;
 mod string_match;
 mod train;

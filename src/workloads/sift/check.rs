@@ -1,0 +1,93 @@
+//! Rounding decides whether a few keypoints pass the thresholds, and their order is free. So most must have a twin.
+
+use rayon::prelude::*;
+
+use super::{Keypoint, LENGTH, Parameters, keypoints, matching};
+use crate::error::{Error, Result};
+use crate::workloads::simple::{Array, Checked};
+
+/// A small picture may have so many more without a twin.
+const SPARE_KEYPOINTS: f64 = 2.0;
+/// So many matches, evenly spaced, are searched for again.
+const CHECKED_MATCHES: usize = 512;
+
+/// How near a twin must be, and the share of keypoints that may have none.
+pub struct Tolerance {
+    pixels: f32,
+    degrees: f32,
+    /// Between descriptors, which have a length of 512.
+    distance: f32,
+    missing: f64,
+}
+
+pub const OURS: Tolerance = Tolerance { pixels: 0.05, degrees: 2.0, distance: 16.0, missing: 0.03 };
+/// Libraries differ in their filters, and in how they count angles and order a descriptor.
+pub const PEERS: Tolerance = Tolerance { pixels: 1.0, degrees: 180.0, distance: f32::INFINITY, missing: 0.2 };
+
+pub fn compare(
+    tolerance: &Tolerance,
+    parameters: Parameters,
+    expected: &[Array],
+    outputs: &[Array],
+) -> Result<Checked> {
+    let rows = |at: usize| outputs[at].layout().shape[0];
+    if let Some(at) = (1..outputs.len()).find(|&at| rows(at) != rows(at / 2 % 2 * 2)) {
+        return Err(Error::Wrong(format!(
+            "`{}` has {} rows, not one for each keypoint",
+            outputs[at].layout().name,
+            rows(at)
+        )));
+    }
+    let mut share = 0f64;
+    for (expected, outputs) in expected.chunks_exact(2).zip(outputs.chunks_exact(2)) {
+        let (name, count) = (outputs[0].layout().name, keypoints(&expected[0]).len());
+        let extra = keypoints(&outputs[0]).len().saturating_sub(count);
+        let lonely =
+            without_twin(tolerance, expected, outputs).max(without_twin(tolerance, outputs, expected)).max(extra);
+        share = share.max(lonely as f64 / (tolerance.missing * count as f64 + SPARE_KEYPOINTS));
+        if share > 1.0 {
+            return Err(Error::Wrong(format!(
+                "`{name}` and the reference's {count} differ in {lonely}, or their descriptors do"
+            )));
+        }
+    }
+    if let [_, first, _, second, matches] = outputs {
+        let ([first, second], matches) = ([first, second].map(descriptors), matches.values::<i32>());
+        let is_checked = |at: usize| at.is_multiple_of(first.len().div_ceil(CHECKED_MATCHES));
+        let is_wrong = |&at: &usize| match is_checked(at) {
+            true => matches[at] != matching::nearest(&first[at], second, parameters.match_ratio),
+            false => !(-1..second.len() as i32).contains(&matches[at]),
+        };
+        if let Some(at) = (0..first.len()).into_par_iter().find_first(is_wrong) {
+            return Err(Error::Wrong(format!("`matches` is not what the descriptors give, first at [{at}]")));
+        }
+    }
+    let (percent, pixels) = (100.0 * (1.0 - tolerance.missing), tolerance.pixels);
+    let alike = if tolerance.distance.is_finite() { ", with their descriptors" } else { "" };
+    let summary = format!(
+        "{percent:.0}% of the keypoints within {pixels} pixel of the reference's{alike}; up to {CHECKED_MATCHES} matches, exactly"
+    );
+    Ok(Checked { summary, share })
+}
+
+fn descriptors(array: &Array) -> &[[u8; LENGTH]] {
+    array.bytes().as_chunks().0
+}
+
+fn without_twin(tolerance: &Tolerance, ours: &[Array], theirs: &[Array]) -> usize {
+    let mut others = Vec::from_iter(keypoints(&theirs[0]).iter().zip(descriptors(&theirs[1])));
+    others.retain(|(place, _)| place[0].is_finite());
+    others.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
+    let is_lonely = |&(&[x, y, sigma, angle], bytes): &(&Keypoint, &[u8; LENGTH])| {
+        let near = others[others.partition_point(|(other, _)| other[0] < x - tolerance.pixels)..].iter();
+        !near.take_while(|(other, _)| other[0] <= x + tolerance.pixels).any(|(other, other_bytes)| {
+            let squares =
+                || bytes.iter().zip(*other_bytes).map(|(a, b)| f32::from(a.abs_diff(*b)).powi(2)).sum::<f32>();
+            (other[0] - x).hypot(other[1] - y) <= tolerance.pixels
+                && (other[2] - sigma).abs() <= tolerance.pixels * sigma
+                && 180.0 - ((other[3] - angle).abs() - 180.0).abs() <= tolerance.degrees
+                && squares().sqrt() <= tolerance.distance
+        })
+    };
+    keypoints(&ours[0]).par_iter().zip(descriptors(&ours[1])).filter(is_lonely).count()
+}
