@@ -1,0 +1,228 @@
+//! The filter with a lane to each line of an edge, on bands of macroblock rows.
+//!
+//! A macroblock's last six rows and columns do not depend on its first edge. So a wrong start dies out within two rows
+//! of macroblocks, and a band that begins that much early needs nothing from the band above it.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, i16x16, u8x16, u16x8, u64x2};
+
+use super::edges::{Edges, MACROBLOCK, Thresholds};
+use crate::cpu::{ThreadPool, lanes, share};
+
+const WARM_UP_ROWS: usize = 2;
+/// The luma rows of a macroblock that the one below it still reads or changes. Chroma has half as many.
+const OPEN_ROWS: usize = 4;
+
+/// A macroblock's rows, after the open rows of the one above. A chroma row has 8 blue pixels and then 8 red.
+#[derive(Clone, Default)]
+struct Tile {
+    luma: [[u8; 16]; OPEN_ROWS + MACROBLOCK],
+    chroma: [[u8; 16]; (OPEN_ROWS + MACROBLOCK) / 2],
+}
+
+pub fn filter(pool: &ThreadPool, level: Level, edges: &Edges, unfiltered: &[u8], frame: &mut [u8]) {
+    let (width, count) = (edges.columns * MACROBLOCK, pool.threads().min(edges.rows.div_ceil(WARM_UP_ROWS)));
+    let (luma, chroma) = frame.split_at_mut(width * edges.rows * MACROBLOCK);
+    let (blue, red) = chroma.split_at_mut(chroma.len() / 2);
+    let mut rest = [luma, blue, red];
+    // A band writes the open rows above it, and leaves its own last ones to the next.
+    let mut bands = Vec::from_iter((0..count).map(|band| {
+        let rows = share(edges.rows, 1, count, band);
+        let lines =
+            rows.len() * MACROBLOCK + OPEN_ROWS * usize::from(band + 1 == count) - OPEN_ROWS * usize::from(band == 0);
+        let mut take = |plane: usize, bytes| rest[plane].split_off_mut(..bytes).expect("the bands cover the frame");
+        (rows, [take(0, lines * width), take(1, lines * width / 4), take(2, lines * width / 4)])
+    }));
+    pool.for_rows(&mut bands, 1, usize::MAX, |_, band| {
+        let ((rows, planes), mut tiles) = (&mut band[0], vec![Tile::default(); edges.columns + 1]);
+        for y in rows.start.saturating_sub(WARM_UP_ROWS)..rows.end {
+            dispatch!(level, simd => filter_row(simd, edges, y, unfiltered, &mut tiles));
+            if rows.contains(&y) {
+                let (first, end) =
+                    (if y == 0 { OPEN_ROWS } else { 0 }, if y + 1 == edges.rows { OPEN_ROWS } else { 0 });
+                write(&tiles[1..], first..MACROBLOCK + end, planes);
+            }
+        }
+    });
+}
+
+/// Takes those lines off the front of each plane.
+fn write(tiles: &[Tile], lines: std::ops::Range<usize>, planes: &mut [&mut [u8]; 3]) {
+    let mut take =
+        |plane: usize, bytes| planes[plane].split_off_mut(..tiles.len() * bytes).expect("the band has the line");
+    for line in lines.clone() {
+        take(0, 16).as_chunks_mut().0.iter_mut().zip(tiles).for_each(|(to, tile)| *to = tile.luma[line]);
+    }
+    for (line, plane) in (lines.start / 2..lines.end / 2).flat_map(|line| [(line, 0), (line, 1)]) {
+        let pixels = take(1 + plane, 8).as_chunks_mut::<8>().0;
+        pixels.iter_mut().zip(tiles).for_each(|(to, tile)| *to = tile.chroma[line].as_chunks().0[plane]);
+    }
+}
+
+/// The first tile stands left of the frame.
+#[inline(always)]
+fn filter_row<S: Simd>(simd: S, edges: &Edges, y: usize, unfiltered: &[u8], tiles: &mut [Tile]) {
+    let (width, area) = (edges.columns * MACROBLOCK, edges.columns * edges.rows * MACROBLOCK * MACROBLOCK);
+    for x in 0..edges.columns {
+        let [left, tile] = tiles.get_disjoint_mut([x, x + 1]).expect("there is a tile to spare");
+        tile.luma.copy_within(MACROBLOCK.., 0);
+        tile.chroma.copy_within(MACROBLOCK / 2.., 0);
+        for (line, to) in tile.luma[OPEN_ROWS..].iter_mut().enumerate() {
+            to.copy_from_slice(&unfiltered[(y * MACROBLOCK + line) * width + 16 * x..][..16]);
+        }
+        for (line, to) in tile.chroma[OPEN_ROWS / 2..].iter_mut().enumerate() {
+            let at = area + (y * 8 + line) * width / 2 + 8 * x;
+            to[..8].copy_from_slice(&unfiltered[at..][..8]);
+            to[8..].copy_from_slice(&unfiltered[at + area / 4..][..8]);
+        }
+        // The next row's pixels are contiguous, so each macroblock asks for its share.
+        let next = (y + 1) * edges.columns + x;
+        (0..4).for_each(|line| lanes::prefetch(unfiltered, 256 * next + 64 * line));
+        (0..2).for_each(|plane| lanes::prefetch(unfiltered, area + plane * area / 4 + 64 * next));
+        filter_macroblock(simd, edges, [x, y], left, tile);
+    }
+}
+
+#[inline(always)]
+fn filter_macroblock<S: Simd>(simd: S, edges: &Edges, place: [usize; 2], left: &mut Tile, tile: &mut Tile) {
+    for axis in 0..2 {
+        let mut strengths = [[0; 4]; 4];
+        for (edge, strengths) in strengths.iter_mut().enumerate() {
+            *strengths = edges.strengths(place, axis, edge);
+        }
+        let has_luma = [axis == 0 && strengths != [[0; 4]; 4], axis == 0 && strengths[0] != [0; 4]];
+        let (mut across, mut before) = (Tile::default(), [[0; 16]; 16]);
+        if has_luma[0] {
+            across.luma[OPEN_ROWS..].copy_from_slice(&transposed(simd, &tile.luma[OPEN_ROWS..]));
+        }
+        if has_luma[1] {
+            before = transposed(simd, &left.luma[OPEN_ROWS..]);
+            across.luma[..OPEN_ROWS].copy_from_slice(&before[12..]);
+        }
+        let has_chroma = axis == 0 && [strengths[0], strengths[2]] != [[0; 4]; 2];
+        let mut chroma = [[0; 16]; 16];
+        if has_chroma {
+            chroma[..8].copy_from_slice(&left.chroma[2..]);
+            chroma[8..].copy_from_slice(&tile.chroma[2..]);
+            chroma = swap_halves(simd, transposed(simd, &chroma));
+        }
+        let (luma_lines, chroma_lines) =
+            if axis == 0 { (&mut across.luma, &mut chroma[6..]) } else { (&mut tile.luma, &mut tile.chroma[..]) };
+        for (edge, strengths) in strengths.into_iter().enumerate().filter(|(_, strengths)| *strengths != [0; 4]) {
+            filter_edge::<S, 4>(
+                simd,
+                &mut luma_lines[4 * edge..],
+                strengths,
+                edges.thresholds(place, axis, edge, false),
+            );
+            if edge % 2 == 0 {
+                filter_edge::<S, 2>(
+                    simd,
+                    &mut chroma_lines[2 * edge..],
+                    strengths,
+                    edges.thresholds(place, axis, edge, true),
+                );
+            }
+        }
+        if has_luma[0] {
+            tile.luma[OPEN_ROWS..].copy_from_slice(&transposed(simd, &across.luma[OPEN_ROWS..]));
+        }
+        if has_luma[1] {
+            before[12..].copy_from_slice(&across.luma[..OPEN_ROWS]);
+            left.luma[OPEN_ROWS..].copy_from_slice(&transposed(simd, &before));
+        }
+        if has_chroma {
+            chroma = transposed(simd, &swap_halves(simd, chroma));
+            left.chroma[2..].copy_from_slice(&chroma[..8]);
+            tile.chroma[2..].copy_from_slice(&chroma[8..]);
+        }
+    }
+}
+
+#[inline(always)]
+fn transposed<S: Simd>(simd: S, rows: &[[u8; 16]]) -> [[u8; 16]; 16] {
+    let mut square = [u8x16::splat(simd, 0); 16];
+    square.iter_mut().zip(&rows[..16]).for_each(|(vector, row)| *vector = u8x16::load_array_ref(simd, row));
+    for _ in 0..4 {
+        let before = square;
+        for row in 0..8 {
+            (square[2 * row], square[2 * row + 1]) = before[row].interleave(before[row + 8]);
+        }
+    }
+    square.map(Into::into)
+}
+
+/// Between columns by colour that span two macroblocks, and columns by macroblock that span both colours.
+#[inline(always)]
+fn swap_halves<S: Simd>(simd: S, mut columns: [[u8; 16]; 16]) -> [[u8; 16]; 16] {
+    for at in 0..8 {
+        let first: u64x2<S> = u8x16::load_array(simd, columns[at]).bitcast();
+        let (low, high) = first.interleave(u8x16::load_array(simd, columns[at + 8]).bitcast::<u64x2<S>>());
+        (columns[at], columns[at + 8]) = (low.bitcast::<u8x16<S>>().into(), high.bitcast::<u8x16<S>>().into());
+    }
+    columns
+}
+
+/// The edge has `SIDE` lines on each side: 4 in luma, and 2 in chroma.
+#[inline(always)]
+fn filter_edge<S: Simd, const SIDE: usize>(
+    simd: S,
+    lines: &mut [[u8; 16]],
+    strengths: [u8; 4],
+    thresholds: Thresholds,
+) {
+    let (lines, zero) = (&mut lines[..2 * SIDE], i16x16::splat(simd, 0));
+    let mut sides = [[zero; 4]; 2];
+    for distance in 0..SIDE {
+        (sides[0][distance], sides[1][distance]) =
+            (widen(simd, lines[SIDE - 1 - distance]), widen(simd, lines[SIDE + distance]));
+    }
+    let ([p, q], alpha, beta) = (sides, i16::from(thresholds.alpha), i16::from(thresholds.beta));
+    let segments = u8x16::from_fn(simd, |lane| (lane / SIDE % 4) as u8);
+    let by_lane = u8x16::load_array(simd, bytemuck::cast([strengths; 4])).swizzle_dyn(segments);
+    let [weak, middle, strong] = thresholds.clips;
+    let clip = widen(
+        simd,
+        u8x16::load_array(simd, bytemuck::cast([[0, weak, middle, strong]; 4])).swizzle_dyn(by_lane).into(),
+    );
+    let gap = (p[0] - q[0]).abs();
+    let is_flat = (p[1] - p[0]).abs().max((q[1] - q[0]).abs()).simd_lt(beta);
+    let is_filtered = gap.simd_lt(alpha) & is_flat & widen(simd, by_lane.into()).simd_gt(0);
+    let luma_beta = if SIDE == 4 { beta } else { 0 };
+    let is_smooth =
+        [is_filtered & (p[2] - p[0]).abs().simd_lt(luma_beta), is_filtered & (q[2] - q[0]).abs().simd_lt(luma_beta)];
+    if strengths[0] < 4 {
+        let limit =
+            clip + i16::from(SIDE == 2) + is_smooth[0].select(zero + 1, zero) + is_smooth[1].select(zero + 1, zero);
+        let change = is_filtered.select(((((q[0] - p[0]) << 2) + p[1] - q[1] + 4) >> 3).max(-limit).min(limit), zero);
+        (lines[SIDE - 1], lines[SIDE]) = (narrow(p[0] + change), narrow(q[0] - change));
+        for (side, line) in [(0, SIDE - 2), (1, SIDE + 1)].into_iter().filter(|_| SIDE == 4) {
+            let change = (sides[side][2] + ((p[0] + q[0] + 1) >> 1) - (sides[side][1] << 1)) >> 1;
+            lines[line] = narrow(sides[side][1] + is_smooth[side].select(change.max(-clip).min(clip), zero));
+        }
+        return;
+    }
+    for side in 0..2 {
+        let (own, other, is_wide) = (sides[side], sides[1 - side], is_smooth[side] & gap.simd_lt((alpha >> 2) + 2));
+        let (line, inner) =
+            (|distance| if side == 0 { SIDE - 1 - distance } else { SIDE + distance }, own[1] + own[0] + other[0]);
+        let near = is_filtered.select(((own[1] << 1) + own[0] + other[1] + 2) >> 2, own[0]);
+        lines[line(0)] = narrow(is_wide.select((own[2] + (inner << 1) + other[1] + 4) >> 3, near));
+        if SIDE == 4 {
+            lines[line(1)] = narrow(is_wide.select((own[2] + inner + 2) >> 2, own[1]));
+            lines[line(2)] = narrow(is_wide.select((((own[3] + own[2]) << 1) + own[2] + inner + 4) >> 3, own[2]));
+        }
+    }
+}
+
+#[inline(always)]
+fn widen<S: Simd>(simd: S, line: [u8; 16]) -> i16x16<S> {
+    let (low, high): (u16x8<S>, u16x8<S>) = u8x16::load_array(simd, line).widen();
+    low.combine(high).bitcast()
+}
+
+#[inline(always)]
+fn narrow<S: Simd>(values: i16x16<S>) -> [u8; 16] {
+    let (low, high) = values.max(0).min(255).split();
+    low.bitcast::<u16x8<S>>().relaxed_narrow(high.bitcast()).into()
+}
