@@ -5,6 +5,7 @@ pub mod bfgs;
 pub mod command;
 mod deblock;
 mod erasure_coding;
+mod faces;
 mod greyscale;
 pub mod humming;
 mod infer;
