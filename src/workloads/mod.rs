@@ -20,6 +20,7 @@ mod sift;
 mod simple;
 mod string_match;
 mod train;
+mod wavelet;
 
 pub use absent::Absent;
 pub use interface::{Columns, Description, Evidence, Job, Outcome, Placement, Question, Session, Unsettled, Workload};
