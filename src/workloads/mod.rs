@@ -10,6 +10,7 @@ mod greyscale;
 pub mod humming;
 mod infer;
 mod interface;
+mod jpeg;
 mod motion;
 mod network_coding;
 mod neural;
