@@ -6,6 +6,7 @@ pub mod command;
 mod deblock;
 mod erasure_coding;
 mod faces;
+mod geocode;
 mod greyscale;
 pub mod humming;
 mod infer;
