@@ -7,6 +7,7 @@ mod deblock;
 mod erasure_coding;
 mod faces;
 mod geocode;
+mod graph_cut;
 mod greyscale;
 pub mod humming;
 mod infer;
