@@ -3,12 +3,13 @@
 python3 scripts/reference.py list
 python3 scripts/reference.py run target/release/repro bp lenet   # all pieces, if none is named
 python3 scripts/reference.py merge target/release/repro
-python3 scripts/reference.py rebuild target/release/repro        # the report, the charts and the README's figures
+python3 scripts/reference.py rebuild target/release/repro        # the report, the charts and the docs' figures
 
 A piece is a folder under results/pieces/. One that was interrupted goes on when it is run again. Merging needs no GPU,
 and replaces only the experiments that have pieces. The peers need PyTorch, JAX, SciPy and threadpoolctl,
 and what each page in docs/workloads/ names.
-`speed-fashion` needs data/fashion-mnist, `speed-adam` data/rows.csv, and `transistor` needs hbt.csv.gz in the repository's root.
+`speed-fashion` needs data/fashion-mnist, `speed-adam` needs data/rows.csv,
+and `transistor` needs hbt.csv.gz in the repository's root.
 """
 
 import argparse
@@ -23,6 +24,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import pages
 import readme
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -35,7 +37,7 @@ class Experiment:
     name: str
     options: str = ""
     shards: int = 1
-    # Whether a skipped device is a fault. It is none where data is optional, or devices want several cards.
+    # Whether a skipped device is a fault. It is none where a device wants several cards, or suits only some cases.
     strict: bool = True
 
     def arguments(self) -> list[str]:
@@ -60,6 +62,7 @@ LISTED = (
     Experiment("multi-gpu", strict=False),
     Experiment("multi-gpu-humming", strict=False),
     Experiment("containers", "--allow-commands", strict=False),
+    Experiment("jpeg", "--full --allow-commands", strict=False),
     Experiment("transistor", "--data hbt.csv.gz --allow-commands --set repeat_seconds=0.1"),
     Experiment("speed", "--allow-commands", shards=2),
     Experiment("speed-infer", "--allow-commands"),
@@ -140,6 +143,8 @@ def rebuild(repro: Path, out: Path) -> None:
     draw = [sys.executable, str(ROOT / "scripts/chart_speed.py"), *(str(out / name) for name in CHARTED)]
     (ROOT / "docs/speed.svg").write_bytes(subprocess.run(draw, check=True, stdout=subprocess.PIPE).stdout)
     readme.README.write_text(readme.updated(), encoding="utf-8")
+    for page, text in pages.updated().items():
+        page.write_text(text, encoding="utf-8")
 
 
 def program(name: str) -> Path:

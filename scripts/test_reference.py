@@ -9,6 +9,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
+import pages
 import readme
 from reference import EXPERIMENTS, ROOT, Experiment, environment, folders_of, trim
 
@@ -50,6 +51,8 @@ class Reference(unittest.TestCase):
         command = ["repro", "run", "experiments/speed.toml", "--allow-commands", "--out", "results/reference"]
         self.assertEqual(json.loads((folder / "run.json").read_text()), {"command": command})
 
-    def test_the_readme_gives_the_figures_of_the_reference(self) -> None:
+    def test_the_readme_and_the_pages_give_the_figures_of_the_reference(self) -> None:
         stale = "run `python3 scripts/reference.py rebuild REPRO`"
         self.assertEqual(readme.README.read_text(encoding="utf-8"), readme.updated(), stale)
+        for page, text in pages.updated().items():
+            self.assertEqual(page.read_text(encoding="utf-8"), text, stale)

@@ -71,18 +71,26 @@ fn scipy_passes_the_check_and_ends_near_our_optimiser() {
 }
 
 #[test]
-#[ignore = "needs python3 with OpenCV and StringZilla, and the libraries ISA-L and Jerasure"]
+#[ignore = "needs python3 with the packages of .ci/requirements.txt, and the libraries ISA-L and Jerasure"]
 fn the_cpu_libraries_pass_the_check_at_odd_sizes() {
     for (experiment, peer, size) in [
-        ("greyscale", "opencv", "[333, 201]"),
-        ("roberts", "opencv", "[3333, 201]"),
-        ("string_match", "stringzilla-1", "1000003"),
-        ("erasure_coding", "library", "1000003"),
-        ("network_coding", "isal", "1000003"),
+        ("greyscale", "opencv", "size=[333, 201]"),
+        ("roberts", "opencv", "size=[3333, 201]"),
+        ("string_match", "stringzilla-1", "size=1000003"),
+        ("erasure_coding", "library", "size=1000003"),
+        ("network_coding", "isal", "size=1000003"),
+        ("motion-gea", "numba-1", "size=[99, 67]"),
+        ("deblock", "numba-1", "size=[80, 48]"),
+        ("wavelet", "numba-1", "size=[384, 128]"),
+        ("jpeg", "libjpeg-turbo-1", "size=[333, 201]"),
+        ("geocode", "opencv", "size=[333, 201]"),
+        ("graph_cut", "pymaxflow", "size=[333, 201]"),
+        ("sift", "opencv", "size=[333, 201]"),
+        ("faces", "numpy", "people=13"),
     ] {
         let (out, mut run) = (TempDir::new().unwrap(), Command::new(REPRO));
         run.args(["run", &format!("experiments/{experiment}.toml"), "--allow-commands", "--strict", "--device", peer]);
-        run.args(["--set", &format!("data.size={size}"), "--set", "seeds=[1]", "--out"]).arg(out.path());
+        run.args(["--set", &format!("data.{size}"), "--set", "seeds=[1]", "--out"]).arg(out.path());
         run.assert().success();
     }
 }
