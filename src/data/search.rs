@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::cifar::Cifar;
 use super::idx_folder::IdxSet;
-use super::listing::Listing;
+use super::listing::{self, Listing};
 use super::picture_folder::PictureFolder;
 use super::{Options, array, array_set, sample_table};
 use crate::error::{Error, Result};
@@ -44,7 +44,10 @@ pub fn find(path: &Path, options: &Options) -> Result<Found> {
     if array_set::is_numpy(path) && !array::is_array(path) {
         return Ok(Found::Arrays(vec![path.into()]));
     }
-    if answers.next().is_some() || sample_table::is_table(path) {
+    if answers.next().is_some()
+        || sample_table::is_table(path)
+        || listing::has_extension(path, &["txt", "tab", "dat", "data"])
+    {
         return Ok(Found::Table(path.into(), None));
     }
     let has_file = |set: &IdxSet| set.files.iter().any(|other| name_of(other) == name);
