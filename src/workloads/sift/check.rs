@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{Keypoint, LENGTH, Parameters, keypoints, matching};
+use super::{Keypoint, LENGTH, Sift, keypoints, matching};
 use crate::error::{Error, Result};
 use crate::workloads::simple::{Array, Checked};
 
@@ -24,12 +24,7 @@ pub const OURS: Tolerance = Tolerance { pixels: 0.05, degrees: 2.0, distance: 16
 /// Libraries differ in their filters, and in how they count angles and order a descriptor.
 pub const PEERS: Tolerance = Tolerance { pixels: 1.0, degrees: 180.0, distance: f32::INFINITY, missing: 0.2 };
 
-pub fn compare(
-    tolerance: &Tolerance,
-    parameters: Parameters,
-    expected: &[Array],
-    outputs: &[Array],
-) -> Result<Checked> {
+pub fn compare(tolerance: &Tolerance, sift: &Sift, expected: &[Array], outputs: &[Array]) -> Result<Checked> {
     let rows = |at: usize| outputs[at].layout().shape[0];
     if let Some(at) = (1..outputs.len()).find(|&at| rows(at) != rows(at / 2 % 2 * 2)) {
         return Err(Error::Wrong(format!(
@@ -38,13 +33,15 @@ pub fn compare(
             rows(at)
         )));
     }
-    let mut share = 0f64;
-    for (expected, outputs) in expected.chunks_exact(2).zip(outputs.chunks_exact(2)) {
-        let (name, count) = (outputs[0].layout().name, keypoints(&expected[0]).len());
-        let extra = keypoints(&outputs[0]).len().saturating_sub(count);
-        let lonely =
-            without_twin(tolerance, expected, outputs).max(without_twin(tolerance, outputs, expected)).max(extra);
-        share = share.max(lonely as f64 / (tolerance.missing * count as f64 + SPARE_KEYPOINTS));
+    let (mut share, mut allowed_share) = (0f64, tolerance.missing);
+    let pictures = expected.chunks_exact(2).zip(outputs.chunks_exact(2)).zip(sift.unstable.wait());
+    for ((expected, outputs), &unstable) in pictures {
+        let [expected, found] = [expected, outputs].map(|arrays| (keypoints(&arrays[0]), descriptors(&arrays[1])));
+        let (name, count, lonely) = (outputs[0].layout().name, expected.0.len(), tolerance.differing(expected, found));
+        // Drawings are full of exact ties, which each engine breaks in its own way.
+        let allowed = (tolerance.missing * count as f64).max(2.0 * unstable as f64);
+        allowed_share = allowed_share.max(allowed / count.max(1) as f64);
+        share = share.max(lonely as f64 / (allowed + SPARE_KEYPOINTS));
         if share > 1.0 {
             return Err(Error::Wrong(format!(
                 "`{name}` and the reference's {count} differ in {lonely}, or their descriptors do"
@@ -55,14 +52,14 @@ pub fn compare(
         let ([first, second], matches) = ([first, second].map(descriptors), matches.values::<i32>());
         let is_checked = |at: usize| at.is_multiple_of(first.len().div_ceil(CHECKED_MATCHES));
         let is_wrong = |&at: &usize| match is_checked(at) {
-            true => matches[at] != matching::nearest(&first[at], second, parameters.match_ratio),
+            true => matches[at] != matching::nearest(&first[at], second, sift.parameters.match_ratio),
             false => !(-1..second.len() as i32).contains(&matches[at]),
         };
         if let Some(at) = (0..first.len()).into_par_iter().find_first(is_wrong) {
             return Err(Error::Wrong(format!("`matches` is not what the descriptors give, first at [{at}]")));
         }
     }
-    let (percent, pixels) = (100.0 * (1.0 - tolerance.missing), tolerance.pixels);
+    let (percent, pixels) = (100.0 * (1.0 - allowed_share).max(0.0), tolerance.pixels);
     let alike = if tolerance.distance.is_finite() { ", with their descriptors" } else { "" };
     let summary = format!(
         "{percent:.0}% of the keypoints within {pixels} pixel of the reference's{alike}; up to {CHECKED_MATCHES} matches, exactly"
@@ -74,8 +71,17 @@ fn descriptors(array: &Array) -> &[[u8; LENGTH]] {
     array.bytes().as_chunks().0
 }
 
-fn without_twin(tolerance: &Tolerance, ours: &[Array], theirs: &[Array]) -> usize {
-    let mut others = Vec::from_iter(keypoints(&theirs[0]).iter().zip(descriptors(&theirs[1])));
+type Listed<'a> = (&'a [Keypoint], &'a [[u8; LENGTH]]);
+
+impl Tolerance {
+    pub fn differing(&self, expected: Listed, found: Listed) -> usize {
+        let extra = found.0.len().saturating_sub(expected.0.len());
+        without_twin(self, expected, found).max(without_twin(self, found, expected)).max(extra)
+    }
+}
+
+fn without_twin(tolerance: &Tolerance, ours: Listed, theirs: Listed) -> usize {
+    let mut others = Vec::from_iter(theirs.0.iter().zip(theirs.1));
     others.retain(|(place, _)| place[0].is_finite());
     others.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
     let is_lonely = |&(&[x, y, sigma, angle], bytes): &(&Keypoint, &[u8; LENGTH])| {
@@ -89,5 +95,5 @@ fn without_twin(tolerance: &Tolerance, ours: &[Array], theirs: &[Array]) -> usiz
                 && squares().sqrt() <= tolerance.distance
         })
     };
-    keypoints(&ours[0]).par_iter().zip(descriptors(&ours[1])).filter(is_lonely).count()
+    ours.0.par_iter().zip(ours.1).filter(is_lonely).count()
 }

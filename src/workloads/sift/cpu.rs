@@ -8,9 +8,13 @@ use super::pyramid::{self, BORDER, Octave};
 use super::{Keypoint, LENGTH, Sift, windows};
 use crate::cpu::ThreadPool;
 use crate::error::Result;
+use crate::random::Stream;
 use crate::workloads::simple::{Array, Laps};
 
 const BAND_ROWS: usize = 16;
+/// About what float32 does to a blurred grey, and a prime.
+const ROUNDING: f64 = 5e-5;
+const NOISE_PERIOD: usize = 10_007;
 
 /// Of one picture.
 pub type Features = (Vec<Keypoint>, Vec<[u8; LENGTH]>);
@@ -33,6 +37,20 @@ impl Extractor {
             move |at, octaves| pyramid::build(pool, level, images[at].bytes(), &mut octaves[0])
         });
         laps.mark();
+        self.extract(pool, laps)
+    }
+
+    /// What `find` would have given if its pyramids had been rounded otherwise.
+    pub fn find_again_with_noise(&mut self, pool: &ThreadPool) -> Vec<Features> {
+        for (layer, stream) in self.pyramids.iter_mut().flatten().flat_map(|octave| &mut octave.layers).zip(0..) {
+            let mut stream = Stream::new(0, stream);
+            let noise = Vec::from_iter((0..NOISE_PERIOD).map(|_| stream.symmetric(ROUNDING) as f32));
+            layer.iter_mut().zip(noise.iter().cycle()).for_each(|(value, noise)| *value += noise);
+        }
+        self.extract(pool, &mut Laps::default())
+    }
+
+    fn extract(&self, pool: &ThreadPool, laps: &mut Laps) -> Vec<Features> {
         let oriented = Vec::from_iter(self.pyramids.iter().map(|octaves| self.orient(pool, octaves)));
         laps.mark();
         let features = self.pyramids.iter().zip(oriented).map(|(octaves, found)| self.describe(pool, octaves, &found));

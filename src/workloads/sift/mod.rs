@@ -12,6 +12,7 @@ mod tests;
 mod windows;
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +77,8 @@ pub struct Sift {
     pictures: Vec<Source>,
     homography: Option<Homography>,
     parameters: Parameters,
+    /// In each picture, the keypoints that rounding alone changes. `generate` counts them.
+    unstable: OnceLock<Vec<usize>>,
 }
 
 impl Benchmark for Sift {
@@ -122,7 +125,12 @@ impl Benchmark for Sift {
         if pictures.iter().any(|picture| picture.pixels() > MOST_PIXELS) {
             return Err(Error::Input(format!("`sift` takes at most {MOST_PIXELS} pixels; lower `data.size`")));
         }
-        Ok(Self { pictures, homography: data.homography.or(homography), parameters: *parameters })
+        Ok(Self {
+            pictures,
+            homography: data.homography.or(homography),
+            parameters: *parameters,
+            unstable: OnceLock::new(),
+        })
     }
 }
 
@@ -171,6 +179,9 @@ impl Problem for Sift {
         self.pictures.iter().zip(&mut *inputs).for_each(|(picture, image)| picture.fill_grey(image.bytes_mut()));
         let (pool, mut plain) = (ThreadPool::new(usable_threads())?, cpu::Extractor::new(None, self));
         let features = plain.find(&pool, inputs, &mut Laps::default());
+        let pairs = features.iter().zip(plain.find_again_with_noise(&pool));
+        let differing = |(a, b): (&cpu::Features, cpu::Features)| check::OURS.differing((&a.0, &a.1), (&b.0, &b.1));
+        self.unstable.get_or_init(|| pairs.map(differing).collect());
         // The matches follow from an engine's own descriptors, so only their number of rows is needed.
         for (at, array) in expected.iter_mut().enumerate() {
             *array = Array::zeroed(&array.layout().with_rows(features[at / 2 % 2].0.len()));
@@ -179,11 +190,11 @@ impl Problem for Sift {
     }
 
     fn check(&self, _: &[Array], expected: &[Array], outputs: &[Array]) -> Result<Checked> {
-        check::compare(&check::OURS, self.parameters, expected, outputs)
+        check::compare(&check::OURS, self, expected, outputs)
     }
 
     fn check_peer(&self, _: &[Array], expected: &[Array], outputs: &[Array]) -> Result<Checked> {
-        check::compare(&check::PEERS, self.parameters, expected, outputs)
+        check::compare(&check::PEERS, self, expected, outputs)
     }
 
     fn cpu(&self, engine: Engine, level: Level) -> CpuEngine<'_> {

@@ -55,6 +55,21 @@ fn one_picture_has_no_matches_and_three_are_refused() {
 }
 
 #[test]
+fn drawings_full_of_ties_pass_on_every_engine() {
+    let drawings: [fn(i32, i32) -> bool; 3] = [
+        |x, y| x % 6 < 3 && y % 6 < 3,
+        |x, y| (x - 25).pow(2) + (y - 25).pow(2) < 150 || (50..80).contains(&x) && (45..85).contains(&y),
+        |x, y| (x - 48).abs() + (y - 48).abs() < 9 || x % 32 < 4 && y % 32 < 4,
+    ];
+    for is_white in drawings {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let pixels = (0..96 * 96).map(|at| 255 * u8::from(is_white(at % 96, at / 96)));
+        std::fs::write(&file, Vec::from_iter("P5 96 96 255\n".bytes().chain(pixels))).unwrap();
+        assert!(!outputs_of::<Sift>(&format!("data.path = '{}'", file.path().display()))[0].is_empty());
+    }
+}
+
+#[test]
 fn moved_keypoints_changed_descriptors_and_false_matches_are_caught() {
     let sift = Sift::new(&Data { size: Some([160, 200]), ..Data::default() }, &Parameters::default()).unwrap();
     let Outline { inputs, outputs, .. } = sift.outline();
