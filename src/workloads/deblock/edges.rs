@@ -78,22 +78,52 @@ impl<'a> Edges<'a> {
         [here, if edge > 0 { here } else { here.saturating_sub([1, self.columns][axis]) }]
     }
 
+    /// At the frame's border, and beside an intra macroblock.
+    #[inline(always)]
+    fn fixed_strength(&self, place: [usize; 2], axis: usize, edge: usize) -> Option<u8> {
+        if edge == 0 && place[axis] == 0 {
+            return Some(0);
+        }
+        self.sides(place, axis, edge).iter().any(|&side| self.intra[side] != 0).then_some(if edge == 0 { 4 } else { 3 })
+    }
+
+    /// For each axis and each row of blocks in macroblock row `y`, the strengths as if no macroblock were intra.
+    #[inline(always)]
+    pub fn between_blocks(&self, y: usize, strengths: &mut [u8]) {
+        let (width, count) = (4 * self.columns, strengths.len() / 2);
+        for (strengths, step) in strengths.chunks_mut(count).zip([1, width]) {
+            let first = (y * count).max(step);
+            let strengths = &mut strengths[first - y * count..];
+            let [coded, earlier] = [first, first - step].map(|at| &self.coded[at..][..strengths.len()]);
+            let [q, p] = [first, first - step].map(|at| &self.vectors[at..][..strengths.len()]);
+            for at in 0..strengths.len() {
+                strengths[at] = inter_strength(coded[at] | earlier[at], p[at], q[at]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn override_for_intra(&self, place: [usize; 2], axis: usize, strengths: &mut [[u8; 4]; 4]) {
+        if let Some(strength) = self.fixed_strength(place, axis, 1) {
+            *strengths = [[strength; 4]; 4];
+        }
+        if let Some(strength) = self.fixed_strength(place, axis, 0) {
+            strengths[0] = [strength; 4];
+        }
+    }
+
     /// Of each four pixels along one of a macroblock's four edges.
     #[inline(always)]
     pub fn strengths(&self, place: [usize; 2], axis: usize, edge: usize) -> [u8; 4] {
-        if edge == 0 && place[axis] == 0 {
-            return [0; 4];
-        }
-        if self.sides(place, axis, edge).iter().any(|&side| self.intra[side] != 0) {
-            return [if edge == 0 { 4 } else { 3 }; 4];
+        if let Some(strength) = self.fixed_strength(place, axis, edge) {
+            return [strength; 4];
         }
         let steps = [1, 4 * self.columns];
         let (first, mut strengths) = (4 * (place[1] * steps[1] + place[0]) + edge * steps[axis], [0; 4]);
         for (along, strength) in strengths.iter_mut().enumerate() {
             let q = first + along * steps[1 - axis];
-            let (p, [qx, qy]) = (q - steps[axis], self.vectors[q]);
-            let has_moved = (qx.abs_diff(self.vectors[p][0]) | qy.abs_diff(self.vectors[p][1])) >= 4;
-            *strength = (2 * u8::from(self.coded[p] | self.coded[q] != 0)).max(has_moved.into());
+            let p = q - steps[axis];
+            *strength = inter_strength(self.coded[p] | self.coded[q], self.vectors[p], self.vectors[q]);
         }
         strengths
     }
@@ -104,4 +134,10 @@ impl<'a> Edges<'a> {
         let [q, p] = self.sides(place, axis, edge);
         self.thresholds[usize::from(qp(p) + qp(q)).div_ceil(2) % 64]
     }
+}
+
+#[inline(always)]
+fn inter_strength(coded: u8, p: [i16; 2], q: [i16; 2]) -> u8 {
+    let has_moved = (q[0].abs_diff(p[0]) | q[1].abs_diff(p[1])) >= 4;
+    (2 * u8::from(coded != 0)).max(has_moved.into())
 }

@@ -4,7 +4,7 @@
 //! of macroblocks, and a band that begins that much early needs nothing from the band above it.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, i16x16, u8x16, u16x8, u64x2};
+use fearless_simd::{Level, dispatch, i16x16, u8x16, u16x8, u32x4, u64x2};
 
 use super::edges::{Edges, MACROBLOCK, Thresholds};
 use crate::cpu::{ThreadPool, lanes, share};
@@ -35,8 +35,9 @@ pub fn filter(pool: &ThreadPool, level: Level, edges: &Edges, unfiltered: &[u8],
     }));
     pool.for_rows(&mut bands, 1, usize::MAX, |_, band| {
         let ((rows, planes), mut tiles) = (&mut band[0], vec![Tile::default(); edges.columns + 1]);
+        let mut between = vec![0; 2 * MACROBLOCK * edges.columns];
         for y in rows.start.saturating_sub(WARM_UP_ROWS)..rows.end {
-            dispatch!(level, simd => filter_row(simd, edges, y, unfiltered, &mut tiles));
+            dispatch!(level, simd => filter_row(simd, edges, y, unfiltered, &mut between, &mut tiles));
             if rows.contains(&y) {
                 let (first, end) =
                     (if y == 0 { OPEN_ROWS } else { 0 }, if y + 1 == edges.rows { OPEN_ROWS } else { 0 });
@@ -59,9 +60,10 @@ fn write(tiles: &[Tile], lines: std::ops::Range<usize>, planes: &mut [&mut [u8];
     }
 }
 
-/// The first tile stands left of the frame.
+/// The first tile stands left of the frame. `between` is working memory.
 #[inline(always)]
-fn filter_row<S: Simd>(simd: S, edges: &Edges, y: usize, unfiltered: &[u8], tiles: &mut [Tile]) {
+fn filter_row<S: Simd>(simd: S, edges: &Edges, y: usize, unfiltered: &[u8], between: &mut [u8], tiles: &mut [Tile]) {
+    edges.between_blocks(y, between);
     let (width, area) = (edges.columns * MACROBLOCK, edges.columns * edges.rows * MACROBLOCK * MACROBLOCK);
     for x in 0..edges.columns {
         let [left, tile] = tiles.get_disjoint_mut([x, x + 1]).expect("there is a tile to spare");
@@ -79,25 +81,34 @@ fn filter_row<S: Simd>(simd: S, edges: &Edges, y: usize, unfiltered: &[u8], tile
         let next = (y + 1) * edges.columns + x;
         (0..4).for_each(|line| lanes::prefetch(unfiltered, 256 * next + 64 * line));
         (0..2).for_each(|plane| lanes::prefetch(unfiltered, area + plane * area / 4 + 64 * next));
-        filter_macroblock(simd, edges, [x, y], left, tile);
+        filter_macroblock(simd, edges, [x, y], between.as_chunks().0, left, tile);
     }
 }
 
 #[inline(always)]
-fn filter_macroblock<S: Simd>(simd: S, edges: &Edges, place: [usize; 2], left: &mut Tile, tile: &mut Tile) {
+fn filter_macroblock<S: Simd>(
+    simd: S,
+    edges: &Edges,
+    place: [usize; 2],
+    between: &[[u8; 4]],
+    left: &mut Tile,
+    tile: &mut Tile,
+) {
     for axis in 0..2 {
-        let mut strengths = [[0; 4]; 4];
-        for (edge, strengths) in strengths.iter_mut().enumerate() {
-            *strengths = edges.strengths(place, axis, edge);
+        let mut strengths = [0, 1, 2, 3].map(|row| between[(4 * axis + row) * edges.columns + place[0]]);
+        if axis == 0 {
+            strengths = bytemuck::cast(turned(simd, u8x16::load_array(simd, bytemuck::cast(strengths))).to_array());
         }
-        let has_luma = [axis == 0 && strengths != [[0; 4]; 4], axis == 0 && strengths[0] != [0; 4]];
-        let (mut across, mut before) = (Tile::default(), [[0; 16]; 16]);
-        if has_luma[0] {
-            across.luma[OPEN_ROWS..].copy_from_slice(&transposed(simd, &tile.luma[OPEN_ROWS..]));
+        edges.override_for_intra(place, axis, &mut strengths);
+        if strengths == [[0; 4]; 4] {
+            continue;
         }
-        if has_luma[1] {
-            before = transposed(simd, &left.luma[OPEN_ROWS..]);
-            across.luma[..OPEN_ROWS].copy_from_slice(&before[12..]);
+        let (mut across, has_left) = ([[0; 16]; OPEN_ROWS + MACROBLOCK], axis == 0 && strengths[0] != [0; 4]);
+        if axis == 0 {
+            across[OPEN_ROWS..].copy_from_slice(&transposed(simd, &tile.luma[OPEN_ROWS..]));
+        }
+        if has_left {
+            across[..OPEN_ROWS].copy_from_slice(&last_columns(simd, &left.luma[OPEN_ROWS..]));
         }
         let has_chroma = axis == 0 && [strengths[0], strengths[2]] != [[0; 4]; 2];
         let mut chroma = [[0; 16]; 16];
@@ -107,7 +118,7 @@ fn filter_macroblock<S: Simd>(simd: S, edges: &Edges, place: [usize; 2], left: &
             chroma = swap_halves(simd, transposed(simd, &chroma));
         }
         let (luma_lines, chroma_lines) =
-            if axis == 0 { (&mut across.luma, &mut chroma[6..]) } else { (&mut tile.luma, &mut tile.chroma[..]) };
+            if axis == 0 { (&mut across, &mut chroma[6..]) } else { (&mut tile.luma, &mut tile.chroma[..]) };
         for (edge, strengths) in strengths.into_iter().enumerate().filter(|(_, strengths)| *strengths != [0; 4]) {
             filter_edge::<S, 4>(
                 simd,
@@ -124,12 +135,11 @@ fn filter_macroblock<S: Simd>(simd: S, edges: &Edges, place: [usize; 2], left: &
                 );
             }
         }
-        if has_luma[0] {
-            tile.luma[OPEN_ROWS..].copy_from_slice(&transposed(simd, &across.luma[OPEN_ROWS..]));
+        if axis == 0 {
+            tile.luma[OPEN_ROWS..].copy_from_slice(&transposed(simd, &across[OPEN_ROWS..]));
         }
-        if has_luma[1] {
-            before[12..].copy_from_slice(&across.luma[..OPEN_ROWS]);
-            left.luma[OPEN_ROWS..].copy_from_slice(&transposed(simd, &before));
+        if has_left {
+            set_last_columns(simd, &across[..OPEN_ROWS], &mut left.luma[OPEN_ROWS..]);
         }
         if has_chroma {
             chroma = transposed(simd, &swap_halves(simd, chroma));
@@ -150,6 +160,43 @@ fn transposed<S: Simd>(simd: S, rows: &[[u8; 16]]) -> [[u8; 16]; 16] {
         }
     }
     square.map(Into::into)
+}
+
+/// The transpose of four bytes by four.
+#[inline(always)]
+fn turned<S: Simd>(simd: S, square: u8x16<S>) -> u8x16<S> {
+    square.swizzle_dyn(u8x16::from_fn(simd, |lane| (lane % 4 * 4 + lane / 4) as u8))
+}
+
+/// The transpose of four words by four.
+#[inline(always)]
+fn crossed<S: Simd>([a, b, c, d]: [u32x4<S>; 4]) -> [u32x4<S>; 4] {
+    let ((a, c), (b, d)) = (a.interleave(c), b.interleave(d));
+    let ((a, b), (c, d)) = (a.interleave(b), c.interleave(d));
+    [a, b, c, d]
+}
+
+#[inline(always)]
+fn last_columns<S: Simd>(simd: S, rows: &[[u8; 16]]) -> [[u8; 16]; 4] {
+    let mut squares = [u32x4::splat(simd, 0); 4];
+    for (square, rows) in squares.iter_mut().zip(rows.as_chunks::<4>().0) {
+        let ends = u32x4::from_fn(simd, |row| bytemuck::cast::<_, [u32; 4]>(rows[row])[3]);
+        *square = turned(simd, ends.bitcast()).bitcast();
+    }
+    let [a, b, c, d] = crossed(squares);
+    bytemuck::cast([a.to_array(), b.to_array(), c.to_array(), d.to_array()])
+}
+
+#[inline(always)]
+fn set_last_columns<S: Simd>(simd: S, columns: &[[u8; 16]], rows: &mut [[u8; 16]]) {
+    let mut words = [u32x4::splat(simd, 0); 4];
+    for (words, &column) in words.iter_mut().zip(columns) {
+        *words = u32x4::load_array(simd, bytemuck::cast(column));
+    }
+    for (square, rows) in crossed(words).into_iter().zip(rows.as_chunks_mut::<4>().0) {
+        let ends = turned(simd, square.bitcast()).to_array();
+        rows.iter_mut().zip(ends.as_chunks::<4>().0).for_each(|(row, end)| row[12..].copy_from_slice(end));
+    }
 }
 
 /// Between columns by colour that span two macroblocks, and columns by macroblock that span both colours.
