@@ -10,7 +10,7 @@ README = ROOT / "README.md"
 FINDINGS = ROOT / "data/reference.json"
 START, END = "<!-- scripts/reference.py writes from here -->\n", "<!-- to here -->\n"
 WIDTH = 120
-PEERS = ("speed", "speed-infer", "speed-random", "speed-heavy")
+PEERS = ("speed", "speed-infer", "speed-random", "speed-heavy", "speed-adam")
 
 Finding = dict[str, Any]
 

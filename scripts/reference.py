@@ -66,6 +66,7 @@ LISTED = (
     Experiment("transistor", "--data hbt.csv.gz --allow-commands --set repeat_seconds=0.1"),
     Experiment("speed", "--allow-commands", shards=2),
     Experiment("speed-infer", "--allow-commands"),
+    Experiment("speed-adam", "--allow-commands"),
     Experiment("speed-fashion"),
     Experiment("speed-heavy", "--allow-commands"),
     Experiment("speed-random", "--allow-commands", shards=2),

@@ -219,10 +219,14 @@ fn without_a_gpu(medians: &Medians, claims: &[&ClaimSummary]) -> (String, Vec<St
 
 fn scope(findings: &[&Finding], subjects: &[&Finding]) -> String {
     const MOST_NAMED: usize = 3;
-    let hardware: IndexSet<_> = findings.iter().flat_map(|finding| &finding.hardware).collect();
+    let all: IndexSet<_> = findings.iter().flat_map(|finding| &finding.hardware).collect();
+    // Format 1 did not record cores, so its name for a CPU gives way to a later one.
+    let is_restated =
+        |name: &String| name.contains("hardware thread") && all.contains(&name.replace("hardware thread", "core"));
+    let hardware = Vec::from_iter(all.iter().filter(|name| !is_restated(name)));
     let place = match hardware.len() {
         0 => return String::new(),
-        1..=MOST_NAMED => list(&Vec::from_iter(hardware)),
+        1..=MOST_NAMED => list(&hardware),
         _ => "several machines".to_owned(),
     };
     let limit = match subjects {
