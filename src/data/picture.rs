@@ -34,8 +34,7 @@ impl Picture {
         let mut decoder = decoder(content)?;
         let orientation = decoder.orientation().map_err(damaged)?;
         let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
-        let is_deep = image.color().bytes_per_pixel() > image.color().channel_count();
-        if is_deep && !may_round && image.as_bytes().chunks(2).any(|halves| halves[0] != halves[1]) {
+        if is_deep(&image) && !may_round && image.as_bytes().chunks(2).any(|halves| halves[0] != halves[1]) {
             return Err("has 16 bits to a value, and networks take 8; set `values = \"rounded\"` to round them".into());
         }
         image.apply_orientation(orientation);
@@ -70,7 +69,7 @@ impl Picture {
 
     /// Values of 8 bits are not scaled.
     pub fn into_grey16(self) -> Vec<u16> {
-        match self.0.color().bytes_per_pixel() > self.0.color().channel_count() {
+        match is_deep(&self.0) {
             true => self.0.into_luma16().into_raw(),
             false => self.0.into_luma8().iter().map(|&value| value.into()).collect(),
         }
@@ -88,6 +87,11 @@ impl Picture {
             plane.iter_mut().zip(values[channel..].iter().step_by(shape.channels)).for_each(|(to, &from)| *to = from);
         }
     }
+}
+
+/// Whether a value has more than 8 bits.
+fn is_deep(image: &DynamicImage) -> bool {
+    image.color().bytes_per_pixel() > image.color().channel_count()
 }
 
 fn content(path: &Path) -> Result<Vec<u8>> {

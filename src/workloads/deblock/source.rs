@@ -89,7 +89,7 @@ impl Source {
             let to = rest[plane.saturating_sub(2)].split_off_mut(..pitch * self.size[1] / MACROBLOCK * down);
             let lines = from.expect("the tile has each plane").chunks(columns * across).cycle();
             for (to, from) in to.expect("the inputs have each plane").chunks_mut(pitch).zip(lines) {
-                to.chunks_mut(from.len()).for_each(|to| to.copy_from_slice(&from[..to.len()]));
+                picture::tile_row(to, from);
             }
         }
     }

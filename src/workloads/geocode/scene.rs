@@ -76,8 +76,7 @@ impl Scene {
 
     pub fn fill(&self, scene: &mut [u16]) {
         scene.par_chunks_mut(self.size[0]).enumerate().for_each(|(y, row)| {
-            let from = &self.tile[y * self.tile_width % self.tile.len()..];
-            row.chunks_mut(self.tile_width).for_each(|to| to.copy_from_slice(&from[..to.len()]));
+            picture::tile_row(row, &self.tile[y * self.tile_width % self.tile.len()..][..self.tile_width]);
         });
     }
 }

@@ -103,8 +103,7 @@ impl Video {
         luma.par_chunks_mut(self.width).enumerate().for_each(|(index, row)| {
             let (frame, y) = (index / self.height, index % self.height);
             let Some(name) = self.synthetic else {
-                let from = &pixels[(frame * height + y % height) * width..];
-                return row.chunks_mut(width).for_each(|to| to.copy_from_slice(&from[..to.len()]));
+                return picture::tile_row(row, &pixels[(frame * height + y % height) * width..][..width]);
             };
             // From 12 pixels a frame to the right to 12 to the left, and 3 up.
             let (left, top) = (frame * (width - 12 + y / BAND * 7 % 25), (y + 3 * frame) % height);

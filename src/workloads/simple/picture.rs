@@ -163,10 +163,7 @@ impl Source {
     /// Widths count values.
     fn fill(&self, tile: Option<(&[u8], usize)>, width: usize, picture: &mut [u8]) {
         picture.par_chunks_mut(width).enumerate().for_each(|(y, row)| match tile {
-            Some((values, width)) => {
-                let from = &values[y * width % values.len()..];
-                row.chunks_mut(width).for_each(|to| to.copy_from_slice(&from[..to.len()]));
-            }
+            Some((values, width)) => tile_row(row, &values[y * width % values.len()..][..width]),
             None => Stream::new(0, y as u64).fill(row),
         });
     }
@@ -181,6 +178,11 @@ impl Source {
     pub fn figure(&self, title: &str, image: &Array) -> Figure {
         figure(&format!("{title}: {}", self.label), self.tile_size(), |x, y| image.bytes()[y * self.width + x])
     }
+}
+
+/// Fills `row` with copies of a tile's row. The last copy is cut short.
+pub fn tile_row<T: Copy>(row: &mut [T], tile: &[T]) {
+    row.chunks_mut(tile.len()).for_each(|to| to.copy_from_slice(&tile[..to.len()]));
 }
 
 /// A figure of one grey picture. `shade` takes x and y.
