@@ -40,6 +40,7 @@ pub trait Simd: Copy {
     /// `a * b + c`, rounded once where the hardware can.
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     fn abs(self, a: Self::Vector) -> Self::Vector;
+    /// Of a normal number above 0, to within one unit in the last place.
     fn sqrt(self, a: Self::Vector) -> Self::Vector;
     /// The smaller, or `b` if either is NaN.
     fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;

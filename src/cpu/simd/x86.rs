@@ -150,7 +150,12 @@ impl Simd for Avx512 {
         div(a, b) => _mm512_div_ps(a, b);
         mul_add(a, b, c) => _mm512_fmadd_ps(a, b, c);
         abs(a) => _mm512_abs_ps(a);
-        sqrt(a) => _mm512_sqrt_ps(a);
+        // A step of Newton's method leaves the divider free, which the instruction would hold for 20 cycles.
+        sqrt(a) => {
+            let inverse = _mm512_rsqrt14_ps(a);
+            let root = _mm512_mul_ps(a, inverse);
+            _mm512_fmadd_ps(_mm512_fnmadd_ps(root, root, a), _mm512_mul_ps(inverse, _mm512_set1_ps(0.5)), root)
+        };
         min(a, b) => _mm512_min_ps(a, b);
         max(a, b) => _mm512_max_ps(a, b);
         zero_where_less(a, b, value) => _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NLT_UQ>(a, b), value);

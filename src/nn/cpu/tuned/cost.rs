@@ -33,7 +33,7 @@ const L2_FLOATS: usize = 350_000;
 pub const ACTIVATION: f64 = 12.0;
 
 /// Adam's square root and division, on a line.
-pub const ADAM: f64 = 32.0;
+pub const ADAM: f64 = 18.0;
 
 /// A vector multiply-add in a full register tile.
 pub const MULTIPLY_ADD: f64 = 0.6;

@@ -67,7 +67,7 @@ impl Fold for Adam {
         let gradient = s.mul_add(s.splat(self.decay), *weight, gradient);
         *mean = flushed(s, s.mul_add(s.splat(self.shares[0]), s.sub(gradient, *mean), *mean));
         let next = s.mul_add(s.mul(s.splat(self.shares[1]), gradient), gradient, s.mul(s.splat(self.beta), *square));
-        *square = s.max(s.splat(SQUARES_FLOOR), next);
+        *square = s.min(s.splat(f32::MAX), s.max(s.splat(SQUARES_FLOOR), next));
         let size = s.mul_add(s.sqrt(*square), s.splat(self.correction), s.splat(self.epsilon));
         let change = s.mul_add(s.splat(self.step), s.div(*mean, size), s.mul(s.splat(self.shrinkage), *weight));
         *weight = s.sub(*weight, change);
