@@ -154,7 +154,9 @@ impl Simd for Avx512 {
         sqrt(a) => {
             let inverse = _mm512_rsqrt14_ps(a);
             let root = _mm512_mul_ps(a, inverse);
-            _mm512_fmadd_ps(_mm512_fnmadd_ps(root, root, a), _mm512_mul_ps(inverse, _mm512_set1_ps(0.5)), root)
+            // The error is taken as a share, since for a small `a` the difference itself would be denormal.
+            let error = _mm512_fnmadd_ps(root, inverse, _mm512_set1_ps(1.0));
+            _mm512_fmadd_ps(error, _mm512_mul_ps(root, _mm512_set1_ps(0.5)), root)
         };
         min(a, b) => _mm512_min_ps(a, b);
         max(a, b) => _mm512_max_ps(a, b);

@@ -9,6 +9,9 @@ use crate::nn::Loss;
 /// A class this far below the peak gets no share, or its gradient would become denormal further back.
 const NEGLIGIBLE: f32 = -40.0;
 
+/// Up to this many classes, a vector holds one class of many rows, where a row would leave it nearly empty.
+const FEW_CLASSES: usize = 4;
+
 /// What the rows' outputs should be.
 pub enum Wanted<'a> {
     Labels(Loss, &'a [u32]),
@@ -28,6 +31,9 @@ pub fn gradient(
 ) -> f64 {
     let weight = 1.0 / batch as f32;
     with_simd!(level, |s| match wanted {
+        Wanted::Labels(Loss::CrossEntropy, labels) if outputs.columns() <= FEW_CLASSES => {
+            cross_entropy_of_few(s, outputs, labels, weight, counted, &mut deltas)
+        }
         Wanted::Labels(Loss::CrossEntropy, labels) => cross_entropy(s, outputs, labels, weight, counted, &mut deltas),
         Wanted::Labels(Loss::Perceptron, labels) => perceptron(outputs, labels, weight, counted, &mut deltas),
         Wanted::Labels(Loss::Mse, labels) => {
@@ -95,6 +101,58 @@ fn cross_entropy<S: Simd>(
                 loss += f64::from(total.ln() + (peak - outputs.get(row, label)));
             }
         }
+    }
+    loss
+}
+
+#[inline(always)]
+fn cross_entropy_of_few<S: Simd>(
+    s: S,
+    outputs: View,
+    labels: &[u32],
+    weight: f32,
+    counted: Range<usize>,
+    deltas: &mut ViewMut,
+) -> f64 {
+    let (mut loss, logits) = (0.0, outputs.strip(0).as_chunks::<LINE>().0);
+    let groups = logits.chunks(LINE).zip(deltas.strip(0).as_chunks_mut::<LINE>().0.chunks_mut(LINE));
+    for (first, (logits, deltas)) in (0..).step_by(LINE).zip(groups) {
+        let (mut shares, mut peaks, mut totals) = ([[0.0; LINE]; FEW_CLASSES], [0.0; LINE], [0.0; LINE]);
+        for (class, shares) in shares.iter_mut().enumerate().take(outputs.columns()) {
+            shares.iter_mut().zip(logits).for_each(|(share, row)| *share = row[class]);
+        }
+        for at in (0..LINE).step_by(S::LANES).take(logits.len().div_ceil(S::LANES)) {
+            let (classes, mut total) = (&mut shares[..outputs.columns()], s.splat(0.0));
+            let mut peak = s.splat(f32::NEG_INFINITY);
+            for class in &*classes {
+                peak = s.max(s.load(&class[at..]), peak);
+            }
+            for class in &mut *classes {
+                let below = s.sub(s.load(&class[at..]), peak);
+                let share = s.zero_where_less(below, s.splat(NEGLIGIBLE), maths::exp(s, below));
+                total = s.add(total, share);
+                s.store(&mut class[at..], share);
+            }
+            for class in classes {
+                let share = s.div(s.load(&class[at..]), total);
+                s.store(&mut class[at..], share);
+            }
+            s.store(&mut peaks[at..], peak);
+            s.store(&mut totals[at..], total);
+        }
+        // Each total is from 1 to the number of classes, so their product is safe and one logarithm does.
+        let mut product = 1.0;
+        for (row, (logits, deltas)) in logits.iter().zip(deltas).enumerate() {
+            let label = labels[first + row] as usize;
+            *deltas = [0.0; LINE];
+            deltas.iter_mut().zip(&shares).for_each(|(delta, shares)| *delta = shares[row] * weight);
+            deltas[label] = (shares[label][row] - 1.0) * weight;
+            if counted.contains(&(first + row)) {
+                product *= f64::from(totals[row]);
+                loss += f64::from(peaks[row] - logits[label]);
+            }
+        }
+        loss += f64::ln(product);
     }
     loss
 }

@@ -66,8 +66,9 @@ impl<'a> DenseHead<'a> {
 
     /// For a network with no conv stack.
     pub fn load(&self, plan: &mut Plan, thread: usize, rows: &Range<usize>) {
-        plan.task(thread, rows, Work::Prefetch, vec![], vec![]);
         plan.task(thread, rows, Work::Load { select: false }, vec![], vec![self.inputs().at_rows(rows)]);
+        // Any earlier, and the load would queue behind it.
+        plan.task(thread, rows, Work::Prefetch, vec![], vec![]);
     }
 
     /// Each layer with parameters: its place in the dense head, its inputs and the gradient at its outputs.

@@ -153,7 +153,14 @@ impl<'a> Problem<'a> {
             self.designs(threads).into_iter().map(move |design| (design, self.cycles(design) * penalty))
         });
         let half = most_threads.max(1).div_ceil(2);
-        match cost::cheapest(costs).0 {
+        let (best, cycles) = cost::cheapest(costs);
+        match best {
+            // In a short step nothing hides that each tile needs lines from every other thread.
+            Design::Shares { threads, conv_stack: None, update: Update::InTiles }
+                if cycles + 2.0 * (cost::exchange(threads) - cost::WAIT) > self.cycles(self.best_design(1)) =>
+            {
+                self.best_design(1)
+            }
             // If the offered threads are really half as many cores, this leaves one on each.
             Design::Sliced { threads, .. } if threads > half => Design::Sliced { threads, folded: half },
             design => design,
