@@ -12,8 +12,8 @@ METHOD = (
 )
 
 
-def micros(row: dict[str, str], clock: str) -> str:
-    if row["status"] != "ok":
+def micros(row: dict[str, str] | None, clock: str) -> str:
+    if row is None or row["status"] != "ok":
         return ""
     value = float(f"{1e6 * float(row[clock]):.3g}")
     return "†" * (row["prefix"] == "true") + (f"{value:,.0f}" if value >= 10 else f"{value:g}")
@@ -26,7 +26,7 @@ def table(summary: Path) -> str:
     series = [(f"`{device}`", device, "compute_seconds") for device in devices]
     series.append(("`cuda`, with transfers", "cuda", "seconds"))
     lines = [[f"`{summary.parent.name}.toml`", *(f"`{case}`" for case in cases)], ["---", *["--:"] * len(cases)]]
-    lines += [[label, *(micros(rows[device, case], clock) for case in cases)] for label, device, clock in series]
+    lines += [[label, *(micros(rows.get((device, case)), clock) for case in cases)] for label, device, clock in series]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines if any(cells[1:]))
 
 

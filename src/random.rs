@@ -37,3 +37,28 @@ impl Stream {
         deviation * radius * (std::f64::consts::TAU * self.unit()).cos()
     }
 }
+
+/// MurmurHash3's finaliser, for draws that any device can make in any order. `kernels/common/random.cuh` repeats it.
+#[inline(always)]
+pub fn mix(x: u32) -> u32 {
+    let x = (x ^ x >> 16).wrapping_mul(0x85eb_ca6b);
+    let x = (x ^ x >> 13).wrapping_mul(0xc2b2_ae35);
+    x ^ x >> 16
+}
+
+/// The draw with that number from a key's series. It may be the key of another series.
+#[inline(always)]
+pub fn draw(key: u32, number: usize) -> u32 {
+    mix(key ^ (number as u32).wrapping_add(1).wrapping_mul(0x9e37_79b9))
+}
+
+/// A draw, scaled to `0..bound`.
+#[inline(always)]
+pub fn below(draw: u32, bound: u32) -> u32 {
+    ((u64::from(draw) * u64::from(bound)) >> 32) as u32
+}
+
+/// The key of a seed's series.
+pub fn key(seed: u64) -> u32 {
+    draw(mix(seed as u32), (seed >> 32) as usize)
+}

@@ -1,16 +1,10 @@
 // Dropout, leaky ReLU and GELU, with their derivatives. src/nn/dropout.rs gives the rule of the masks.
 #pragma once
 
+#include "common/random.cuh"
 #include "nn/activation.cuh"
 
 enum : unsigned { DROPOUT, LEAKY_RELU, GELU };
-
-// MurmurHash3's finaliser.
-__device__ __forceinline__ unsigned mix(unsigned x) {
-    x = (x ^ x >> 16) * 0x85ebca6bu;
-    x = (x ^ x >> 13) * 0xc2b2ae35u;
-    return x ^ x >> 16;
-}
 
 // All that a sample's masks depend on, but for the layer.
 __device__ __forceinline__ unsigned sample_key(const Run& run, unsigned sample) {

@@ -58,6 +58,13 @@ def jit(function: Callable[..., object], threads: int) -> tuple[Callable[..., ob
     return numba.njit(parallel=threads > 1)(function), f"numba {numba.__version__}"
 
 
+def limit_blas(threads: int) -> None:
+    """NumPy and SciPy may each bring a BLAS, whose idle threads would spin on the other's cores. SciPy's gets one."""
+    pools = library("threadpoolctl", "threadpoolctl").ThreadpoolController().lib_controllers
+    for pool in pools:
+        pool.set_num_threads(1 if len(pools) > 1 and Path(pool.filepath).parent.name == "scipy.libs" else threads)
+
+
 def aligned(layout: Message) -> "NDArray[Any]":
     """An empty array that starts on a cache line, as ours do."""
     dtype = np.dtype(layout["dtype"])

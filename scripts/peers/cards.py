@@ -100,6 +100,11 @@ def cupy() -> Any:
     return module
 
 
+def constants(**values: int) -> str:
+    """As CUDA declarations."""
+    return "".join(f"constexpr int {name} = {value};\n" for name, value in values.items())
+
+
 class InCupy(OnCard):
     """A function of the inputs that returns new arrays."""
 

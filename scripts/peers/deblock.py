@@ -1,10 +1,10 @@
-"""Peers for `deblock`. Decoders do not offer their filter apart, so it is written once for numba, on either device."""
+"""Peers for `deblock`. Decoders do not offer their filter apart, so it is written here, for numba and for CuPy."""
 
 from collections.abc import Callable
 from typing import Any
 
 from arrays import Engine, OnCpu, Task, jit, library, serve
-from cards import InCupy, Tensors, cupy
+from cards import InCupy, Tensors, constants, cupy
 
 import numpy as np  # isort: skip
 
@@ -19,13 +19,66 @@ TABLES = """
 CHROMA_QP = "29 30 31 32 32 33 34 34 35 35 36 36 37 37 37 38 38 38 39 39 39 39"
 
 
-def line_filter(task: Task) -> Callable[..., None]:
-    """It filters one line of a macroblock across all its edges. Lines 16 to 31 are the two colours'."""
+# A warp to a row of macroblocks, a lane to a line. Each waits for the next vertical edges of the row above.
+WAVEFRONT = """
+extern "C" __global__ void wavefront(volatile unsigned char* frame, const unsigned char* qp, const unsigned char* intra,
+    const unsigned char* coded, const short2* vectors, const int* tables, const int* chroma_qp, volatile int* done) {
+    const int y = blockIdx.x, plane = threadIdx.x < 16 ? 0 : threadIdx.x / 8 - 1, side = plane ? 8 : 16;
+    const int line = threadIdx.x % side, pitch = side * COLUMNS, start = plane ? ROWS * COLUMNS * 64 * (3 + plane) : 0;
+    for (int turn = 0; turn < 2 * COLUMNS; turn++) {
+        const int x = turn / 2, axis = turn % 2, step = axis ? pitch : 1, own = y * COLUMNS + x;
+        while (axis && y > 0 && done[y - 1] < min(turn + 2, 2 * COLUMNS)) {}
+        for (int edge = (axis ? y : x) == 0 ? 16 / side : 0; edge < 4; edge += 16 / side) {
+            const int row = 4 * y + (axis ? edge : 4 * line / side), column = 4 * x + (axis ? 4 * line / side : edge);
+            const int block = 4 * COLUMNS * row + column, before = block - (axis ? 4 * COLUMNS : 1);
+            const int other = edge > 0 ? own : own - (axis ? COLUMNS : 1);
+            const short2 a = vectors[block], b = vectors[before];
+            const int strength = intra[own] || intra[other] ? 3 + (edge == 0)
+                : coded[block] || coded[before] ? 2 : abs(a.x - b.x) >= 4 || abs(a.y - b.y) >= 4;
+            if (strength == 0) continue;
+            const int mean = (plane ? chroma_qp[qp[own]] + chroma_qp[qp[other]] + 1 : qp[own] + qp[other] + 1) / 2;
+            const int alpha = tables[mean], beta = tables[52 + mean], clip = tables[52 + 52 * min(strength, 3) + mean];
+            const int at = start + side * (y * pitch + x) + line * (axis ? 1 : pitch) + edge * side / 4 * step;
+            int v[2][4];
+            for (int i = 0; i < 4; i++) v[0][i] = frame[at - (i + 1) * step], v[1][i] = frame[at + i * step];
+            const int *p = v[0], *q = v[1], gap = abs(p[0] - q[0]);
+            if (gap >= alpha || abs(p[1] - p[0]) >= beta || abs(q[1] - q[0]) >= beta) continue;
+            const bool smooth[2] = {!plane && abs(p[2] - p[0]) < beta, !plane && abs(q[2] - q[0]) < beta};
+            const int limit = clip + (plane ? 1 : smooth[0] + smooth[1]), middle = (p[0] + q[0] + 1) >> 1;
+            const int change = min(max((4 * (q[0] - p[0]) + p[1] - q[1] + 4) >> 3, -limit), limit);
+            for (int s = 0; s < 2; s++) {
+                const int *a = v[s], *b = v[1 - s], out = s ? step : -step;
+                volatile unsigned char* first = frame + at - (s ? 0 : step);
+                if (strength < 4) {
+                    first[0] = min(max(a[0] + (s ? -change : change), 0), 255);
+                    if (smooth[s]) first[out] = a[1] + min(max((a[2] + middle - 2 * a[1]) >> 1, -clip), clip);
+                } else if (smooth[s] && gap < (alpha >> 2) + 2) {
+                    first[0] = (a[2] + 2 * a[1] + 2 * a[0] + 2 * b[0] + b[1] + 4) >> 3;
+                    first[out] = (a[2] + a[1] + a[0] + b[0] + 2) >> 2;
+                    first[2 * out] = (2 * a[3] + 3 * a[2] + a[1] + a[0] + b[0] + 4) >> 3;
+                } else {
+                    first[0] = (2 * a[1] + a[0] + b[1] + 2) >> 2;
+                }
+            }
+        }
+        __threadfence();
+        __syncwarp();
+        if (threadIdx.x == 0) done[y] = turn + 1;
+    }
+}
+"""
+
+
+def offset_tables(task: Task) -> tuple[Any, Any]:
     a, b, c = (task.parameters[key] for key in ("filter_offset_a", "filter_offset_b", "chroma_qp_offset"))
     tables = np.array([[0] * 16 + line.split() for line in TABLES.strip().splitlines()], np.int32)
     tables = np.array([table[(np.arange(52) + (b if at == 1 else a)).clip(0, 51)] for at, table in enumerate(tables)])
-    chroma_qp = np.array([*range(30), *CHROMA_QP.split()], np.int32)[(np.arange(52) + c).clip(0, 51)]
-    rows, columns = task.inputs["qp"].shape
+    return tables, np.array([*range(30), *CHROMA_QP.split()], np.int32)[(np.arange(52) + c).clip(0, 51)]
+
+
+def line_filter(task: Task) -> Callable[..., None]:
+    """It filters one line of a macroblock across all its edges. Lines 16 to 31 are the two colours'."""
+    (tables, chroma_qp), (rows, columns) = offset_tables(task), task.inputs["qp"].shape
 
     def filter_line(
         frame: Any, qp: Any, intra: Any, coded: Any, vectors: Any, x: int, y: int, axis: int, line: int
@@ -100,25 +153,16 @@ def on_cpu(task: Task) -> Engine:
 
 
 def on_cuda(task: Task) -> Engine:
-    cp, cuda, (rows, columns) = cupy(), library("numba.cuda", "numba-cuda"), task.inputs["qp"].shape
-    filter_line = cuda.jit(device=True)(line_filter(task))
-
-    def wavefront(frame: Any, qp: Any, intra: Any, coded: Any, vectors: Any) -> None:
-        grid, y = cuda.cg.this_grid(), cuda.blockIdx.x
-        for diagonal in range(columns + rows - 1):
-            for axis in range(2):
-                if 0 <= diagonal - y < columns:
-                    filter_line(frame, qp, intra, coded, vectors, diagonal - y, y, axis, cuda.threadIdx.x)
-                grid.sync()
-
-    kernel = cuda.jit(wavefront)[rows, 32]
+    cp, (rows, columns) = cupy(), task.inputs["qp"].shape
+    kernel = cp.RawKernel(constants(ROWS=rows, COLUMNS=columns) + WAVEFRONT, "wavefront")
+    tables = [cp.asarray(table) for table in offset_tables(task)]
 
     def run(unfiltered: Any, **arrays: Any) -> Tensors:
         frame = cp.copy(unfiltered)
-        kernel(frame.ravel(), *arrays.values())
+        kernel((rows,), (32,), (frame, *arrays.values(), *tables, cp.zeros(rows, cp.int32)))
         return {"frame": frame}
 
-    return InCupy(task, "a wavefront in one numba kernel", run)
+    return InCupy(task, "a wavefront in one kernel", run)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from arrays import Engine, OnCpu, Task, library, serve
+from arrays import Engine, OnCpu, Task, library, limit_blas, serve
 from cards import InCupy, Tensors, cupy
 
 import numpy as np  # isort: skip
@@ -23,7 +23,7 @@ def recognise(xp: Any, largest: Callable[[Any], Any], train: Any, test: Any, peo
 
 def on_cpu(task: Task) -> Engine:
     linalg, count = library("scipy.linalg", "scipy"), len(task.outputs["eigenvalues"])
-    library("threadpoolctl", "threadpoolctl").threadpool_limits(task.threads)
+    limit_blas(task.threads)
 
     def largest(gram: Any) -> Any:
         return linalg.eigh(gram, subset_by_index=[len(gram) - count, len(gram) - 1], check_finite=False)

@@ -32,7 +32,8 @@ impl<'a> CaseTrials<'a> {
     }
 
     pub(super) fn engines(&self, kind: Kind, engine: Engine) -> impl Iterator<Item = &Group<'a>> {
-        self.sound().filter(move |group| group.device.kind == kind && group.device.engine == engine)
+        let plain = self.sound().filter(|group| group.device.variant.is_none());
+        plain.filter(move |group| group.device.kind == kind && group.device.engine == engine)
     }
 
     /// The fastest such engine. TF32 does less exact work, so it counts only if no fp32 engine ran.

@@ -51,7 +51,7 @@ impl Analysis<'_> {
 fn describe(device: &Device, machine: Option<&Machine>) -> Option<String> {
     let engine = if device.engine == Engine::Tuned { "tuned" } else { "textbook" };
     match (device.kind, &device.gpus, device.pipeline) {
-        _ if !device.command.is_empty() => None,
+        _ if !device.command.is_empty() || device.variant.is_some() => None,
         (Kind::Cpu, ..) => {
             let threads = device.threads.or(machine.map(Machine::threads))?;
             Some(format!("{engine} CPU on {}", counted(threads, "thread")))

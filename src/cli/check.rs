@@ -61,6 +61,12 @@ fn describe(device: &Device) -> String {
         (_, Some(threads)) => format!("{engine} CPU, {threads} threads"),
         (_, None) => format!("{engine} CPU, all threads"),
     };
+    if let Some(variant) = &device.variant {
+        text += &format!(", variant {variant}");
+    }
+    if !device.cases.is_empty() {
+        text += &format!("; runs only {}", device.cases.join(" and "));
+    }
     if let Some(items) = device.prefix_items {
         text += &format!("; timed on the first {items} items");
         if !device.finish_cases.is_empty() {

@@ -15,6 +15,27 @@ use crate::error::Result;
 /// One core's hardware prefetcher stops at each page, and alone reaches only part of the memory's rate.
 const PREFETCH_BYTES: usize = 4096;
 
+/// Like `fearless_simd::dispatch!`, with one copy of the body for all x86 levels below AVX2 and not two.
+macro_rules! dispatch {
+    (@ $token:expr, $simd:pat => $body:expr) => {{
+        let token = $token;
+        let $simd = token;
+        fearless_simd::Simd::vectorize(token, #[inline(always)] || $body)
+    }};
+    ($level:expr, $simd:pat => $body:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        let result = match $level {
+            fearless_simd::Level::Avx512(token) => dispatch!(@ token, $simd => $body),
+            fearless_simd::Level::Avx2(token) => dispatch!(@ token, $simd => $body),
+            other => dispatch!(@ other.as_sse2().expect("SSE2 is part of x86-64"), $simd => $body),
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = fearless_simd::dispatch!($level, $simd => $body);
+        result
+    }};
+}
+pub(crate) use dispatch;
+
 /// The widest level that this CPU has and `REPRO_SIMD` allows.
 pub fn chosen() -> Result<Level> {
     let (cap, levels) = (super::Level::chosen()?.name(), present());

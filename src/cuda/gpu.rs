@@ -89,6 +89,15 @@ impl Gpu {
         Ok(self.stream.synchronize()?)
     }
 
+    /// The same for all of the card's streams.
+    pub fn wait_for_all(&self) -> Result<()> {
+        Ok(self.stream.context().synchronize()?)
+    }
+
+    pub(super) fn is_same_stream(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.stream, &other.stream)
+    }
+
     pub(super) fn is_idle(&self) -> Result<bool> {
         // SAFETY: the stream is alive.
         match unsafe { sys::cuStreamQuery(self.bind()?) } {

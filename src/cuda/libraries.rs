@@ -144,6 +144,25 @@ pub fn cublaslt() -> Result<String> {
     FOUND.get_or_init(choose).clone()
 }
 
+/// Opens `lib{stem}` for good. Its file's version is so many `behind` that of its CUDA.
+pub(super) fn of_toolkit(stem: &str, behind: i32) -> Result<&'static Library> {
+    let found = (OLDEST_CUDA..=usable_cuda()).rev().find_map(|cuda| open(&format!("lib{stem}.so.{}", cuda - behind)));
+    let suffix = if usable_cuda() == 12 { "-cu12" } else { "" };
+    found.map(|library| &*Box::leak(Box::new(library))).ok_or_else(|| {
+        Error::Unavailable(format!(
+            "lib{stem} was not found; run `pip install nvidia-{stem}{suffix}`, or set CUDA_HOME to a CUDA toolkit"
+        ))
+    })
+}
+
+/// # Safety
+/// `T` must be the function's type.
+pub(super) unsafe fn function<T: Copy>(library: &'static Library, name: &str) -> Result<T> {
+    // SAFETY: the caller vouches for the type, and the library is never closed.
+    let found = unsafe { library.get::<T>(name) };
+    found.map(|symbol| *symbol).map_err(|error| Error::Unavailable(format!("{error}; update NVIDIA's libraries")))
+}
+
 /// A driver runs what any minor version of its CUDA made, but nothing of a later major version.
 fn newer_than_driver(major: i32) -> Option<String> {
     let driver = driver().ok().filter(|driver| major > driver.number / 1000)?;

@@ -1,8 +1,6 @@
-//! Device memory, and page-locked host memory for fast transfers.
+//! Device memory.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
-use std::ptr::NonNull;
 use std::sync::Arc;
 
 use bytemuck::Pod;
@@ -26,6 +24,14 @@ impl<'a> Address<'a> {
     pub(super) fn for_queued_call(self) -> u64 {
         graph::retain(|| self.1.cloned());
         self.0
+    }
+
+    /// Queues a copy of so many bytes from this card or another.
+    pub fn copy_from(self, source: Self, bytes: usize, stream: &Gpu) -> Result<()> {
+        // SAFETY: both addresses are on a device, so a wrong length leaves the host whole.
+        Ok(unsafe {
+            result::memcpy_dtod_async(self.for_queued_call(), source.for_queued_call(), bytes, stream.bind()?)
+        }?)
     }
 
     pub fn raw(self) -> RawAddress {
@@ -119,10 +125,7 @@ impl<T: Pod> Buffer<T> {
     /// Queues a copy that fills the buffer from as long a one, on this card or another.
     pub fn copy_from(&self, source: &Self) -> Result<()> {
         assert!(self.len <= source.len);
-        // SAFETY: both buffers are long enough.
-        Ok(unsafe {
-            result::memcpy_dtod_async(self.start(), source.start(), self.len * size_of::<T>(), self.gpu().bind()?)
-        }?)
+        self.address().copy_from(source.address(), self.len * size_of::<T>(), self.gpu())
     }
 
     /// Fills the start of the buffer, and waits.
@@ -168,53 +171,8 @@ impl Drop for Allocation {
     }
 }
 
-/// Host memory that the card reaches directly, several times faster than a `Vec`.
-pub struct Pinned<T> {
-    gpu: Gpu,
-    values: NonNull<[T]>,
-}
-
-impl<T: Pod> Pinned<T> {
-    pub fn from_slice(gpu: &Gpu, values: &[T]) -> Result<Self> {
-        gpu.bind()?;
-        // SAFETY: a context is current. The allocation is aligned to a page and as long as
-        // `values`, which fill it before it can be read.
-        let start = unsafe {
-            let start = result::malloc_host(bytes_of::<T>(values.len())?, 0)?.cast::<T>();
-            start.copy_from_nonoverlapping(values.as_ptr(), values.len());
-            NonNull::new_unchecked(start)
-        };
-        Ok(Self { gpu: gpu.clone(), values: NonNull::slice_from_raw_parts(start, values.len()) })
-    }
-}
-
-impl<T> Deref for Pinned<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        // SAFETY: the memory is initialised and owned by `self`.
-        unsafe { self.values.as_ref() }
-    }
-}
-
-impl<T> DerefMut for Pinned<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: the memory is initialised and owned by `self`.
-        unsafe { self.values.as_mut() }
-    }
-}
-
-impl<T> Drop for Pinned<T> {
-    fn drop(&mut self) {
-        if self.gpu.wait().is_ok() {
-            // SAFETY: the memory came from `malloc_host`, and no copy is under way.
-            let _ = unsafe { result::free_host(self.values.as_ptr().cast()) };
-        }
-    }
-}
-
 /// The driver refuses an empty allocation, so this is at least 1.
-fn bytes_of<T>(len: usize) -> Result<usize> {
+pub(super) fn bytes_of<T>(len: usize) -> Result<usize> {
     let too_large = || Error::Failed(format!("{len} values cannot fit in memory; use a smaller batch or network"));
     Ok(len.checked_mul(size_of::<T>()).ok_or_else(too_large)?.max(1))
 }

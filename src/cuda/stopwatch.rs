@@ -28,8 +28,13 @@ impl Stopwatch {
 
     /// Marks the stream before and after what `enqueue` puts on it.
     pub fn around(&self, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.around_on(&self.gpu, enqueue)
+    }
+
+    /// The same on another stream of the card.
+    pub fn around_on(&self, stream: &Gpu, enqueue: impl FnOnce() -> Result<()>) -> Result<()> {
         // SAFETY: the event and the stream are alive.
-        let mark = |event| Ok::<_, Error>(unsafe { result::event::record(event, self.gpu.bind()?) }?);
+        let mark = |event| Ok::<_, Error>(unsafe { result::event::record(event, stream.bind()?) }?);
         mark(self.events[0])?;
         enqueue()?;
         mark(self.events[1])

@@ -1,7 +1,8 @@
 //! Data sets and their file formats.
 
-mod array;
+pub mod array;
 mod array_set;
+pub mod audio;
 mod cifar;
 pub mod classes;
 #[cfg(test)]

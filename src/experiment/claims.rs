@@ -27,12 +27,17 @@ pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Resul
     };
     let (low, high) = range(table)?;
     let (up_to, over) = (table.optional("up_to", Node::number)?, table.optional("over", |node| node.choice(&OVER))?);
+    let sides = [table.optional("device", device)?, table.optional("baseline", device)?];
+    let absent_from = |case: &str| {
+        let is_a_side = |name: &String| sides.iter().flatten().any(|side| side == name);
+        experiment.devices.iter().find(|device| is_a_side(&device.name) && !device.runs(case))
+    };
     let claim = Claim {
         source: table.require("source")?.text()?,
         says: table.optional("says", Node::text)?,
         metric: table.require("metric")?.label()?,
-        device: table.optional("device", device)?,
-        baseline: table.optional("baseline", device)?,
+        device: sides[0].clone(),
+        baseline: sides[1].clone(),
         low,
         high,
         up_to,
@@ -41,7 +46,7 @@ pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Resul
         over: over.or(up_to.map(|_| Over::Best)).unwrap_or_default(),
         cases: match table.get("cases") {
             Some(list) => list.filled_list().and_then(|_| cases::named(list, variants))?,
-            None => variants.iter().map(|variant| variant.name.clone()).collect(),
+            None => variants.iter().map(|case| case.name.clone()).filter(|case| absent_from(case).is_none()).collect(),
         },
         timing: table.optional("timing", |node| node.choice(&TIMINGS))?.unwrap_or_default(),
         not_run: table.optional("not_run", Node::text)?,
@@ -53,6 +58,13 @@ pub fn read(node: &Node, experiment: &Experiment, variants: &[Variant]) -> Resul
         return Ok(claim);
     }
     table.require("device")?;
+    if let Some((case, device)) = claim.cases.iter().find_map(|case| Some((case, absent_from(case)?))) {
+        let fault = format!("`{}` does not run `{case}`; leave that case out, or add it to the device's", device.name);
+        return Err(table.require("cases")?.error(fault));
+    }
+    if claim.cases.is_empty() {
+        return Err(node.error("its two devices have no case in common; widen the `cases` of one"));
+    }
     if claim.baseline == claim.device {
         return Err(table.require("baseline")?.error("the baseline is the device itself; name another"));
     }

@@ -11,9 +11,9 @@ use crate::target::{Engine, Precision};
 use crate::workloads::Workload;
 
 #[rustfmt::skip]
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 17] = [
     "name", "kind", "engine", "threads", "smt", "precision", "gpu", "gpus", "spread", "streams", "stream_per",
-    "prefix_items", "finish_cases", "command", "time_limit",
+    "variant", "cases", "prefix_items", "finish_cases", "command", "time_limit",
 ];
 const KINDS: [(&str, Kind); 3] = [("cpu", Kind::Cpu), ("cuda", Kind::Cuda), ("external", Kind::External)];
 const ENGINES: [(&str, Engine); 2] = [("tuned", Engine::Tuned), ("textbook", Engine::Textbook)];
@@ -52,9 +52,11 @@ fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Resul
         own_cuda("spread"),
         own_cuda("streams"),
         own_cuda("stream_per"),
+        own_cuda("variant"),
         ("precision", kind != Kind::Cpu || precision == Precision::Fp32, "cuda and external devices"),
         ("command", is_command, "external devices and the command workload"),
         ("time_limit", is_command, "external devices and the command workload"),
+        ("cases", !always_a_command, "workloads with engines of their own"),
         ("prefix_items", !always_a_command, "workloads whose work can be cut short"),
     ]) {
         if let Some(misplaced) = table.get(key).filter(|_| !fits) {
@@ -64,10 +66,14 @@ fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Resul
     let time_limit = table.optional("time_limit", |node| node.between(0.001, MAX_TIME_LIMIT))?;
     let setup = if always_a_command { programs::setup(table, variants)? } else { Setup::default() };
     let folder = setup.folder_from(table.require("name")?.place.folder());
+    let engine = table.optional("engine", |node| node.choice(&ENGINES))?.unwrap_or_default();
+    let listed = |list: &Node| list.filled_list().and_then(|_| cases::named(list, variants));
     let device = Device {
         name: table.require("name")?.label()?,
         kind,
-        engine: table.optional("engine", |node| node.choice(&ENGINES))?.unwrap_or_default(),
+        engine,
+        variant: table.optional("variant", |node| variant(node, workload, engine))?,
+        cases: table.optional("cases", listed)?.unwrap_or_default(),
         // A program's may be a parameter, which each case fills in.
         threads: table
             .get("threads")
@@ -85,4 +91,12 @@ fn read_one(node: &Node, workload: &dyn Workload, variants: &[Variant]) -> Resul
         ..Device::default()
     };
     splitting::read(table, workload.splitting_keys(), device)
+}
+
+fn variant(node: &Node, workload: &dyn Workload, engine: Engine) -> Result<String> {
+    let of_engine = workload.variants().iter().filter(|(of, _)| *of == engine);
+    match &Vec::from_iter(of_engine.map(|&(_, name)| (name, name)))[..] {
+        [] => Err(node.error("this workload has no variant of that engine; remove `variant`, or change `engine`")),
+        names => node.choice(names).map(str::to_owned),
+    }
 }

@@ -7,8 +7,9 @@ mod tests;
 pub mod textbook;
 mod tuned;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+
+use crate::cpu::parallel;
 pub use tuned::Tuned;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -45,7 +46,7 @@ impl Product {
 
     /// Adds the products to `output`. It looks them up in the full multiplication table, which no engine uses.
     pub fn reference(self, matrices: &[u8], input: &[u8], output: &mut [u8]) {
-        output.par_chunks_mut(self.length).enumerate().for_each(|(index, sums)| {
+        parallel::for_chunks(output, self.length, |index, sums| {
             let (batch, row) = (index / self.rows, index % self.rows);
             let coefficients = &self.matrix(matrices, batch)[row * self.columns..][..self.columns];
             for (&coefficient, block) in coefficients.iter().zip(self.blocks(input, batch).chunks(self.length)) {

@@ -1,12 +1,12 @@
 //! Products and inverses a vector at a time: by GFNI, or else by shuffles in a table for each half of a byte.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16};
+use fearless_simd::{Level, u8x16};
 
 use super::Product;
 use super::field::{bit_matrix, product, reciprocal};
 use crate::cpu::lanes::{self, Stream};
-use crate::cpu::{Gfni, ThreadPool};
+use crate::cpu::{Gfni, ThreadPool, dispatch};
 
 /// The output blocks that are summed in registers at once.
 const ROWS: usize = 4;

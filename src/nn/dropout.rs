@@ -1,6 +1,8 @@
 //! Dropout's masks. Each bit is a hash of the epoch's mask seed, the sample, the layer and the value's place, so every
 //! device draws the same masks, in any order. `kernels/nn/pointwise.cuh` and `docs/peers.md` repeat the rule.
 
+use crate::random::mix;
+
 /// One sample's mask at one layer.
 #[derive(Debug, Clone, Copy)]
 pub struct Mask {
@@ -33,14 +35,6 @@ pub fn threshold(rate: f64) -> u32 {
 /// What the other values are multiplied by.
 pub fn scale(rate: f64) -> f64 {
     1.0 / (1.0 - rate)
-}
-
-/// MurmurHash3's finaliser.
-#[inline(always)]
-fn mix(x: u32) -> u32 {
-    let x = (x ^ x >> 16).wrapping_mul(0x85eb_ca6b);
-    let x = (x ^ x >> 13).wrapping_mul(0xc2b2_ae35);
-    x ^ x >> 16
 }
 
 #[cfg(test)]

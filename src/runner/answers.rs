@@ -38,6 +38,7 @@ impl<'a> Questions<'a> {
         let essential = Device {
             smt: false,
             prefix_items: None,
+            cases: Vec::new(),
             finish_cases: Vec::new(),
             time_limit: None,
             program_hash: None,

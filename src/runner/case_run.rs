@@ -16,6 +16,9 @@ pub fn run(
     seeds: &[u64],
     folder: &mut Folder,
 ) -> Result<()> {
+    if devices.is_empty() {
+        return Ok(());
+    }
     let mut runs: Vec<DeviceRun> = devices.iter().map(|device| DeviceRun::new(context, case, job, device)).collect();
     retire_unpaired(context, case, &mut runs, seeds, folder)?;
     let of_case = folder.trials().iter().filter(|trial| trial.case == case.name);

@@ -184,7 +184,8 @@ pub fn run(mut plan: Plan, out: &Path, options: &Options, &Host { machine, probe
     // Each job is dropped after its case, and with it that case's buffers and threads.
     for ((case, job), seeds) in cases {
         let in_case = |device: &Device| Device { threads: device.threads_in(case), ..device.clone() };
-        case_run::run(&context, case, job.as_ref(), &Vec::from_iter(placed.iter().map(in_case)), &seeds, &mut folder)?;
+        let devices = Vec::from_iter(placed.iter().filter(|device| device.runs(&case.name)).map(in_case));
+        case_run::run(&context, case, job.as_ref(), &devices, &seeds, &mut folder)?;
     }
     questions.refresh(folder.run_mut());
     progress.set_message("measuring the machine's ceilings");

@@ -36,7 +36,9 @@ impl Selection {
     }
 
     pub fn count_trials(&self, experiment: &Experiment) -> usize {
-        self.seeds(experiment).iter().map(Vec::len).sum::<usize>() * self.devices(experiment).len()
+        let devices = self.devices(experiment);
+        let running = |case: &Case| devices.iter().filter(|device| device.runs(&case.name)).count();
+        experiment.cases.iter().zip(self.seeds(experiment)).map(|(case, seeds)| seeds.len() * running(case)).sum()
     }
 
     pub(super) fn sharding(&self, experiment: &Experiment) -> Option<Sharding> {

@@ -86,6 +86,7 @@ fn run_probed(
     let device = |&name: &&str| Device {
         name: name.into(),
         threads: (name == "wide").then_some(3),
+        cases: Vec::from_iter((name == "elsewhere").then(|| "other".into())),
         command: if name == "program" { vec!["program".into()] } else { Vec::new() },
         ..Device::default()
     };
@@ -118,6 +119,13 @@ fn run_probed(
 fn devices_are_checked_once_and_set_up_anew_for_each_turn() {
     let (_, calls) = run_mock(&TempDir::new().unwrap(), &["a", "b"], &Options::default());
     assert_eq!(calls, "check a, a 1, check b, b 1, warm b, b 2, warm a, a 2");
+}
+
+#[test]
+fn a_device_is_left_out_of_a_case_that_it_does_not_list() {
+    let (summary, calls) = run_mock(&TempDir::new().unwrap(), &["a", "elsewhere"], &Options::default());
+    assert!(!calls.contains("elsewhere"), "{calls}");
+    assert_eq!(summary.results.trials.len(), 2);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use serde::de::value::SeqAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Unexpected, Visitor};
 
 use super::{Form, expected};
@@ -64,6 +65,37 @@ pub fn whole<'de, const LEAST: usize, const MOST: usize, D: Deserializer<'de>, T
 /// A whole number of 1 or more.
 pub fn count<'de, D: Deserializer<'de>, T: From<usize>>(from: D) -> Result<T, D::Error> {
     whole::<1, { usize::MAX }, D, T>(from)
+}
+
+/// Two counts, or one that stands for both. `kind` says what they are.
+pub fn one_or_two<'de, const MOST: usize, D: Deserializer<'de>, T: From<[usize; 2]>>(
+    from: D,
+    kind: &'static str,
+) -> Result<T, D::Error> {
+    #[derive(serde::Deserialize)]
+    struct Count<const MOST: usize>(#[serde(deserialize_with = "whole::<1, MOST, _, _>")] usize);
+
+    struct Counts<const MOST: usize>(&'static str);
+
+    impl<'de, const MOST: usize> Visitor<'de> for Counts<MOST> {
+        type Value = [usize; 2];
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str(self.0)
+        }
+
+        fn visit_i64<E: Error>(self, count: i64) -> Result<Self::Value, E> {
+            Whole { least: 1, most: MOST }.visit_i64(count).map(|count| [count; 2])
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, counts: A) -> Result<Self::Value, A::Error> {
+            match Vec::<Count<MOST>>::deserialize(SeqAccessDeserializer::new(counts))?[..] {
+                [Count(first), Count(second)] => Ok([first, second]),
+                _ => Err(Error::custom(format!("the list must hold two numbers; give {}", self.0))),
+            }
+        }
+    }
+    from.deserialize_any(Counts::<MOST>(kind)).map(T::from)
 }
 
 pub fn positive<'de, D: Deserializer<'de>, T: From<f64>>(from: D) -> Result<T, D::Error> {

@@ -18,6 +18,14 @@ pub enum Content {
     Timeline { lanes: Vec<Lane> },
 }
 
+impl Content {
+    /// One line, with these labels on x and y.
+    pub fn line(labels: [&str; 2], name: &str, points: Vec<(f64, f64)>) -> Self {
+        let [x, y] = labels.map(|label| Axis { label: label.into(), logarithmic: false });
+        Self::Series { x, y, lines: vec![Line { name: name.into(), points, scattered: false }] }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
     pub label: String,

@@ -93,7 +93,8 @@ impl Stored {
         let mut given = HashSet::new();
         run.warnings.retain(|warning| given.insert(without_percentages(warning)));
         let Experiment { cases, devices, seeds, claims, .. } = &mut run.experiment;
-        let planned = cases.len() * devices.len() * seeds.len();
+        let pairs = cases.iter().flat_map(|case| devices.iter().filter(|device| device.runs(&case.name)));
+        let planned = pairs.count() * seeds.len();
         let present: HashSet<_> = trials.iter().map(|trial| (&trial.case, &trial.device, trial.seed)).collect();
         if present.len() < planned {
             let skipped = trials.iter().filter(|trial| trial.status == Status::Skipped).count();
@@ -102,7 +103,7 @@ impl Stored {
                 if skipped > 0 { format!("; {skipped} were skipped, and {missing} not tried") } else { String::new() };
             run.warnings.push(format!("only {ran} of the experiment's {planned} trials have been run{rest}"));
         }
-        run.warnings.extend(run.shardings.iter().flat_map(|sharding| sharding.gaps(&trials)));
+        run.warnings.extend(run.shardings.iter().flat_map(|sharding| sharding.gaps(&trials, devices)));
         let tried: HashSet<&String> = trials.iter().map(|trial| &trial.case).collect();
         cases.retain(|case| tried.contains(&case.name));
         devices.retain(|device| trials.iter().any(|trial| trial.device == device.name));

@@ -136,6 +136,12 @@ pub struct Device {
     pub spread: Option<Partition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pipeline: Option<Pipeline>,
+    /// Another way to arrange the engine's work, by the workload's name for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
+    /// The cases that it runs. Empty means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<String>,
     /// Only this many items of a trial are timed, except in `finish_cases`.
     pub prefix_items: Option<usize>,
     pub finish_cases: Vec<String>,
@@ -199,6 +205,10 @@ impl Device {
     /// Whether our own CUDA engines run it, and not another program.
     pub fn is_own_cuda(&self) -> bool {
         self.kind == Kind::Cuda && self.command.is_empty()
+    }
+
+    pub fn runs(&self, case: &str) -> bool {
+        self.cases.is_empty() || self.cases.iter().any(|own| own == case)
     }
 
     pub fn threads_in(&self, case: &Case) -> Option<usize> {

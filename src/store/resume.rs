@@ -128,7 +128,8 @@ impl<'a> Index<'a> {
     /// The trial's device, with only those of its settings that bear on the trial's case.
     fn device(&self, trial: &Trial) -> Option<Device> {
         let device = self.run.experiment.devices.iter().find(|device| device.name == trial.device)?;
-        Some(Device {
+        device.runs(&trial.case).then_some(Device {
+            cases: Vec::new(),
             threads: device.threads_in(self.cases.get(trial.case.as_str())?),
             prefix_items: device.prefix_in(&trial.case),
             finish_cases: Vec::new(),

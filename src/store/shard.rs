@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Trial;
+use super::{Device, Trial};
 
 const MOST_SHARDS: usize = 1_000_000;
 const MOST_NAMED: usize = 100;
@@ -61,14 +61,16 @@ impl FromStr for Shard {
 
 impl Sharding {
     /// Names the shards that have none of their trials among `trials`, and those that have only some.
-    pub fn gaps(&self, trials: &[Trial]) -> Vec<String> {
+    pub fn gaps(&self, trials: &[Trial], devices: &[Device]) -> Vec<String> {
         let stored: HashSet<_> = trials.iter().map(|trial| (&trial.case, &trial.device, trial.seed)).collect();
         let mut tally: BTreeMap<usize, (usize, usize)> = BTreeMap::new();
         for (place, case) in self.cases.iter().enumerate() {
+            let runs_it = |name: &&String| devices.iter().all(|device| device.name != **name || device.runs(case));
+            let names = Vec::from_iter(self.devices.iter().filter(runs_it));
             for (round, &seed) in self.seeds.iter().enumerate() {
                 let (found, due) = tally.entry(owner(self.count.max(1), place, self.cases.len(), round)).or_default();
-                *found += self.devices.iter().filter(|&device| stored.contains(&(case, device, seed))).count();
-                *due += self.devices.len();
+                *found += names.iter().filter(|&&device| stored.contains(&(case, device, seed))).count();
+                *due += names.len();
             }
         }
         tally.retain(|_, (found, due)| found < due);
@@ -113,7 +115,7 @@ mod tests {
             seed,
             ..Trial::default()
         });
-        assert_eq!(sharding.gaps(&trials), ["shards 1/9, 3/9 are missing", "shard 2/9 is unfinished"]);
+        assert_eq!(sharding.gaps(&trials, &[]), ["shards 1/9, 3/9 are missing", "shard 2/9 is unfinished"]);
     }
 
     proptest! {

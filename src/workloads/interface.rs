@@ -8,6 +8,7 @@ use super::Probe;
 use crate::error::Result;
 use crate::settings::Node;
 use crate::store::{Answer, Device, Epoch, Figure, Quantity, Sample};
+use crate::target::Engine;
 
 /// One value serves all the cases of an experiment, so it may keep the data that they share.
 pub trait Workload {
@@ -21,6 +22,11 @@ pub trait Workload {
 
     /// Which of `streams`, `gpus` and `spread` its CUDA devices may have.
     fn splitting_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// What a CUDA device of each engine may have as its `variant`.
+    fn variants(&self) -> &'static [(Engine, &'static str)] {
         &[]
     }
 

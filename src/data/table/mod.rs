@@ -66,6 +66,13 @@ impl Table {
         Ok(Self { encoding, ..Self::new(path, text, expected) })
     }
 
+    /// For a format that is known to have this separator and no header.
+    pub fn read_parted_by(path: &Path, separator: u8) -> Result<Self> {
+        let (text, encoding) = text_file::read_as(path, None)?;
+        let width = reader(&text, separator).records().flatten().next().map_or(0, |first| filled(&first));
+        Ok(Self { path: path.into(), text, encoding, layout: Layout { separator, names: Vec::new(), width, body: 0 } })
+    }
+
     fn new(path: &Path, mut text: String, expected: &[&str]) -> Self {
         Self { path: path.into(), layout: Layout::find(&mut text, expected), text, encoding: UTF_8 }
     }

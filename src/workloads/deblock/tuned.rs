@@ -4,10 +4,10 @@
 //! of macroblocks, and a band that begins that much early needs nothing from the band above it.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, i16x16, u8x16, u16x8, u32x4, u64x2};
+use fearless_simd::{Level, i16x16, u8x16, u16x8, u32x4, u64x2};
 
 use super::edges::{Edges, MACROBLOCK, Thresholds};
-use crate::cpu::{ThreadPool, lanes, share};
+use crate::cpu::{ThreadPool, dispatch, lanes, share};
 
 const WARM_UP_ROWS: usize = 2;
 /// The luma rows of a macroblock that the one below it still reads or changes. Chroma has half as many.

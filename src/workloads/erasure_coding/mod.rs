@@ -8,12 +8,12 @@ mod cuda;
 mod tests;
 mod xor;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::simple::bytes::{self, Source};
 use super::simple::{Array, Benchmark, CpuEngine, CudaEngine, DeviceArrays, Kernels, Layout, Outline, Problem};
 use crate::cpu::lanes::Level;
+use crate::cpu::parallel;
 use crate::cuda::{Card, Module};
 use crate::error::Result;
 use crate::gf256::{self, Operation, Product};
@@ -162,9 +162,9 @@ impl ErasureCoding {
             return shape.reference(&matrix, data, output);
         }
         let mut symbols = data.to_vec();
-        symbols.par_chunks_mut(xor::GROUP).for_each(xor::transpose);
+        parallel::for_chunks(&mut symbols, xor::GROUP, |_, group| xor::transpose(group));
         shape.reference(&matrix, &symbols, output);
-        output.par_chunks_mut(xor::GROUP).for_each(xor::transpose);
+        parallel::for_chunks(output, xor::GROUP, |_, group| xor::transpose(group));
     }
 }
 

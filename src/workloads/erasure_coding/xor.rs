@@ -3,10 +3,10 @@
 //! A block is a series of groups of 8 packets, and packet `i` of a group holds bit `i` of its symbols.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x64};
+use fearless_simd::{Level, u8x64};
 
-use crate::cpu::ThreadPool;
 use crate::cpu::lanes::{self, Stream};
+use crate::cpu::{ThreadPool, dispatch};
 use crate::gf256::{Product, field};
 
 pub const PACKET: usize = 256;

@@ -1,10 +1,10 @@
 //! The largest eigenvalues of a Gram matrix and their vectors, in float64: Householder's reduction to a tridiagonal
 //! matrix, bisection, and inverse iteration. `kernels/faces/eigen.cuh` has the same.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
-use crate::cpu::ThreadPool;
+use crate::cpu::{ThreadPool, dispatch};
 
 /// Rows are padded to whole blocks. The lower triangle is kept, with the blocks on the diagonal whole.
 const BLOCK: usize = 8;

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::synthetic;
+use crate::cpu::parallel;
 use crate::data::{Options, PictureFolder, Shape, Values};
 use crate::error::{Error, Result};
 use crate::settings::field;
@@ -135,7 +136,7 @@ impl Gallery {
     }
 
     pub fn fill(&self, split: usize, faces: &mut [u8]) {
-        faces.par_chunks_mut(self.shape.size()).enumerate().for_each(|(at, face)| self.draw(split, at, face));
+        parallel::for_chunks(faces, self.shape.size(), |at, face| self.draw(split, at, face));
     }
 
     pub fn draw(&self, split: usize, at: usize, face: &mut [u8]) {

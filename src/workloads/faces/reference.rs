@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::eigen::{Tridiagonal, add, dot, pitch};
 use super::{Sizes, normaliser};
-use crate::cpu::ThreadPool;
 use crate::cpu::lanes::Level;
+use crate::cpu::{ThreadPool, parallel};
 use crate::error::{Error, Result};
 use crate::target::usable_threads;
 use crate::workloads::simple::{Array, Checked, Layout};
@@ -27,7 +27,7 @@ pub fn solve(sizes: Sizes, people: usize, inputs: &[Array], expected: &mut [Arra
         Vec::from_iter(values.chain(std::iter::repeat(0.0)).take(pitch(pixels)))
     };
     let (faces, mut gram) = (Vec::from_iter(rows(0).map(centred)), vec![0.0; train * pitch(train)]);
-    gram.par_chunks_mut(8 * pitch(train)).enumerate().for_each(|(group, rows)| {
+    parallel::for_chunks(&mut gram, 8 * pitch(train), |group, rows| {
         for (column, other) in faces.iter().enumerate().take(8 * group + 8) {
             rows.chunks_mut(pitch(train))
                 .zip(&faces[8 * group..])
@@ -49,9 +49,10 @@ pub fn solve(sizes: Sizes, people: usize, inputs: &[Array], expected: &mut [Arra
         faces.iter().zip(vector).for_each(|(face, weight)| add(&mut eigenface, weight * scale, face));
         eigenface
     };
-    let eigenfaces: Vec<_> = vectors.par_chunks(pitch(train)).zip(&values).map(eigenface).collect();
+    let eigenfaces: Vec<_> =
+        parallel::map(unsure, |at| eigenface((&vectors[at * pitch(train)..][..pitch(train)], &values[at])));
     let project = |face: &Vec<f64>| Vec::from_iter(eigenfaces.iter().map(|eigenface| dot(eigenface, face)));
-    let (known, labels): (Vec<_>, &[i32]) = (faces.par_iter().map(project).collect(), inputs[2].values());
+    let (known, labels): (Vec<_>, &[i32]) = (parallel::map(faces.len(), |at| project(&faces[at])), inputs[2].values());
 
     expected[0] = Array::zeroed(&Layout::of::<u8>("labels", &[test, people]));
     expected[0].bytes_mut().par_chunks_mut(people).zip(inputs[1].bytes().par_chunks(pixels)).for_each(

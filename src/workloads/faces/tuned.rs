@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
 use super::eigen::{Tridiagonal, pitch};
 use super::{Sizes, normaliser};
 use crate::cpu::products::{PANEL, Skip, TransposeScratch, multiply, multiply_transposed};
-use crate::cpu::{self, LINE, Matrix, ThreadPool, View, lanes, share};
+use crate::cpu::{self, LINE, Matrix, ThreadPool, View, dispatch, lanes, share};
 use crate::workloads::simple::CpuEngine;
 
 /// A panel of this many pixels of a few hundred faces stays in the L2 cache.

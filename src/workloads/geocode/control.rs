@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::map::Cubic;
-use crate::data::text_file;
+use crate::data::table::Table;
 use crate::error::{Error, Result};
 
 const COLUMNS: [&str; 4] = ["column", "row", "longitude", "latitude"];
@@ -18,25 +18,20 @@ pub struct Point {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Point>> {
-    let text = text_file::read(path)?;
-    let mut table = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
-    let fault = |fault: String| Error::in_file(path, fault);
-    let header = table.headers().map_err(|error| fault(error.to_string()))?.clone();
-    let mut places = [0; 4];
-    for (place, name) in places.iter_mut().zip(COLUMNS) {
-        let missing = || fault(format!("has no column `{name}`; start it with the line {}", COLUMNS.join(",")));
-        *place = header.iter().position(|title| title.eq_ignore_ascii_case(name)).ok_or_else(missing)?;
+    let table = Table::read(path, &COLUMNS, None)?;
+    if let Some(name) = COLUMNS.iter().find(|name| !table.has_column(name)) {
+        return Err(Error::in_file(
+            path,
+            format!("has no column `{name}`; start it with the line {}", COLUMNS.join(",")),
+        ));
     }
-    let point = |record: csv::Result<csv::StringRecord>| {
-        let record = record.map_err(|error| fault(format!("{error}; give each row every column")))?;
-        let number = |at: usize| {
-            let line = record.position().map_or(0, csv::Position::line);
-            let number = record[places[at]].parse().ok().filter(|number: &f64| number.is_finite());
-            number.ok_or_else(|| fault(format!("has no number as `{}` in line {line}; mend or remove it", COLUMNS[at])))
-        };
-        Ok(Point { pixel: [number(0)?, number(1)?], degrees: [number(2)?, number(3)?] })
-    };
-    table.records().map(point).collect()
+    let (places, mut points) = (COLUMNS.iter().map(|name| table.column(name)).collect::<Result<Vec<_>>>()?, Vec::new());
+    table.for_each_row(|row| {
+        let number = |at: usize| row.number(places[at]);
+        points.push(Point { pixel: [number(0)?, number(1)?], degrees: [number(2)?, number(3)?] });
+        Ok(())
+    })?;
+    Ok(points)
 }
 
 /// Column and row by least squares, in coordinates that run from 0 to 1 over the points.

@@ -1,10 +1,10 @@
 //! The CPU engines. A task is a row of blocks.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
 use super::map::{Affine, Cubic, Warp};
-use crate::cpu::{gather, lanes};
+use crate::cpu::{dispatch, gather, lanes};
 use crate::target::Engine;
 use crate::workloads::simple::CpuEngine;
 

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::control::{self, Point};
+use crate::cpu::parallel;
 use crate::data::{Picture, photos};
 use crate::error::{Error, Result};
 use crate::settings::field;
@@ -75,7 +75,7 @@ impl Scene {
     }
 
     pub fn fill(&self, scene: &mut [u16]) {
-        scene.par_chunks_mut(self.size[0]).enumerate().for_each(|(y, row)| {
+        parallel::for_chunks(scene, self.size[0], |y, row| {
             picture::tile_row(row, &self.tile[y * self.tile_width % self.tile.len()..][..self.tile_width]);
         });
     }

@@ -38,8 +38,8 @@ fn faulty_control_points_are_refused_with_the_cause() {
     let on_a_line = String::from_iter((0..20).map(|at| format!("{at},{at},{at},{at}\n")));
     for (content, cause) in [
         ("x,y,lon,lat\n1,2,3,4\n".into(), "has no column `column`"),
-        ("column,row,longitude,latitude\n1,2,3,4\n1,2,east,4\n".into(), "`longitude` in line 3"),
-        ("column,row,longitude,latitude\n".into(), "give at least 10"),
+        ("column,row,longitude,latitude\n1,2,3,4\n1,2,east,4\n".into(), "row 3, column 3 (`longitude`)"),
+        ("column,row,longitude,latitude\n1;2;3;4\n".replace(',', ";"), "give at least 10"),
         ("column,row,longitude,latitude\n0,0,179,0\n9,9,-179,1\n".into(), "date line"),
         (format!("Column,Row,Longitude,Latitude\n{on_a_line}"), "not along a few lines"),
     ] {

@@ -1,10 +1,10 @@
 //! The CPU engines.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
-use crate::cpu::ThreadPool;
 use crate::cpu::lanes::{self, Stream};
+use crate::cpu::{ThreadPool, dispatch};
 use crate::target::Engine;
 use crate::workloads::simple::CpuEngine;
 

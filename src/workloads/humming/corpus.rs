@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::search::files::{self, QUERY_EXTENSIONS, Songs};
 use super::search::{Contours, Matching, Query, pitch, synthetic};
 use super::settings::{Data, Settings};
+use crate::cpu::parallel;
 use crate::error::{Error, Result};
 use crate::hash;
 
@@ -124,7 +125,7 @@ fn hums(data: &Data, seed: u64) -> Vec<Recording> {
         let content = Ok((hum.song, pitch::track(&hum.samples, pitch::RATE)));
         Recording { name: format!("synthetic hum {index} of seed {seed}"), content }
     };
-    (0..data.hums.min(data.query_limit.unwrap_or(usize::MAX))).into_par_iter().map(record).collect()
+    parallel::map(data.hums.min(data.query_limit.unwrap_or(usize::MAX)), record).into_iter().collect()
 }
 
 fn read_recordings(found: &[PathBuf], limit: Option<usize>, songs: &Songs) -> Result<Vec<Recording>> {
@@ -142,6 +143,7 @@ fn read_recordings(found: &[PathBuf], limit: Option<usize>, songs: &Songs) -> Re
         };
         Ok(Recording { name, content })
     };
-    let recordings: Vec<Result<Recording>> = found.par_iter().take(limit.unwrap_or(usize::MAX)).map(record).collect();
+    let recordings: Vec<Result<Recording>> =
+        parallel::map(found.len().min(limit.unwrap_or(usize::MAX)), |at| record(&found[at]));
     recordings.into_iter().collect()
 }

@@ -10,7 +10,6 @@ mod tuned;
 
 use std::cell::RefCell;
 
-use fearless_simd::dispatch;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -19,8 +18,8 @@ use super::simple::picture::{self, Source};
 use super::simple::{
     Array, Benchmark, Checked, CpuEngine, CudaEngine, DeviceArrays, Kernels, Layout, Outline, Problem,
 };
-use crate::cpu::ThreadPool;
 use crate::cpu::lanes::{self, Level};
+use crate::cpu::{ThreadPool, dispatch};
 use crate::cuda::{Card, Module};
 use crate::error::{Error, Result};
 use crate::hash;

@@ -1,10 +1,10 @@
 //! Global elimination on the CPU. A candidate's coarse cost compares the sums of its sixteen 4×4 squares.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
 use super::search::{BLOCK, Block, Match, Search};
-use crate::cpu::ThreadPool;
+use crate::cpu::{ThreadPool, dispatch};
 
 pub const KEPT: usize = 7;
 /// Around the tuned engine's sums, for the lanes that are outside the frame.

@@ -1,11 +1,11 @@
 //! Full search on the CPU.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
 use super::search::{BLOCK, Block, Match, Search};
 use crate::cpu::sad::sliding;
-use crate::cpu::{ThreadPool, lanes};
+use crate::cpu::{ThreadPool, dispatch, lanes};
 
 /// The offsets across that one instruction tries.
 const GROUP: usize = 8;

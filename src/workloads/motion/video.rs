@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::search::BLOCK;
 use super::y4m::{self, Luma};
+use crate::cpu::parallel;
 use crate::data::photos;
 use crate::error::{Error, Result};
 use crate::random::Stream;
@@ -100,7 +100,7 @@ impl Video {
 
     pub fn fill(&self, luma: &mut [u8]) {
         let Luma { width, height, ref pixels } = *self.source;
-        luma.par_chunks_mut(self.width).enumerate().for_each(|(index, row)| {
+        parallel::for_chunks(luma, self.width, |index, row| {
             let (frame, y) = (index / self.height, index % self.height);
             let Some(name) = self.synthetic else {
                 return picture::tile_row(row, &pixels[(frame * height + y % height) * width..][..width]);

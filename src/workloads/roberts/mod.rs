@@ -5,13 +5,12 @@ mod cuda;
 #[cfg(test)]
 mod tests;
 
-use rayon::prelude::*;
-
 use super::simple::picture::{self, Source};
 use super::simple::{
     Array, Benchmark, CpuEngine, CudaEngine, DeviceArrays, Kernels, Layout, NoParameters, Outline, Problem,
 };
 use crate::cpu::lanes::Level;
+use crate::cpu::parallel;
 use crate::cuda::{Card, Module};
 use crate::error::Result;
 use crate::store::Figure;
@@ -58,7 +57,7 @@ impl Problem for Roberts {
         self.0.fill_grey(inputs[0].bytes_mut());
         let (Source { width, height, .. }, grey) = (&self.0, inputs[0].bytes());
         let at = |y: usize, x: usize| grey[y.min(height - 1) * width + x.min(width - 1)];
-        expected[0].bytes_mut().par_chunks_mut(*width).enumerate().for_each(|(y, row)| {
+        parallel::for_chunks(expected[0].bytes_mut(), *width, |y, row| {
             for (x, edge) in row.iter_mut().enumerate() {
                 *edge = magnitude(at(y, x).abs_diff(at(y + 1, x + 1)), at(y, x + 1).abs_diff(at(y + 1, x)));
             }

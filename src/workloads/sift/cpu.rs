@@ -1,12 +1,12 @@
 //! The CPU engines' way from pictures to descriptors. They differ only in whether each step uses vectors.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
 use super::extrema::{Extremum, Finder, thresholds};
 use super::histograms::{Window, descriptor, peaks};
 use super::pyramid::{self, BORDER, Octave};
 use super::{Keypoint, LENGTH, Sift, windows};
-use crate::cpu::ThreadPool;
+use crate::cpu::{ThreadPool, dispatch};
 use crate::error::Result;
 use crate::random::Stream;
 use crate::workloads::simple::{Array, Laps};

@@ -57,7 +57,7 @@ pub fn engine(
     sizes: &[[usize; 2]],
     ratio: f64,
 ) -> Result<CudaEngine> {
-    let DeviceArrays { gpu, inputs, outputs, capacities, rows } = arrays;
+    let DeviceArrays { gpu, inputs, outputs, capacities, rows, .. } = arrays;
     let of_picture =
         |(picture, &size)| octave_sizes(size).enumerate().map(move |(number, size)| Octave { picture, number, size });
     let octaves = Vec::from_iter(sizes.iter().enumerate().flat_map(of_picture));

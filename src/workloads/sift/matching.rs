@@ -1,11 +1,11 @@
 //! For each descriptor of the first picture, the nearest of the second, if that is clearly nearer than the next.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
 use super::LENGTH;
-use crate::cpu::ThreadPool;
 use crate::cpu::dot::add_pairs;
+use crate::cpu::{ThreadPool, dispatch};
 
 type Descriptor = [u8; LENGTH];
 

@@ -1,9 +1,9 @@
 //! The Gaussian pyramid. Its first octave is the picture at twice its size.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
-use crate::cpu::ThreadPool;
+use crate::cpu::{ThreadPool, dispatch};
 
 /// Scales to an octave. Their extrema need three more layers.
 pub const SCALES: usize = 3;

@@ -14,7 +14,7 @@ use crate::bench::{Case, on_each_engine};
 use crate::error::Result;
 use crate::settings::{Node, Value};
 use crate::store::{Device, Quantity};
-use crate::target::Target;
+use crate::target::{Engine, Target};
 use crate::workloads::{Columns, Job, Probe, Session, Workload};
 
 const TABLES: &[&str] = &["data", "parameters"];
@@ -30,8 +30,11 @@ pub struct Adapter {
     pub name: &'static str,
     pub(super) probes: &'static [(&'static str, &'static str)],
     pub(super) benches: &'static [(&'static str, &'static str)],
-    modules: &'static [&'static str],
-    score_columns: fn() -> Vec<Quantity>,
+    pub(super) modules: &'static [&'static str],
+    pub(super) variants: &'static [(Engine, &'static str)],
+    pub(super) splits: bool,
+    pub(super) score_columns: fn() -> Vec<Quantity>,
+    pub(super) note_columns: fn() -> Vec<Quantity>,
     read: fn(&Node) -> Result<Settings>,
 }
 
@@ -42,7 +45,10 @@ impl Adapter {
             probes: B::PROBES,
             benches: B::BENCHES,
             modules: B::MODULES,
+            variants: B::VARIANTS,
+            splits: B::SPLITS,
             score_columns: B::score_columns,
+            note_columns: B::note_columns,
             read: read::<B>,
         }
     }
@@ -54,7 +60,7 @@ impl Adapter {
     pub(super) fn work(self, toml: &str) -> Result<Work> {
         let settings = Node::parse_file(Path::new(self.name), toml)?;
         settings.table(TABLES)?;
-        Ok(Work::new(((self.read)(&settings)?.load)()?))
+        Ok(Work::new(self, ((self.read)(&settings)?.load)()?))
     }
 
     /// Each group's name, and its case on each engine. They time the computation alone, from cold caches.
@@ -63,7 +69,7 @@ impl Adapter {
             let group = format!("{}-{name}", self.name);
             let work: &Work = Box::leak(Box::new(self.work(toml).expect("a benchmark's settings are valid")));
             let cases = on_each_engine(&group, |name, target| {
-                let mut session = work.open(self.name, target)?;
+                let mut session = work.open(target, None)?;
                 session.check(1)?;
                 let mut seconds = move || session.time(1).expect("the engine runs").compute_seconds;
                 let run = move |iterations| Duration::from_secs_f64((0..iterations).map(|_| seconds()).sum());
@@ -100,9 +106,17 @@ impl Workload for Adapted {
         TABLES
     }
 
+    fn splitting_keys(&self) -> &'static [&'static str] {
+        if self.adapter.splits { &["gpus"] } else { &[] }
+    }
+
+    fn variants(&self) -> &'static [(Engine, &'static str)] {
+        self.adapter.variants
+    }
+
     fn validate(&self, settings: &Node) -> Result<Columns> {
         (self.adapter.read)(settings)?;
-        Ok(Columns { scores: (self.adapter.score_columns)(), measures: measure_columns(self.adapter.modules) })
+        Ok(Columns { scores: (self.adapter.score_columns)(), measures: measure_columns(&self.adapter) })
     }
 
     fn validate_device(&self, device: &Node, _: &Node) -> Result<()> {
@@ -116,25 +130,27 @@ impl Workload for Adapted {
 
     fn prepare(&mut self, settings: &Node, devices: &[Device]) -> Result<Box<dyn Job>> {
         let Settings { json, load } = (self.adapter.read)(settings)?;
-        let mut work = Work::new(load()?);
+        let mut work = Work::new(self.adapter, load()?);
         work.has_figure = self.illustrated.insert((work.outline.data_hash.clone(), json["parameters"].to_string()));
-        work.modules = self.adapter.modules;
-        work.score_columns = (self.adapter.score_columns)().into_iter().map(|score| score.column).collect();
-        Ok(Box::new(SimpleJob::new(self.adapter.name, json, work, devices)))
+        Ok(Box::new(SimpleJob::new(json, work, devices)))
     }
 
     fn probes(&self, steps: Option<usize>) -> Vec<Probe> {
         let (adapter, runs) = (self.adapter, if steps.is_some() { 1 } else { 2 });
-        let probe = |&(name, toml): &(&str, &'static str)| {
-            Probe::new(name, move || Ok((adapter.name, adapter.work(toml)?, runs)), verify)
-        };
+        let probe =
+            |&(name, toml): &(&str, &'static str)| Probe::new(name, move || Ok((adapter.work(toml)?, runs)), verify);
         adapter.probes.iter().map(probe).collect()
     }
 }
 
-fn verify((workload, work, runs): &(&str, Work, usize), target: Target, path: &mut String) -> Result<f64> {
-    let mut session = work.open(workload, target)?;
-    *path = session.path();
-    let starts = [Start::UNTIMED, Start { is_cold: false, ..Start::TIMED }];
-    starts[..*runs].iter().try_fold(0.0, |worst, &start| Ok(session.verify(1, start)?.share.max(worst)))
+fn verify((work, runs): &(Work, usize), target: Target, path: &mut String) -> Result<f64> {
+    let (starts, mut worst) = ([Start::UNTIMED, Start { is_cold: false, ..Start::TIMED }], 0.0);
+    for (target, variant) in work.arrangements(target).into_iter().rev() {
+        let mut session = work.open(target, variant)?;
+        *path = session.path();
+        for &start in &starts[..*runs] {
+            worst = session.verify(1, start)?.share.max(worst);
+        }
+    }
+    Ok(worst)
 }

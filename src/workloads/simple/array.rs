@@ -1,12 +1,11 @@
 //! Named arrays in host memory.
 
 use bytemuck::Pod;
-use rayon::prelude::*;
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde::Serialize;
 
-use crate::cpu::{Buffer, ThreadPool};
+use crate::cpu::{Buffer, ThreadPool, parallel};
 use crate::error::{Error, Result};
 
 /// A type that arrays can hold.
@@ -108,6 +107,12 @@ impl Array {
         Ok(())
     }
 
+    /// Gives the reference's list, whose length varies, its rows.
+    pub fn assign<T: Element>(&mut self, values: &[T]) {
+        *self = Self::zeroed(&self.layout.with_rows(values.len()));
+        self.values_mut().copy_from_slice(values);
+    }
+
     /// Makes a list whose length varies from its parts, end to end.
     pub fn gather<T: Element + Send + Sync>(&mut self, pool: &ThreadPool, parts: &[Vec<T>]) -> Result<()> {
         let count = parts.iter().map(Vec::len).sum();
@@ -121,8 +126,12 @@ impl Array {
     /// Fills all its room, so that nothing is left of an earlier run's answer.
     pub(super) fn poison(&mut self, byte: u8) {
         self.layout.shape[0] = self.capacity;
-        self.bytes_mut().par_chunks_mut(1 << 21).for_each(|chunk| chunk.fill(byte));
+        fill(self.bytes_mut(), byte);
     }
+}
+
+pub(super) fn fill(bytes: &mut [u8], byte: u8) {
+    parallel::for_chunks(bytes, 1 << 21, |_, chunk| chunk.fill(byte));
 }
 
 pub fn to_safetensors(arrays: &[Array]) -> Result<Vec<u8>> {

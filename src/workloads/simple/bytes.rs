@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
-use rayon::prelude::*;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::cpu::parallel;
 use crate::error::{Error, Result};
 use crate::random::Stream;
 use crate::settings::field;
@@ -104,11 +104,11 @@ impl Source {
                 File::open(path)
                     .and_then(|mut file| file.read_exact(first))
                     .map_err(|error| unreadable(path, error))?;
-                rest.par_chunks_mut(first.len()).for_each(|to| to.copy_from_slice(&first[..to.len()]));
+                parallel::for_chunks(rest, first.len(), |_, to| to.copy_from_slice(&first[..to.len()]));
             }
             Origin::Synthetic { alphabet } => {
                 let letters: [u8; 256] = std::array::from_fn(|byte| alphabet[byte * alphabet.len() / 256]);
-                bytes.par_chunks_mut(CHUNK_BYTES).enumerate().for_each(|(index, chunk)| {
+                parallel::for_chunks(bytes, CHUNK_BYTES, |index, chunk| {
                     Stream::new(0, index as u64).fill(chunk);
                     chunk.iter_mut().for_each(|byte| *byte = letters[usize::from(*byte)]);
                 });

@@ -13,19 +13,24 @@ use crate::target::Engine;
 
 type Run<'a> = dyn FnMut(&ThreadPool, &[Array], &mut [Array], &mut Laps) -> Result<()> + Send + 'a;
 
-/// When the run began, and when each of its modules ended.
+/// When the run began and each of its modules ended, and what the engine noted.
 #[derive(Default)]
-pub struct Laps(Vec<Instant>);
+pub struct Laps {
+    marks: Vec<Instant>,
+    /// For [`super::Benchmark::note_columns`].
+    pub notes: Vec<f64>,
+}
 
 impl Laps {
     pub fn mark(&mut self) {
-        self.0.push(Instant::now());
+        self.marks.push(Instant::now());
     }
 }
 
 pub struct CpuEngine<'a> {
     path: String,
     run: Box<Run<'a>>,
+    spins: bool,
 }
 
 impl<'a> CpuEngine<'a> {
@@ -42,7 +47,12 @@ impl<'a> CpuEngine<'a> {
         path: impl Into<String>,
         run: impl FnMut(&ThreadPool, &[Array], &mut [Array], &mut Laps) -> Result<()> + Send + 'a,
     ) -> Self {
-        Self { path: path.into(), run: Box::new(run) }
+        Self { path: path.into(), run: Box::new(run), spins: false }
+    }
+
+    /// Gives a tuned engine [threads that spin](ThreadPool::spinning) between its loops.
+    pub fn with_short_loops(self, engine: Engine) -> Self {
+        Self { spins: engine == Engine::Tuned, ..self }
     }
 }
 
@@ -60,7 +70,8 @@ impl<'a> CpuExecutor<'a> {
     }
 
     pub fn new(engine: CpuEngine<'a>, threads: usize) -> Result<Self> {
-        Ok(Self { engine, pool: ThreadPool::new(threads)?, instance: None, outputs: Vec::new(), laps: Laps::default() })
+        let pool = if engine.spins { ThreadPool::spinning(threads) } else { ThreadPool::new(threads) }?;
+        Ok(Self { engine, pool, instance: None, outputs: Vec::new(), laps: Laps::default() })
     }
 }
 
@@ -83,8 +94,8 @@ impl Executor for CpuExecutor<'_> {
         // A card has its kernels queued before its clock starts, so the threads are awake before theirs does.
         let seconds = self.pool.awake(|| {
             let clock = Instant::now();
-            self.laps.0.clear();
-            self.laps.0.push(clock);
+            self.laps.marks.clear();
+            self.laps.marks.push(clock);
             (self.engine.run)(&self.pool, inputs, &mut self.outputs, &mut self.laps)
                 .map(|()| clock.elapsed().as_secs_f64())
         })?;
@@ -92,7 +103,11 @@ impl Executor for CpuExecutor<'_> {
     }
 
     fn module_seconds(&self) -> Vec<f64> {
-        self.laps.0.windows(2).map(|ends| (ends[1] - ends[0]).as_secs_f64()).collect()
+        self.laps.marks.windows(2).map(|ends| (ends[1] - ends[0]).as_secs_f64()).collect()
+    }
+
+    fn notes(&self) -> Vec<f64> {
+        self.laps.notes.clone()
     }
 
     fn outputs(&mut self) -> Result<&[Array]> {

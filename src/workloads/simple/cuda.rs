@@ -1,18 +1,22 @@
 //! A CUDA engine under both clocks.
 //!
 //! A run is an upload from pinned memory, the kernels, and a download to pinned memory. Its time is the sum of the
-//! three, since the L2 cache is flushed after the upload, off the clock.
+//! three, since the L2 cache is flushed after the upload, off the clock. An engine that makes its own transfers is timed
+//! as a whole.
 
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use super::array::fill;
 use super::instance::Instance;
+use super::link::{Link, Linked, Outputs, Spans};
 use super::session::{Executor, Start};
 use super::{Array, Layout, Problem};
+use crate::cpu::{flush_caches, parallel};
 use crate::cuda::{Buffer, Gpu, Graph, Launch, Module, Pinned, Program, Stopwatch};
 use crate::error::{Error, Result};
 use crate::store::Sample;
-use crate::target::Engine;
+use crate::target::{Cards, Engine};
 
 /// Zeros after each input, so that a vector load may cross its end.
 const PADDING_BYTES: usize = 32;
@@ -31,12 +35,22 @@ impl Kernels {
     }
 }
 
-/// Queues one run's work on the stream, a module at a time.
-pub struct CudaEngine(Vec<Box<dyn FnMut() -> Result<()>>>);
+/// The most launches that are recorded as one graph, where they repeat.
+const GRAPH_LAUNCHES: usize = 128;
+
+type Enqueue = Box<dyn FnMut() -> Result<()>>;
+
+#[derive(Default)]
+pub struct CudaEngine {
+    /// Each queues a module's work on the stream.
+    modules: Vec<Enqueue>,
+    /// In their place, a run with its transfers.
+    linked: Option<Box<Linked>>,
+}
 
 impl CudaEngine {
     pub fn new(enqueue: impl FnMut() -> Result<()> + 'static) -> Self {
-        Self(vec![Box::new(enqueue)])
+        Self { modules: vec![Box::new(enqueue)], linked: None }
     }
 
     pub fn launching(launches: impl Into<Vec<Launch>>) -> Self {
@@ -46,12 +60,37 @@ impl CudaEngine {
 
     /// As a graph, in which short kernels follow each other sooner.
     pub fn replaying(gpu: &Gpu, launches: &[Launch]) -> Result<Self> {
-        let graph = Graph::record(gpu, || launches.iter().try_for_each(Launch::enqueue))?;
-        Ok(Self::new(move || graph.enqueue()))
+        Self::repeating(gpu, launches, launches.len())
+    }
+
+    /// The first `count` launches of an endless series of `cycle`, as graphs.
+    pub fn repeating(gpu: &Gpu, cycle: &[Launch], count: usize) -> Result<Self> {
+        let length = GRAPH_LAUNCHES.next_multiple_of(cycle.len().max(1));
+        let mut graphs = Vec::new();
+        for (length, times) in [(length, count / length), (count % length, 1)] {
+            let enqueue = || cycle.iter().cycle().take(length).try_for_each(Launch::enqueue);
+            if length * times > 0 {
+                graphs.push((Graph::record(gpu, enqueue)?, times));
+            }
+        }
+        Ok(Self::new(move || {
+            graphs.iter().try_for_each(|(graph, times)| (0..*times).try_for_each(|_| graph.enqueue()))
+        }))
+    }
+
+    /// One after another, as one module.
+    pub fn in_turn(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut parts = Self::in_modules(parts).modules;
+        Self::new(move || parts.iter_mut().try_for_each(|part| part()))
     }
 
     pub fn in_modules(modules: impl IntoIterator<Item = Self>) -> Self {
-        Self(modules.into_iter().flat_map(|module| module.0).collect())
+        Self { modules: modules.into_iter().flat_map(|module| module.modules).collect(), linked: None }
+    }
+
+    /// For work that overlaps its transfers. `run` finds the device's input arrays empty.
+    pub fn with_transfers(run: impl FnMut(&mut Link) -> Result<Outputs> + 'static) -> Self {
+        Self { linked: Some(Box::new(run)), ..Self::default() }
     }
 }
 
@@ -64,6 +103,10 @@ pub struct DeviceArrays {
     pub capacities: Vec<usize>,
     /// Where the engine writes the number of rows of each output whose length varies.
     pub rows: Buffer<u64>,
+    /// The device's `variant`: one of [`super::Benchmark::VARIANTS`].
+    pub variant: Option<String>,
+    /// The device's `gpus`, if it lists any. The arrays are on the first.
+    pub cards: Option<Cards>,
 }
 
 /// The host's side of the transfers.
@@ -78,6 +121,8 @@ pub struct CudaExecutor<'a> {
     gpu: Gpu,
     path: String,
     modules: Vec<Module>,
+    variant: Option<String>,
+    cards: Option<Cards>,
     loaded: Option<Loaded>,
 }
 
@@ -91,17 +136,28 @@ struct Loaded {
     stopwatch: Stopwatch,
     /// One for each module, if there are several.
     laps: Vec<Stopwatch>,
+    spans: Spans,
+    notes: Vec<f64>,
 }
 
 impl<'a> CudaExecutor<'a> {
-    pub fn open(problem: &'a dyn Problem, engine: Engine, index: usize) -> Result<Self> {
+    pub fn open(
+        problem: &'a dyn Problem,
+        engine: Engine,
+        index: usize,
+        cards: Option<Cards>,
+        variant: Option<&str>,
+    ) -> Result<Self> {
         let gpu = Gpu::open(index)?;
         let outline = problem.outline();
         let known = outline.inputs.iter().chain(&outline.outputs).filter(|layout| !layout.varies);
         check_room(&gpu, known, outline.working_bytes)?;
         let Kernels { path, programs } = problem.kernels(engine, gpu.card());
         let modules = programs.iter().map(|program| Module::load(&gpu, program)).collect::<Result<_>>()?;
-        Ok(Self { problem, engine, gpu, path, modules, loaded: None })
+        let variant = variant.map(str::to_owned);
+        let parts = [Some(path), cards.map(|cards| cards.to_string()), variant.clone()];
+        let path = Vec::from_iter(parts.into_iter().flatten()).join(", ");
+        Ok(Self { problem, engine, gpu, path, modules, variant, cards, loaded: None })
     }
 
     fn loaded(&mut self) -> &mut Loaded {
@@ -147,6 +203,8 @@ impl Executor for CudaExecutor<'_> {
             outputs: allocate(&outputs, 0)?,
             capacities: instance.outputs.iter().map(|layout| layout.shape[0]).collect(),
             rows: Buffer::zeroed(gpu, outputs.len())?,
+            variant: self.variant.clone(),
+            cards: self.cards,
         };
         let engine = self.problem.cuda(self.engine, &self.modules, &arrays)?;
         let (flushed, stopwatch) = (Buffer::zeroed(gpu, FLUSHED_CACHES * gpu.l2_bytes()?)?, Stopwatch::new(gpu)?);
@@ -154,43 +212,27 @@ impl Executor for CudaExecutor<'_> {
             Some(staging) => staging,
             None => Staging { inputs: pin(&instance.inputs)?, outputs: pin(&outputs)? },
         };
-        let laps =
-            engine.0.iter().filter(|_| engine.0.len() > 1).map(|_| Stopwatch::new(gpu)).collect::<Result<_>>()?;
-        self.loaded = Some(Loaded { instance, arrays, engine, staging, outputs, flushed, stopwatch, laps });
+        let timed = engine.modules.iter().filter(|_| engine.modules.len() > 1);
+        let laps = timed.map(|_| Stopwatch::new(gpu)).collect::<Result<_>>()?;
+        let (spans, notes) = Default::default();
+        self.loaded =
+            Some(Loaded { instance, arrays, engine, staging, outputs, flushed, stopwatch, laps, spans, notes });
         Ok(())
     }
 
     fn run(&mut self, start: Start) -> Result<Sample> {
-        let Loaded { arrays, engine, staging, outputs, flushed, stopwatch, laps, .. } = self.loaded();
-        arrays.outputs.iter().try_for_each(|output| output.fill_bytes(start.poison))?;
-        arrays.rows.fill_bytes(start.poison)?;
-        arrays.gpu.wait()?;
-
-        let clock = Instant::now();
-        arrays.inputs.iter().zip(&staging.inputs).try_for_each(|(to, from)| to.upload(from))?;
-        let uploading = clock.elapsed();
-
-        if start.is_cold {
-            flushed.clear()?;
-        }
-        stopwatch.around(|| match &mut engine.0[..] {
-            [whole] => whole(),
-            modules => modules.iter_mut().zip(&*laps).try_for_each(|(module, lap)| lap.around(module)),
-        })?;
-        arrays.gpu.wait()?;
-        let computing = stopwatch.elapsed()?;
-
-        let clock = Instant::now();
-        if outputs.iter().any(|output| output.layout().varies) {
-            let mut varying =
-                outputs.iter_mut().zip(arrays.rows.to_vec()?).filter(|(output, _)| output.layout().varies);
-            varying.try_for_each(|(output, rows)| output.set_rows(rows as usize))?;
-        }
-        for ((from, to), output) in arrays.outputs.iter().zip(&mut staging.outputs).zip(outputs) {
-            from.download(&mut to[..output.bytes().len()])?;
-        }
-        let total = uploading + computing + clock.elapsed();
+        let loaded = self.loaded();
+        loaded.arrays.outputs.iter().try_for_each(|output| output.fill_bytes(start.poison))?;
+        loaded.arrays.rows.fill_bytes(start.poison)?;
+        let (total, computing) = match loaded.engine.linked {
+            Some(_) => loaded.run_linked(start)?,
+            None => loaded.run_between_transfers(start)?,
+        };
         Ok(Sample { seconds: total.as_secs_f64(), compute_seconds: computing.as_secs_f64() })
+    }
+
+    fn notes(&self) -> Vec<f64> {
+        self.loaded.as_ref().map_or(Vec::new(), |loaded| loaded.notes.clone())
     }
 
     fn module_seconds(&self) -> Vec<f64> {
@@ -202,9 +244,70 @@ impl Executor for CudaExecutor<'_> {
         let Loaded { staging, outputs, .. } = self.loaded();
         for (output, pinned) in outputs.iter_mut().zip(&staging.outputs) {
             let output = output.bytes_mut();
-            output.copy_from_slice(&pinned[..output.len()]);
+            let pinned = &pinned[..];
+            parallel::for_chunks(output, 1 << 21, |at, to| to.copy_from_slice(&pinned[at << 21..][..to.len()]));
         }
         Ok(outputs)
+    }
+}
+
+/// Each run returns its time with transfers, and without.
+impl Loaded {
+    fn run_between_transfers(&mut self, start: Start) -> Result<(Duration, Duration)> {
+        let Self { arrays, engine, staging, flushed, stopwatch, laps, .. } = self;
+        arrays.gpu.wait()?;
+        let clock = Instant::now();
+        arrays.inputs.iter().zip(&staging.inputs).try_for_each(|(to, from)| to.upload(from))?;
+        let uploading = clock.elapsed();
+
+        if start.is_cold {
+            flushed.clear()?;
+        }
+        stopwatch.around(|| match &mut engine.modules[..] {
+            [whole] => whole(),
+            modules => modules.iter_mut().zip(&*laps).try_for_each(|(module, lap)| lap.around(module)),
+        })?;
+        arrays.gpu.wait()?;
+        let computing = stopwatch.elapsed()?;
+
+        let clock = Instant::now();
+        self.download()?;
+        Ok((uploading + computing + clock.elapsed(), computing))
+    }
+
+    fn run_linked(&mut self, start: Start) -> Result<(Duration, Duration)> {
+        let Self { arrays, engine, staging, flushed, spans, notes, .. } = self;
+        arrays.inputs.iter().try_for_each(Buffer::clear)?;
+        staging.outputs.iter_mut().for_each(|output| fill(output, start.poison));
+        if start.is_cold {
+            flushed.clear()?;
+            flush_caches();
+        }
+        spans.clear();
+        arrays.gpu.wait()?;
+
+        let clock = Instant::now();
+        let run = engine.linked.as_mut().expect("the engine makes its own transfers");
+        let place = run(&mut Link { inputs: &staging.inputs, outputs: &mut staging.outputs, spans, notes })?;
+        arrays.gpu.wait_for_all()?;
+        if place == Outputs::OnCard {
+            self.download()?;
+        }
+        let total = clock.elapsed();
+        Ok((total, self.spans.total()?.map_or(total, |computing| computing.min(total))))
+    }
+
+    fn download(&mut self) -> Result<()> {
+        let Self { arrays, staging, outputs, .. } = self;
+        if outputs.iter().any(|output| output.layout().varies) {
+            let mut varying =
+                outputs.iter_mut().zip(arrays.rows.to_vec()?).filter(|(output, _)| output.layout().varies);
+            varying.try_for_each(|(output, rows)| output.set_rows(rows as usize))?;
+        }
+        for ((from, to), output) in arrays.outputs.iter().zip(&mut staging.outputs).zip(outputs) {
+            from.download(&mut to[..output.bytes().len()])?;
+        }
+        Ok(())
     }
 }
 

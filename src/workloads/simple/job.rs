@@ -7,36 +7,27 @@ use std::rc::Rc;
 use super::instance::Instance;
 use super::peer::PeerExecutor;
 use super::session::{self, SimpleSession};
-use super::{Layout, Outline, Problem};
+use super::{Adapter, Layout, Outline, Problem};
 use crate::error::Result;
 use crate::store::{Device, Figure};
-use crate::target::Target;
+use crate::target::{Cards, Engine, Partition, Target};
 use crate::workloads::{Description, Evidence, Job, Placement, Session};
 
 /// A problem, with the input of the latest seed.
 pub struct Work {
+    pub adapter: Adapter,
     pub problem: Box<dyn Problem>,
     pub outline: Outline,
     /// Its share of the case: below 1 for a prefix.
     pub fraction: f64,
-    pub score_columns: Vec<String>,
-    pub modules: &'static [&'static str],
     pub has_figure: bool,
     latest: RefCell<Option<(u64, Rc<Instance>)>>,
 }
 
 impl Work {
-    pub fn new(problem: Box<dyn Problem>) -> Self {
+    pub fn new(adapter: Adapter, problem: Box<dyn Problem>) -> Self {
         let outline = problem.outline();
-        Self {
-            problem,
-            outline,
-            fraction: 1.0,
-            score_columns: Vec::new(),
-            modules: &[],
-            has_figure: false,
-            latest: RefCell::default(),
-        }
+        Self { adapter, problem, outline, fraction: 1.0, has_figure: false, latest: RefCell::default() }
     }
 
     pub fn instance(&self, seed: u64) -> Result<Rc<Instance>> {
@@ -49,20 +40,28 @@ impl Work {
         Ok(instance)
     }
 
-    pub fn open(&self, workload: &str, target: Target) -> Result<SimpleSession<'_>> {
-        Ok(SimpleSession::new(self, session::built_in(workload, self.problem.as_ref(), target)?))
+    pub fn open(&self, target: Target, variant: Option<&str>) -> Result<SimpleSession<'_>> {
+        Ok(SimpleSession::new(self, session::built_in(self, target, variant)?))
+    }
+
+    /// The target as it is, and in every other way that its engine can be arranged.
+    pub fn arrangements(&self, target: Target) -> Vec<(Target, Option<&'static str>)> {
+        let Target::Cuda { engine, precision, gpu } = target else { return vec![(target, None)] };
+        let split = Target::Cards { precision, cards: Cards::new([gpu; 3]), spread: Partition::Resident };
+        let targets = [target].into_iter().chain((self.adapter.splits && engine == Engine::Tuned).then_some(split));
+        let variants = self.adapter.variants.iter().filter(|(of, _)| *of == engine).map(|&(_, name)| Some(name));
+        targets.flat_map(|target| [None].into_iter().chain(variants.clone()).map(move |name| (target, name))).collect()
     }
 
     /// `None` if it would be the whole.
     fn prefix(&self, items: usize) -> Option<Self> {
-        let prefix = Self::new(self.problem.prefix(items)?);
+        let prefix = Self::new(self.adapter, self.problem.prefix(items)?);
         let fraction = prefix.outline.items as f64 / self.outline.items as f64;
         (fraction < 1.0).then_some(Self { fraction, ..prefix })
     }
 }
 
 pub struct SimpleJob {
-    workload: &'static str,
     /// Both tables, with their defaults filled in.
     settings: serde_json::Value,
     whole: Work,
@@ -71,10 +70,10 @@ pub struct SimpleJob {
 }
 
 impl SimpleJob {
-    pub fn new(workload: &'static str, settings: serde_json::Value, whole: Work, devices: &[Device]) -> Self {
+    pub fn new(settings: serde_json::Value, whole: Work, devices: &[Device]) -> Self {
         let lengths = devices.iter().filter_map(|device| device.prefix_items);
         let prefixes = lengths.filter_map(|items| Some((items, whole.prefix(items)?))).collect();
-        Self { workload, settings, whole, prefixes }
+        Self { settings, whole, prefixes }
     }
 }
 
@@ -109,10 +108,10 @@ impl Job for SimpleJob {
     fn open<'a>(&'a self, placement: Placement<'a>) -> Result<Box<dyn Session + 'a>> {
         let work = placement.prefix_items.and_then(|items| self.prefixes.get(&items)).unwrap_or(&self.whole);
         Ok(Box::new(match placement.device.target() {
-            Some(target) => work.open(self.workload, target)?,
+            Some(target) => work.open(target, placement.device.variant.as_deref())?,
             None => {
                 let peer =
-                    PeerExecutor::open(placement, self.workload, &self.settings["parameters"], work.instance(0)?)?;
+                    PeerExecutor::open(placement, work.adapter.name, &self.settings["parameters"], work.instance(0)?)?;
                 SimpleSession::new(work, Box::new(peer))
             }
         }))

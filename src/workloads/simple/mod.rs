@@ -11,6 +11,7 @@ mod cpu;
 mod cuda;
 mod instance;
 mod job;
+mod link;
 mod peer;
 pub mod picture;
 mod session;
@@ -24,9 +25,10 @@ use serde::{Deserialize, Serialize};
 
 pub use self::adapter::Adapter;
 pub use self::array::{Array, Layout};
-pub use self::check::Checked;
+pub use self::check::{Checked, within};
 pub use self::cpu::{CpuEngine, Laps};
 pub use self::cuda::{CudaEngine, DeviceArrays, Kernels};
+pub use self::link::{Link, Outputs};
 use crate::cpu::lanes::Level;
 use crate::cuda::{Card, Module};
 use crate::error::Result;
@@ -46,7 +48,17 @@ pub trait Benchmark: Problem + Sized + 'static {
     const BENCHES: &[(&str, &str)];
 
     /// The parts of the work that each engine times apart, in order. Each becomes a measure, such as `gram_seconds`.
+    /// An engine may go through them several times.
     const MODULES: &[&str] = &[];
+    /// Other ways to arrange a CUDA engine's work, for a claim about that. See [`DeviceArrays::variant`].
+    const VARIANTS: &[(Engine, &str)] = &[];
+    /// Whether the tuned CUDA engine can be split over [`DeviceArrays::cards`].
+    const SPLITS: bool = false;
+
+    /// The columns for the figures that each engine notes in a run.
+    fn note_columns() -> Vec<Quantity> {
+        Vec::new()
+    }
 
     /// The columns for [`Problem::scores`].
     fn score_columns() -> Vec<Quantity> {

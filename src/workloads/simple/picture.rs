@@ -1,15 +1,12 @@
 //! The `[data]` table of workloads that take a picture, and the figure of one that they make.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-use serde::de::value::SeqAccessDeserializer;
-use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Array;
+use crate::cpu::parallel;
 use crate::data::{Picture, photos};
 use crate::error::{Error, Result};
 use crate::random::Stream;
@@ -48,30 +45,7 @@ enum Name {
 
 /// A square's side, or `[width, height]`.
 pub fn size<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[usize; 2]>, D::Error> {
-    #[derive(Deserialize)]
-    struct Side(#[serde(deserialize_with = "field::whole::<1, LONGEST_SIDE, _, _>")] usize);
-
-    struct Size;
-
-    impl<'de> Visitor<'de> for Size {
-        type Value = [usize; 2];
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("a square's side in pixels, or [width, height]")
-        }
-
-        fn visit_i64<E: de::Error>(self, side: i64) -> Result<Self::Value, E> {
-            field::Whole { least: 1, most: LONGEST_SIDE }.visit_i64(side).map(|side| [side; 2])
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, sides: A) -> Result<Self::Value, A::Error> {
-            match Vec::deserialize(SeqAccessDeserializer::new(sides))?[..] {
-                [Side(width), Side(height)] => Ok([width, height]),
-                _ => Err(de::Error::custom("`size` must hold two numbers: [width, height]")),
-            }
-        }
-    }
-    from.deserialize_any(Size).map(Some)
+    field::one_or_two::<LONGEST_SIDE, _, _>(from, "a square's side in pixels, or [width, height]")
 }
 
 /// A picture of any size, kept as the one tile that it repeats.
@@ -162,7 +136,7 @@ impl Source {
 
     /// Widths count values.
     fn fill(&self, tile: Option<(&[u8], usize)>, width: usize, picture: &mut [u8]) {
-        picture.par_chunks_mut(width).enumerate().for_each(|(y, row)| match tile {
+        parallel::for_chunks(picture, width, |y, row| match tile {
             Some((values, width)) => tile_row(row, &values[y * width % values.len()..][..width]),
             None => Stream::new(0, y as u64).fill(row),
         });

@@ -7,10 +7,10 @@ use super::cpu::CpuExecutor;
 use super::cuda::CudaExecutor;
 use super::instance::Instance;
 use super::job::Work;
-use super::{Array, Checked, Problem};
+use super::{Adapter, Array, Checked};
 use crate::error::Result;
 use crate::store::{Quantity, Sample, median};
-use crate::target::Target;
+use crate::target::{Engine, Target};
 use crate::workloads::{Outcome, Session};
 
 /// What a run starts from. An output that is never written cannot pass under both poisons.
@@ -44,32 +44,40 @@ pub trait Executor {
         Vec::new()
     }
 
+    /// What the engine noted in the latest run.
+    fn notes(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
     /// Those of the latest run.
     fn outputs(&mut self) -> Result<&[Array]>;
 }
 
-pub fn built_in<'a>(workload: &str, problem: &'a dyn Problem, target: Target) -> Result<Box<dyn Executor + 'a>> {
-    match target {
-        Target::Cpu { engine, threads } => Ok(Box::new(CpuExecutor::open(problem, engine, threads)?)),
-        Target::Cuda { engine, gpu, .. } => Ok(Box::new(CudaExecutor::open(problem, engine, gpu)?)),
-        _ => Err(target.refusal(workload)),
-    }
+pub fn built_in<'a>(work: &'a Work, target: Target, variant: Option<&str>) -> Result<Box<dyn Executor + 'a>> {
+    let problem = work.problem.as_ref();
+    let (engine, gpu, cards) = match target {
+        Target::Cpu { engine, threads } => return Ok(Box::new(CpuExecutor::open(problem, engine, threads)?)),
+        Target::Cuda { engine, gpu, .. } => (engine, gpu, None),
+        Target::Cards { cards, .. } if work.adapter.splits => (Engine::Tuned, cards.to_vec()[0], Some(cards)),
+        _ => return Err(target.refusal(work.adapter.name)),
+    };
+    Ok(Box::new(CudaExecutor::open(problem, engine, gpu, cards, variant)?))
 }
 
-pub fn measure_columns(modules: &[&str]) -> Vec<Quantity> {
+pub fn measure_columns(&Adapter { modules, note_columns, .. }: &Adapter) -> Vec<Quantity> {
     let rates = [
         Quantity::higher("input_gb_per_second", "Input (GB/s)"),
         Quantity::higher("compute_input_gb_per_second", "Input, without transfers (GB/s)"),
     ];
     let times = modules.iter().map(|name| Quantity::lower(&format!("{name}_seconds"), &format!("Time for {name} (s)")));
-    rates.into_iter().chain(times).collect()
+    rates.into_iter().chain(times).chain(note_columns()).collect()
 }
 
 pub struct SimpleSession<'a> {
     work: &'a Work,
     executor: Box<dyn Executor + 'a>,
     instance: Option<Rc<Instance>>,
-    /// Each timed run, with the seconds of its modules.
+    /// Each timed run, with the seconds of its modules and then its notes.
     samples: Vec<(Sample, Vec<f64>)>,
 }
 
@@ -110,7 +118,11 @@ impl Session for SimpleSession<'_> {
     }
 
     fn time(&mut self, _: u64) -> Result<Sample> {
-        self.executor.run(Start::TIMED).inspect(|&sample| self.samples.push((sample, self.executor.module_seconds())))
+        let (sample, modules) = (self.executor.run(Start::TIMED)?, self.work.adapter.modules.len());
+        let laps = self.executor.module_seconds();
+        let totals = (0..modules.min(laps.len())).map(|module| laps[module..].iter().step_by(modules).sum());
+        self.samples.push((sample, totals.chain(self.executor.notes()).collect()));
+        Ok(sample)
     }
 
     fn conclude(&mut self) -> Result<Outcome> {
@@ -121,21 +133,20 @@ impl Session for SimpleSession<'_> {
             gigabytes / median(&Vec::from_iter(samples.iter().map(|(sample, _)| time(sample))))
         };
         let rates = [rate(|sample| sample.seconds), rate(|sample| sample.compute_seconds)];
-        let times = (0..work.modules.len()).map_while(|module| {
-            let seconds: Option<Vec<f64>> = samples.iter().map(|(_, modules)| modules.get(module).copied()).collect();
-            Some(median(&seconds?))
-        });
-        let columns = measure_columns(work.modules).into_iter().map(|quantity| quantity.column);
+        let others = (0..samples.first().map_or(0, |(_, figures)| figures.len()))
+            .map(|at| median(&Vec::from_iter(samples.iter().map(|(_, figures)| figures[at]))));
+        let columns = measure_columns(&work.adapter).into_iter().map(|quantity| quantity.column);
         let mut outcome = Outcome {
             steps: work.outline.items as u64,
             work_fraction: work.fraction,
             transfer_fraction: Some(work.fraction),
             checked: format!("the timed run: {}", checked.summary),
-            measures: columns.zip(rates.into_iter().chain(times)).collect(),
+            measures: columns.zip(rates.into_iter().chain(others)).collect(),
             ..Outcome::default()
         };
         if work.fraction == 1.0 {
-            outcome.scores = work.score_columns.iter().cloned().zip(work.problem.scores(outputs)).collect();
+            let columns = (work.adapter.score_columns)().into_iter().map(|score| score.column);
+            outcome.scores = columns.zip(work.problem.scores(outputs)).collect();
             outcome.evidence =
                 work.has_figure.then(|| work.problem.figure(outputs)).flatten().map(|figure| serde_json::json!(figure));
         }

@@ -27,7 +27,9 @@ pub(super) fn on_every_engine(work: &Work, label: &str) -> Vec<Vec<u8>> {
     });
     let card = Gpu::open(0).ok();
     let on_card = [Engine::Textbook, Engine::Tuned].into_iter().filter(|_| card.is_some());
-    let on_card = on_card.map(|engine| work.open("test", Target::Cuda { engine, precision: Precision::Fp32, gpu: 0 }));
+    let on_card =
+        on_card.flat_map(|engine| work.arrangements(Target::Cuda { engine, precision: Precision::Fp32, gpu: 0 }));
+    let on_card = on_card.map(|(target, variant)| work.open(target, variant));
 
     let mut last = Vec::new();
     for mut session in on_cpu.chain(on_card.map(Result::unwrap)) {
@@ -41,10 +43,27 @@ pub(super) fn on_every_engine(work: &Work, label: &str) -> Vec<Vec<u8>> {
 
 /// The scores of the tuned CPU engine.
 pub fn scores_of<B: Benchmark>(toml: &str) -> Vec<f64> {
+    scores_with_seed::<B>(toml, 1)
+}
+
+pub fn scores_with_seed<B: Benchmark>(toml: &str, seed: u64) -> Vec<f64> {
     let work = Adapter::of::<B>("test").work(toml).unwrap();
-    let mut session = work.open("test", Target::Cpu { engine: Engine::Tuned, threads: 2 }).unwrap();
-    session.verify(1, Start::UNTIMED).unwrap();
+    let mut session = work.open(Target::Cpu { engine: Engine::Tuned, threads: 2 }, None).unwrap();
+    session.verify(seed, Start::UNTIMED).unwrap();
     work.problem.scores(session.check_outputs().unwrap().1)
+}
+
+/// An output's bytes as numbers.
+pub fn values<T: bytemuck::Pod>(bytes: &[u8]) -> Vec<T> {
+    bytes.chunks(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect()
+}
+
+/// A file that lasts as long as the folder, and `data.path` for it.
+pub fn file_of(name: &str, content: impl AsRef<[u8]>) -> (tempfile::TempDir, String) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    std::fs::write(&path, content).unwrap();
+    (folder, format!("data.path = '{}'\n", path.display()))
 }
 
 /// The message with which the settings are refused.

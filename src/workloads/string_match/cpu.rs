@@ -1,9 +1,9 @@
 //! The CPU engines. Both cut the text into chunks, and a match belongs to the chunk where it starts.
 
+use fearless_simd::Level;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch};
 
-use crate::cpu::{ThreadPool, lanes};
+use crate::cpu::{ThreadPool, dispatch, lanes};
 use crate::target::Engine;
 use crate::workloads::simple::CpuEngine;
 

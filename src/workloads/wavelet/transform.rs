@@ -1,10 +1,10 @@
 //! The passes of each level on the CPU: down the picture, and then down the transposes of its two bands.
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::Level;
 
 use super::lifting::{BLOCK_COLUMNS, BLOCK_ROWS, Band, Plane, Step};
 use super::{textbook, tuned};
-use crate::cpu::ThreadPool;
+use crate::cpu::{ThreadPool, dispatch};
 use crate::workloads::simple::Array;
 
 /// The rows that a task of a transposition writes: a cache line of each row that it reads.

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::cpu::textbook::best_fit;
 use super::{Hit, Matcher, Query, Ranking, Search, Wanted};
+use crate::cpu::parallel;
 use crate::error::{Error, Result};
 
 /// A distance may be off by this share of itself, or of a semitone if it is less than that. Float32 sums of a
@@ -74,7 +75,7 @@ pub fn best_hits(search: &Search, queries: &[Query], rankings: &[Ranking]) -> Re
             best.filter(|hit| hit.melody < search.melodies.count()).ok_or_else(|| failure(query, "it has no hit"))?;
         compare(query, *best, reference(search, query, best.melody))
     };
-    let shares: Vec<Result<f64>> = queries.par_iter().enumerate().map(of_query).collect();
+    let shares: Vec<Result<f64>> = parallel::map(queries.len(), |at| of_query((at, &queries[at])));
     shares.into_iter().try_fold(0.0, |worst, share| Ok(share?.max(worst)))
 }
 

@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::{Matching, pitch};
+use crate::cpu::parallel;
+use crate::data::audio;
 use crate::data::listing::{self, has_extension};
 use crate::data::text_file;
 use crate::error::{Error, Result};
-use crate::workloads::humming::search::formats::{audio, midi, pv};
+use crate::workloads::humming::search::formats::{midi, pv};
 
 const SONG_EXTENSIONS: [&str; 5] = ["mid", "midi", "kar", "rmi", "smf"];
 /// Those that cannot be read are listed too, so that they count as misses and are not passed over.
@@ -52,7 +53,7 @@ impl Songs {
         let mut seen = HashSet::new();
         files.retain(|file| seen.insert(identity(file)));
         let melody = |file: &PathBuf| Ok(matching.melody(&decoded(file, midi::melody)?));
-        let melodies: Vec<Result<_>> = files.par_iter().map(melody).collect();
+        let melodies: Vec<Result<_>> = parallel::map(files.len(), |at| melody(&files[at]));
         for (file, melody) in files.into_iter().zip(melodies) {
             match melody {
                 Ok(melody) => {

@@ -1,4 +1,4 @@
-//! Recordings, mixed down to one channel.
+//! Recordings.
 
 use std::io::Cursor;
 use std::ops::RangeInclusive;
@@ -21,27 +21,35 @@ pub struct Sound {
     pub samples: Vec<f32>,
 }
 
-/// The error says what is wrong, and the remedy.
+/// Mixed down to one channel. The error says what is wrong, and the remedy.
 pub fn decode(bytes: &[u8]) -> Result<Sound, String> {
-    let mut bytes = bytes.to_vec();
-    if bytes.get(8..12) == Some(b"WAVE") {
-        state_length(&mut bytes).ok_or("is cut short, or has no samples; save it again")?;
-    }
-    let (rate, channels) = channels(bytes).map_err(|error| match error {
-        Error::LimitError(_) => format!("is too long ({error}); cut it to the humming"),
-        _ => format!("is no whole WAV, M4A, MP3, FLAC or AIFF recording ({error}); save it as one of those"),
-    })?;
+    let (rate, channels) = decode_channels(bytes)?;
     if !RATES.contains(&rate) {
         return Err(format!("has {rate} samples a second; save it with {} to {}", RATES.start(), RATES.end()));
     }
     let samples = mixed(&channels);
-    match samples.iter().position(|sample| !sample.is_finite()) {
-        Some(at) => Err(format!("has a sample that is no number, at {:.3} s; save it again", at as f64 / rate as f64)),
-        None => Ok(Sound { rate, samples }),
-    }
+    check_numbers(&samples, rate).map(|()| Sound { rate, samples })
 }
 
 /// The rate, and each channel's samples.
+pub fn decode_channels(bytes: &[u8]) -> Result<(usize, Vec<Vec<f32>>), String> {
+    let mut bytes = bytes.to_vec();
+    if bytes.get(8..12) == Some(b"WAVE") {
+        state_length(&mut bytes).ok_or("is cut short, or has no samples; save it again")?;
+    }
+    channels(bytes).map_err(|error| match error {
+        Error::LimitError(_) => format!("is too long ({error}); use a part of it"),
+        _ => format!("is no whole WAV, M4A, MP3, FLAC or AIFF recording ({error}); save it as one of those"),
+    })
+}
+
+pub fn check_numbers(samples: &[f32], rate: usize) -> Result<(), String> {
+    match samples.iter().position(|sample| !sample.is_finite()) {
+        Some(at) => Err(format!("has a sample that is no number, at {:.3} s; save it again", at as f64 / rate as f64)),
+        None => Ok(()),
+    }
+}
+
 fn channels(bytes: Vec<u8>) -> Result<(usize, Vec<Vec<f32>>), Error> {
     let stream = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
     let mut file =
