@@ -3,6 +3,7 @@
 mod absent;
 pub mod bfgs;
 pub mod command;
+mod correlation;
 mod deblock;
 mod erasure_coding;
 mod faces;
