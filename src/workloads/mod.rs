@@ -1,6 +1,7 @@
 //! The kinds of work that can be timed. Each is a folder here, and one on the simple seam needs only its `mod` line.
 
 mod absent;
+mod amt;
 mod ant_colony;
 pub mod bfgs;
 pub mod command;
