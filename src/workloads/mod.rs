@@ -9,6 +9,7 @@ mod correlation;
 mod deblock;
 mod erasure_coding;
 mod faces;
+mod fem;
 mod geocode;
 mod graph_cut;
 mod greyscale;
