@@ -23,6 +23,7 @@ mod neural;
 mod peer;
 mod probe;
 mod roberts;
+mod sar_imaging;
 mod sift;
 mod simple;
 mod string_match;
