@@ -22,6 +22,7 @@ mod report;
 mod runner;
 mod scratch;
 mod settings;
+mod ssb;
 mod store;
 mod target;
 mod text;

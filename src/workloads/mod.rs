@@ -20,6 +20,7 @@ mod jpeg;
 mod motion;
 mod network_coding;
 mod neural;
+mod olap;
 mod partition;
 mod peer;
 mod probe;
