@@ -28,6 +28,7 @@ mod roberts;
 mod sar_imaging;
 mod sift;
 mod simple;
+mod stream;
 mod string_match;
 mod train;
 mod wavelet;
