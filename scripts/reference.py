@@ -63,6 +63,7 @@ LISTED = (
     Experiment("multi-gpu-humming", strict=False),
     Experiment("containers", "--allow-commands", strict=False),
     Experiment("jpeg", "--full --allow-commands", strict=False),
+    Experiment("laplace", "--full --allow-commands", strict=False),
     Experiment("transistor", "--data hbt.csv.gz --allow-commands --set repeat_seconds=0.1"),
     Experiment("speed", "--allow-commands", shards=2),
     Experiment("speed-infer", "--allow-commands"),

@@ -17,6 +17,7 @@ pub mod humming;
 mod infer;
 mod interface;
 mod jpeg;
+mod laplace;
 mod motion;
 mod network_coding;
 mod neural;
