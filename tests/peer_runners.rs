@@ -74,23 +74,32 @@ fn scipy_passes_the_check_and_ends_near_our_optimiser() {
 #[ignore = "needs python3 with the packages of .ci/requirements.txt, and the libraries ISA-L and Jerasure"]
 fn the_cpu_libraries_pass_the_check_at_odd_sizes() {
     for (experiment, peer, size) in [
-        ("greyscale", "opencv", "size=[333, 201]"),
-        ("roberts", "opencv", "size=[3333, 201]"),
-        ("string_match", "stringzilla-1", "size=1000003"),
-        ("erasure_coding", "library", "size=1000003"),
-        ("network_coding", "isal", "size=1000003"),
-        ("motion-gea", "numba-1", "size=[99, 67]"),
-        ("deblock", "numba-1", "size=[80, 48]"),
-        ("wavelet", "numba-1", "size=[384, 128]"),
-        ("jpeg", "libjpeg-turbo-1", "size=[333, 201]"),
-        ("geocode", "opencv", "size=[333, 201]"),
-        ("graph_cut", "pymaxflow", "size=[333, 201]"),
-        ("sift", "opencv", "size=[333, 201]"),
-        ("faces", "numpy", "people=13"),
+        ("greyscale", "opencv", "data.size=[333, 201]"),
+        ("roberts", "opencv", "data.size=[3333, 201]"),
+        ("string_match", "stringzilla-1", "data.size=1000003"),
+        ("erasure_coding", "library", "data.size=1000003"),
+        ("network_coding", "isal", "data.size=1000003"),
+        ("motion-gea", "numba-1", "data.size=[99, 67]"),
+        ("deblock", "numba-1", "data.size=[80, 48]"),
+        ("wavelet", "numba-1", "data.size=[384, 128]"),
+        ("jpeg", "libjpeg-turbo-1", "data.size=[333, 201]"),
+        ("geocode", "opencv", "data.size=[333, 201]"),
+        ("graph_cut", "pymaxflow", "data.size=[333, 201]"),
+        ("sift", "opencv", "data.size=[333, 201]"),
+        ("faces", "numpy", "data.people=13"),
+        ("correlation", "scipy-1", "data.size=[3333, 201]"),
+        ("ant_colony", "numba-1", "data.cities=37"),
+        ("amt", "numpy-1", "data.stations=3"),
+        ("partition", "highs-1", "data.tasks=37"),
+        ("fem", "numba-1", "parameters.elements=[33, 7]"),
+        ("sar_imaging", "scipy-1", "parameters.frames=1"),
+        ("laplace", "numba-1", "parameters.size=[333, 201]"),
+        ("olap", "duckdb", "data.scale=0.013"),
+        ("stream", "duckdb", "data.scale=0.013"),
     ] {
         let (out, mut run) = (TempDir::new().unwrap(), Command::new(REPRO));
         run.args(["run", &format!("experiments/{experiment}.toml"), "--allow-commands", "--strict", "--device", peer]);
-        run.args(["--set", &format!("data.{size}"), "--set", "seeds=[1]", "--out"]).arg(out.path());
+        run.args(["--set", size, "--set", "seeds=[1]", "--out"]).arg(out.path());
         run.assert().success();
     }
 }

@@ -119,6 +119,34 @@ fn a_claim_resolves_its_range_and_its_family() {
 }
 
 #[test]
+fn a_claim_covers_the_cases_that_both_its_devices_run() {
+    let cases = "[[case]]\nname = 'a'\nsweep.training.batch = [1, 2]\n[[case]]\nname = 'b'\n";
+    let text = format!("cases = ['a']\n{cases}{CLAIM}at_least = 1\n");
+    let experiment = with(&text, false, &[]);
+    assert_eq!(experiment.devices[1].cases, ["a,batch=1", "a,batch=2"]);
+    assert_eq!(experiment.claims[0].cases, experiment.devices[1].cases);
+
+    let refusal = |text: String| parse(&text, false, &[]).unwrap_err().to_string();
+    assert!(refusal(format!("{BASE}{text}cases = ['b']")).contains("`gpu` does not run `b`"));
+    let apart = BASE.replace("kind = \"cpu\"", "kind = 'cpu'\ncases = ['b']");
+    assert!(refusal(format!("{apart}{text}")).contains("no case in common"));
+}
+
+#[test]
+fn a_variant_must_be_one_of_its_engine() {
+    let device = |keys: &str| parse(&format!("workload = 'stream'\n[[device]]\nname = 'a'\n{keys}"), false, &[]);
+    assert_eq!(device("kind = 'cuda'\nvariant = 'serial'").unwrap().devices[0].variant.as_deref(), Some("serial"));
+    for (keys, remedy) in [
+        ("kind = 'cuda'\nvariant = 'serail'", "did you mean `serial`?"),
+        ("kind = 'cuda'\nengine = 'textbook'\nvariant = 'serial'", "no variant of that engine"),
+        ("kind = 'cpu'\nvariant = 'serial'", "is for cuda devices"),
+    ] {
+        let message = device(keys).unwrap_err().to_string();
+        assert!(message.contains(remedy), "{keys}: {message}");
+    }
+}
+
+#[test]
 fn a_mistake_is_shown_at_its_line_with_a_remedy() {
     let changed = |from: &str, to: &str| BASE.replacen(from, to, 1);
     let added = |more: &str| format!("{BASE}{more}");
@@ -142,6 +170,7 @@ fn a_mistake_is_shown_at_its_line_with_a_remedy() {
         (changed("\"tanh\"", "\"max_pool\", kernel = 2"), 9, "layer 1 (max_pool)"),
         (changed("\"gpu\"", "\"cpu\""), 20, "two devices are named `cpu`"),
         (added("threads = 2"), 22, "`threads` is for cpu"),
+        (added("cases = ['defualt']"), 22, "did you mean `default`?"),
         (added("[[case]]\nname = 'a'\ntraining = { epoch = 2 }"), 24, "did you mean `epochs`?"),
         (added("[[case]]\nname = 'a'\n[[case]]\nname = 'a'"), 25, "two cases are named `a`"),
         (added("[case]\nname = 'a'"), 22, "[[case]]"),
