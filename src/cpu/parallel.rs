@@ -120,7 +120,8 @@ impl ThreadPool {
 fn in_shares(pool: &SpinPool, next: &[NextIndex], count: usize, body: OnIndex) {
     let (threads, share_of) = (next.len(), |thread| share(count, 1, next.len(), thread));
     if threads == count {
-        return pool.run(&mut vec![(); threads], |index, ()| body(index));
+        // Calls of unequal length would look to `run` like contention for the cores.
+        return pool.broadcast(&mut vec![(); threads], |index, ()| body(index));
     }
     next.iter().enumerate().for_each(|(thread, next)| next.0.store(share_of(thread).start, Ordering::Relaxed));
     pool.run(&mut vec![(); threads], |own, ()| {

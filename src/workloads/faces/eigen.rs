@@ -9,7 +9,7 @@ use crate::cpu::{ThreadPool, dispatch};
 /// Rows are padded to whole blocks. The lower triangle is kept, with the blocks on the diagonal whole.
 const BLOCK: usize = 8;
 /// Rows to a task, in a step of the reduction. Fewer are not worth handing over.
-const TASK_ROWS: usize = 96;
+const TASK_ROWS: usize = 40;
 const BISECTED_AT_ONCE: usize = 8;
 const BISECTIONS: usize = 48;
 const ITERATIONS: usize = 3;

@@ -124,6 +124,7 @@ impl Problem for Faces {
             Engine::Textbook => textbook::engine(self.sizes),
             Engine::Tuned => tuned::engine(level, self.sizes),
         }
+        .with_short_loops(engine)
     }
 
     fn kernels(&self, engine: Engine, _: Card) -> Kernels {

@@ -109,6 +109,7 @@ impl Problem for GraphCut {
             };
             Ok(())
         })
+        .with_short_loops(engine)
     }
 
     fn kernels(&self, engine: Engine, _: Card) -> Kernels {
