@@ -149,6 +149,8 @@ fn the_committed_findings_and_summaries_are_those_of_the_stored_trials() {
 
     let page = page(&out);
     let text: String = page.split('<').filter_map(|tag| Some(tag.split_once('>')?.1)).collect::<Vec<_>>().join(" ");
+    // The faces paper is about recognition. Elsewhere the word would stand for inference.
+    let text = text.to_lowercase().replace("face recognition", "");
     for jargon in ["prefix", " rung", "oracle", "ecognition ", "batch=", "72× to 88×"] {
         assert!(!text.contains(jargon), "{jargon}");
     }
