@@ -86,7 +86,7 @@ def on_cpu(task: Task) -> Engine:
                     sums[at] = total
                 row, target = weights[own], total * np.float64(draws[ant, (step + 1) % count])
                 if total > 0:
-                    own = np.int64(neighbours[own, np.searchsorted(sums, target, side="right")])
+                    own = np.int64(neighbours[own, np.searchsorted(sums, target, side="right")]).item()
                     continue
                 heaviest = np.float32(0)
                 for other in range(count):

@@ -48,7 +48,7 @@ def geometry(task: Task) -> tuple[Any, Any]:
 
 def on_cpu(task: Task) -> Engine:
     prange, (lame, mu, gravity, step, least) = library("numba", "numba").prange, task.inputs["constants"]
-    zero, half, two = np.float32([0, 0.5, 2])
+    zero, half, two = np.float32(0), np.float32(0.5), np.float32(2)
 
     def solve(
         elements: Any, slopes: Any, areas: Any, starts: Any, corners: Any, inverse_mass: Any, velocity: Any, steps: int

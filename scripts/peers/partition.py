@@ -77,7 +77,7 @@ def on_cuda(task: Task) -> Engine:
     cp, population, count = cupy(), task.parameters["population"], len(task.inputs["tasks"])
     words, places = -(-count // 32), cp.asarray(task.inputs["numbers"].argsort())
     kernel = cp.RawKernel(constants(TASKS=count, WORDS=words, POPULATION=population) + BREED, "breed")
-    seeds = np.random.default_rng(task.inputs["key"]).integers(1 << 32, size=task.parameters["generations"])
+    seeds: Any = np.random.default_rng(task.inputs["key"]).integers(1 << 32, size=task.parameters["generations"])
 
     def search(tasks: Any, links: Any, limit: Any, **_: Any) -> Tensors:
         old, new = ((cp.zeros((words, population), cp.uint32), cp.zeros(population, cp.int32)) for _ in range(2))
