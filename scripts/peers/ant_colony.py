@@ -86,7 +86,10 @@ def on_cpu(task: Task) -> Engine:
                     sums[at] = total
                 row, target = weights[own], total * np.float64(draws[ant, (step + 1) % count])
                 if total > 0:
-                    own = np.int64(neighbours[own, np.searchsorted(sums, target, side="right")]).item()
+                    passed = 0
+                    for at in range(candidates):
+                        passed += sums[at] <= target
+                    own = np.int64(neighbours[own, passed]).item()
                     continue
                 heaviest = np.float32(0)
                 for other in range(count):

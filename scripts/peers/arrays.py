@@ -137,6 +137,8 @@ class Session:
         match request["op"]:
             case "load":
                 self.load()
+                # The new engine may compile on its first run, which must not be a timed one.
+                self.engine.run(0)
                 return {}
             case "run":
                 return self.engine.run(request["poison"])

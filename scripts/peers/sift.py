@@ -1,9 +1,10 @@
-"""Peers for `sift`: OpenCV on the CPU, and the same steps as CuPy's filters and array operations on the GPU."""
+"""Peers for `sift`: OpenCV on the CPU; on the GPU, Kornia, and the same steps as array operations in CuPy."""
 
 from typing import Any
 
 from arrays import Arrays, Engine, OnCpu, Task, library, serve
 from cards import InCupy, Tensors, cupy
+from sift_kornia import Kornia
 from sift_steps import features
 
 import numpy as np  # isort: skip
@@ -61,5 +62,15 @@ def on_cuda(task: Task) -> Engine:
     return InCupy(task, "filters and array operations", run)
 
 
+def in_kornia(task: Task) -> Engine:
+    cp, sift = cupy(), Kornia(task, "cuda")
+
+    def run(**images: Any) -> Tensors:
+        found = sift.features([sift.torch.as_tensor(image, device="cuda") for image in images.values()])
+        return with_matches(cp, task, [(cp.asarray(points), cp.asarray(rows)) for points, rows in found])
+
+    return InCupy(task, f"matching after {sift.name}", run)
+
+
 if __name__ == "__main__":
-    serve("sift", cpu=on_cpu, cuda=on_cuda)
+    serve("sift", cpu=on_cpu, cuda=on_cuda, kornia=in_kornia)
