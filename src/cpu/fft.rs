@@ -7,7 +7,7 @@ use num_complex::{Complex, Complex32};
 use rustfft::algorithm::Radix4;
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
-use super::columns::Columns;
+use super::disjoint::Columns;
 use super::{ThreadPool, dispatch, prefetch};
 
 /// The columns that are gathered at once: two cache lines of each row.
@@ -73,16 +73,15 @@ pub fn map_columns<T: FftNum>(
             let count = STRIP.min(columns.end - first);
             let (within, filled) = (first - columns.start, source.map_or(rows, |source| source.len() / width));
             for row in 0..filled {
-                for (row, is_due) in [((row + ROWS_AHEAD).min(filled - 1), false), (row, true)] {
-                    let from = match source {
-                        Some(source) => &source[row * width + first..][..count],
-                        None => &band.row(row)[within..][..count],
-                    };
-                    match is_due {
-                        true => from.iter().enumerate().for_each(|(at, &value)| strip[at * pitch + row] = value),
-                        false => prefetch(from),
-                    }
-                }
+                let ahead = (row + ROWS_AHEAD).min(filled - 1);
+                let from = if let Some(source) = source {
+                    prefetch(&source[ahead * width + first..][..count]);
+                    &source[row * width + first..][..count]
+                } else {
+                    prefetch(&band.row(ahead)[within..][..count]);
+                    &band.row(row)[within..][..count]
+                };
+                from.iter().enumerate().for_each(|(at, &value)| strip[at * pitch + row] = value);
             }
             for (at, column) in strip.chunks_mut(pitch).take(count).enumerate() {
                 column[filled..].fill(zero);

@@ -7,8 +7,8 @@
 mod backoff;
 mod buffer;
 mod ceiling;
-mod columns;
 mod correlation;
+mod disjoint;
 pub mod dot;
 pub mod fft;
 mod flush;

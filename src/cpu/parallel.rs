@@ -4,7 +4,7 @@
 
 use std::hint::spin_loop;
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -12,12 +12,17 @@ use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
 use super::SpinPool;
+use super::disjoint::{OnIndex, with_chunks};
 use crate::error::{Error, Result};
+use crate::target::usable_threads;
 
 /// A task of fewer operations than this costs more to hand over than to do.
 const MIN_TASK_COST: usize = 8192;
 /// A thread that has not woken by then has no core to run on.
 const LONGEST_WAKING: Duration = Duration::from_millis(2);
+/// Threads that each have a core answer a call sooner than this.
+const PROMPT_ANSWER: Duration = Duration::from_micros(100);
+const MOST_WAKINGS: usize = 8;
 
 pub struct ThreadPool(Threads);
 
@@ -66,12 +71,15 @@ impl ThreadPool {
     /// Like [`Self::install`], once every thread is running. Waking them can take longer than a small job.
     pub fn awake<R: Send>(&self, job: impl FnOnce() -> R + Send) -> R {
         self.install(|| {
-            self.wake();
+            // Two may wake on one core, and the system takes a few milliseconds to move one of them.
+            let wakings = if self.threads() <= usable_threads() { MOST_WAKINGS } else { 1 };
+            _ = (0..wakings).any(|_| self.wake() < PROMPT_ANSWER);
             job()
         })
     }
 
-    fn wake(&self) {
+    /// Returns how long it took.
+    fn wake(&self) -> Duration {
         let (woken, clock) = (AtomicUsize::new(0), Instant::now());
         let wait_for_all = || {
             woken.fetch_add(1, Ordering::Relaxed);
@@ -87,6 +95,7 @@ impl ThreadPool {
                 pool.broadcast(&mut vec![(); next.len()], |_, ()| wait_for_all());
             }
         }
+        clock.elapsed()
     }
 
     /// Calls `body` with the index and content of each row of `width` values. The last row may be shorter.
@@ -135,25 +144,8 @@ fn in_shares(pool: &SpinPool, next: &[NextIndex], count: usize, body: OnIndex) {
     });
 }
 
-type OnIndex<'a> = &'a (dyn Fn(usize) + Sync);
-
 fn for_indices(count: usize, body: OnIndex) {
     (0..count).into_par_iter().for_each(body);
-}
-
-/// `each` must call its argument once for each index below the count.
-fn with_chunks<T: Send>(
-    values: &mut [T],
-    length: usize,
-    body: &(dyn Fn(usize, &mut [T]) + Sync),
-    each: impl FnOnce(usize, OnIndex),
-) {
-    let (total, start) = (values.len(), AtomicPtr::new(values.as_mut_ptr()));
-    each(total.div_ceil(length), &|index| {
-        let (start, first) = (start.load(Ordering::Relaxed), index * length);
-        // SAFETY: the chunk is inside the borrowed values, and no other call has this index.
-        body(index, unsafe { std::slice::from_raw_parts_mut(start.add(first), length.min(total - first)) });
-    });
 }
 
 /// For work that is not timed: calls `body` with each chunk and its index, on all cores.

@@ -11,6 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::backoff::Backoff;
+use super::disjoint::{OnIndex as Job, with_chunks};
 use crate::error::{Error, Result};
 
 /// How long an idle worker spins before it parks.
@@ -27,8 +28,6 @@ const OFFERED: u8 = 1;
 const TAKEN: u8 = 2;
 const PANICKED: u8 = 3;
 const STOPPED: u8 = 4;
-
-type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
 /// The calling thread is the first of its threads.
 pub struct SpinPool {
@@ -77,14 +76,11 @@ impl SpinPool {
     /// `run` calls its job once with each index below its count, and returns when all have ended.
     fn for_each<T: Send>(&self, states: &mut [T], job: impl Fn(usize, &mut T) + Sync, run: fn(&Self, usize, Job)) {
         assert!(states.len() <= self.threads(), "more states than threads");
-        let first = AtomicPtr::new(states.as_mut_ptr());
-        // SAFETY: each index below the count is used once, and the states are borrowed until all calls have ended.
-        let job: Job = &|index| job(index, unsafe { &mut *first.load(Relaxed).add(index) });
-        match states.len() {
+        with_chunks(states, 1, &|index, state| job(index, &mut state[0]), |count, job| match count {
             0 => {}
             1 => job(0),
             count => run(self, count, job),
-        }
+        });
     }
 
     fn run_with_stealing(&self, count: usize, job: Job) {

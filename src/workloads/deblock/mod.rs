@@ -118,6 +118,7 @@ impl Problem for Deblock {
                 Ok(())
             },
         )
+        .with_short_loops(engine)
     }
 
     fn kernels(&self, engine: Engine, _: Card) -> Kernels {

@@ -4,7 +4,7 @@
 //! of macroblocks, and a band that begins that much early needs nothing from the band above it.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, i16x16, u8x16, u16x8, u32x4, u64x2};
+use fearless_simd::{Level, mask8x16, u8x16, u16x8, u16x16, u32x4, u64x2};
 
 use super::edges::{Edges, MACROBLOCK, Thresholds};
 use crate::cpu::{ThreadPool, dispatch, lanes, share};
@@ -159,7 +159,9 @@ fn transposed<S: Simd>(simd: S, rows: &[[u8; 16]]) -> [[u8; 16]; 16] {
             (square[2 * row], square[2 * row + 1]) = before[row].interleave(before[row + 8]);
         }
     }
-    square.map(Into::into)
+    let mut columns = [[0; 16]; 16];
+    columns.iter_mut().zip(square).for_each(|(column, vector)| *column = vector.into());
+    columns
 }
 
 /// The transpose of four bytes by four.
@@ -218,58 +220,85 @@ fn filter_edge<S: Simd, const SIDE: usize>(
     strengths: [u8; 4],
     thresholds: Thresholds,
 ) {
-    let (lines, zero) = (&mut lines[..2 * SIDE], i16x16::splat(simd, 0));
+    let (lines, zero) = (&mut lines[..2 * SIDE], u8x16::splat(simd, 0));
     let mut sides = [[zero; 4]; 2];
     for distance in 0..SIDE {
-        (sides[0][distance], sides[1][distance]) =
-            (widen(simd, lines[SIDE - 1 - distance]), widen(simd, lines[SIDE + distance]));
+        sides[0][distance] = u8x16::load_array(simd, lines[SIDE - 1 - distance]);
+        sides[1][distance] = u8x16::load_array(simd, lines[SIDE + distance]);
     }
-    let ([p, q], alpha, beta) = (sides, i16::from(thresholds.alpha), i16::from(thresholds.beta));
+    let ([p, q], Thresholds { alpha, beta, clips: [weak, middle, strong] }) = (sides, thresholds);
     let segments = u8x16::from_fn(simd, |lane| (lane / SIDE % 4) as u8);
     let by_lane = u8x16::load_array(simd, bytemuck::cast([strengths; 4])).swizzle_dyn(segments);
-    let [weak, middle, strong] = thresholds.clips;
-    let clip = widen(
-        simd,
-        u8x16::load_array(simd, bytemuck::cast([[0, weak, middle, strong]; 4])).swizzle_dyn(by_lane).into(),
-    );
-    let gap = (p[0] - q[0]).abs();
-    let is_flat = (p[1] - p[0]).abs().max((q[1] - q[0]).abs()).simd_lt(beta);
-    let is_filtered = gap.simd_lt(alpha) & is_flat & widen(simd, by_lane.into()).simd_gt(0);
-    let luma_beta = if SIDE == 4 { beta } else { 0 };
-    let is_smooth =
-        [is_filtered & (p[2] - p[0]).abs().simd_lt(luma_beta), is_filtered & (q[2] - q[0]).abs().simd_lt(luma_beta)];
-    if strengths[0] < 4 {
-        let limit =
-            clip + i16::from(SIDE == 2) + is_smooth[0].select(zero + 1, zero) + is_smooth[1].select(zero + 1, zero);
-        let change = is_filtered.select(((((q[0] - p[0]) << 2) + p[1] - q[1] + 4) >> 3).max(-limit).min(limit), zero);
-        (lines[SIDE - 1], lines[SIDE]) = (narrow(p[0] + change), narrow(q[0] - change));
-        for (side, line) in [(0, SIDE - 2), (1, SIDE + 1)].into_iter().filter(|_| SIDE == 4) {
-            let change = (sides[side][2] + ((p[0] + q[0] + 1) >> 1) - (sides[side][1] << 1)) >> 1;
-            lines[line] = narrow(sides[side][1] + is_smooth[side].select(change.max(-clip).min(clip), zero));
-        }
-        return;
+    let (gap, slope) = (distance(p[0], q[0]), distance(p[1], p[0]).max(distance(q[1], q[0])));
+    let is_left_alone = gap.simd_ge(alpha) | slope.simd_ge(beta) | by_lane.simd_eq(0);
+    let is_rough = [distance(p[2], p[0]).simd_ge(beta), distance(q[2], q[0]).simd_ge(beta)];
+    if strengths[0] == 4 {
+        let is_narrow = is_left_alone | gap.simd_ge((alpha >> 2) + 2);
+        return filter_strongly::<S, SIDE>(
+            lines,
+            sides,
+            is_left_alone,
+            [is_narrow | is_rough[0], is_narrow | is_rough[1]],
+        );
     }
+    let clip = u8x16::load_array(simd, bytemuck::cast([[0, weak, middle, strong]; 4])).swizzle_dyn(by_lane);
+    let mut limit = clip + u8::from(SIDE == 2);
+    for (side, line) in [(0, SIDE - 2), (1, SIDE + 1)].into_iter().filter(|_| SIDE == 4) {
+        let (own, clip) = (sides[side], (is_left_alone | is_rough[side]).select(zero, clip));
+        // A mean of complements is rounded down.
+        let target = !mean(!own[2], !mean(p[0], q[0]));
+        lines[line] = target.max(own[1].saturating_sub(clip)).min(own[1].saturating_add(clip)).into();
+        limit += is_rough[side].select(zero, zero + 1);
+    }
+    // The change, (4 (q0 - p0) + p1 - q1 + 4) >> 3, plus 160. It saturates only far past any limit.
+    let change = mean(q[0], !p[0]).saturating_add(mean(mean(p[1], !q[1]) >> 1, (p[0] ^ q[0]) & 1));
+    let (limit, none) = (is_left_alone.select(zero, limit), zero + 160);
+    let (up, down) = (change.saturating_sub(none).min(limit), none.saturating_sub(change).min(limit));
+    lines[SIDE - 1] = p[0].saturating_add(up).saturating_sub(down).into();
+    lines[SIDE] = q[0].saturating_add(down).saturating_sub(up).into();
+}
+
+/// At strength 4, whose sums need 16 bits.
+#[inline(always)]
+fn filter_strongly<S: Simd, const SIDE: usize>(
+    lines: &mut [[u8; 16]],
+    sides: [[u8x16<S>; 4]; 2],
+    is_left_alone: mask8x16<S>,
+    is_narrow: [mask8x16<S>; 2],
+) {
     for side in 0..2 {
-        let (own, other, is_wide) = (sides[side], sides[1 - side], is_smooth[side] & gap.simd_lt((alpha >> 2) + 2));
-        let (line, inner) =
-            (|distance| if side == 0 { SIDE - 1 - distance } else { SIDE + distance }, own[1] + own[0] + other[0]);
-        let near = is_filtered.select(((own[1] << 1) + own[0] + other[1] + 2) >> 2, own[0]);
-        lines[line(0)] = narrow(is_wide.select((own[2] + (inner << 1) + other[1] + 4) >> 3, near));
+        let ([a, b, c, d], other) = (sides[side], sides[1 - side]);
+        let line = |distance| if side == 0 { SIDE - 1 - distance } else { SIDE + distance };
+        let near = is_left_alone.select(a, mean(b, !mean(!a, !other[1])));
+        lines[line(0)] = near.into();
         if SIDE == 4 {
-            lines[line(1)] = narrow(is_wide.select((own[2] + inner + 2) >> 2, own[1]));
-            lines[line(2)] = narrow(is_wide.select((((own[3] + own[2]) << 1) + own[2] + inner + 4) >> 3, own[2]));
+            let (inner, outer) = (widen(a) + widen(b) + widen(other[0]), widen(c));
+            let wide = [
+                (outer + (inner << 1) + widen(other[1]) + 4) >> 3,
+                (outer + inner + 2) >> 2,
+                (((widen(d) + outer) << 1) + outer + inner + 4) >> 3,
+            ];
+            for (distance, kept) in [near, b, c].into_iter().enumerate() {
+                let (low, high) = wide[distance].split();
+                lines[line(distance)] = is_narrow[side].select(kept, low.relaxed_narrow(high)).into();
+            }
         }
     }
 }
 
 #[inline(always)]
-fn widen<S: Simd>(simd: S, line: [u8; 16]) -> i16x16<S> {
-    let (low, high): (u16x8<S>, u16x8<S>) = u8x16::load_array(simd, line).widen();
-    low.combine(high).bitcast()
+fn distance<S: Simd>(a: u8x16<S>, b: u8x16<S>) -> u8x16<S> {
+    a.max(b) - a.min(b)
+}
+
+/// Rounded up. The compiler makes one instruction of it.
+#[inline(always)]
+fn mean<S: Simd>(a: u8x16<S>, b: u8x16<S>) -> u8x16<S> {
+    u8x16::from_fn(a.simd, |lane| ((u16::from(a[lane]) + u16::from(b[lane]) + 1) >> 1) as u8)
 }
 
 #[inline(always)]
-fn narrow<S: Simd>(values: i16x16<S>) -> [u8; 16] {
-    let (low, high) = values.max(0).min(255).split();
-    low.bitcast::<u16x8<S>>().relaxed_narrow(high.bitcast()).into()
+fn widen<S: Simd>(line: u8x16<S>) -> u16x16<S> {
+    let (low, high): (u16x8<S>, u16x8<S>) = line.widen();
+    low.combine(high)
 }

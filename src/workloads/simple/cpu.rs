@@ -50,7 +50,8 @@ impl<'a> CpuEngine<'a> {
         Self { path: path.into(), run: Box::new(run), spins: false }
     }
 
-    /// Gives a tuned engine [threads that spin](ThreadPool::spinning) between its loops.
+    /// Gives a tuned engine [threads that spin](ThreadPool::spinning) between its loops. It is not for those whose loops
+    /// nest, which need rayon to share out the inner ones.
     pub fn with_short_loops(self, engine: Engine) -> Self {
         Self { spins: engine == Engine::Tuned, ..self }
     }

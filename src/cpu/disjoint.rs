@@ -1,10 +1,29 @@
-//! A matrix cut into bands of columns that threads may write at once.
+//! Parts of a slice that threads may write at once.
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::share;
 
+pub(super) type OnIndex<'a> = &'a (dyn Fn(usize) + Sync);
+
+/// `each` must call its argument once for each index below the count, and return when all calls have ended.
+pub(super) fn with_chunks<T: Send>(
+    values: &mut [T],
+    length: usize,
+    body: &(dyn Fn(usize, &mut [T]) + Sync),
+    each: impl FnOnce(usize, OnIndex),
+) {
+    let (total, start) = (values.len(), AtomicPtr::new(values.as_mut_ptr()));
+    each(total.div_ceil(length), &|index| {
+        let (start, first) = (start.load(Ordering::Relaxed), index * length);
+        // SAFETY: the chunk is inside the borrowed values, and no other call has this index.
+        body(index, unsafe { std::slice::from_raw_parts_mut(start.add(first), length.min(total - first)) });
+    });
+}
+
+/// A band of a matrix's columns.
 pub struct Columns<'a, T> {
     start: *mut T,
     width: usize,
