@@ -22,6 +22,7 @@ mod report;
 mod runner;
 mod scratch;
 mod settings;
+mod sort;
 mod ssb;
 mod store;
 mod target;

@@ -30,6 +30,7 @@ impl Drop for ScratchFolder {
 }
 
 /// For a program that is about to end. No folder can be made while the result is held.
+#[cfg(unix)]
 pub fn remove_all() -> impl Sized {
     let folders = in_use();
     folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));

@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::interval::{Estimate, FEWEST_PAIRS, median, round_off};
+use crate::sort;
 use crate::store::{Answer, Case, Device, Machine, Status, Timed, Timing, Trial, probe_spread};
 
 /// Iglewicz and Hoaglin's bound of 3.5 on the modified z-score, in median absolute deviations.
@@ -135,7 +136,7 @@ impl<'a> Group<'a> {
     pub fn values(&self, column: &str) -> Vec<f64> {
         let mut by_seed: Vec<_> =
             self.finished().filter_map(|trial| Some((trial.seed, value(trial, column)?))).collect();
-        by_seed.sort_by_key(|&(seed, _)| seed);
+        sort::by_key(&mut by_seed, |&(seed, _)| seed);
         by_seed.dedup_by_key(|&mut (seed, _)| seed);
         by_seed.into_iter().map(|(_, value)| value).collect()
     }

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::case::CaseTrials;
 use super::numbers;
 use super::paired::Speedup;
+use crate::sort;
 
 pub struct Sweep<'a> {
     /// The swept key's full name.
@@ -30,7 +31,7 @@ pub fn find<'a>(cases: &'a [CaseTrials<'a>]) -> Vec<Sweep<'a>> {
         }
     }
     let sweeps = lines.into_iter().filter(|(_, points)| points.len() > 1).map(|((key, fixed), mut points)| {
-        points.sort_by(|a, b| a.0.total_cmp(&b.0));
+        sort::by(&mut points, |a, b| a.0.total_cmp(&b.0));
         Sweep { key, fixed: fixed.join(", "), points }
     });
     sweeps.collect()

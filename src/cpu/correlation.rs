@@ -8,6 +8,7 @@ use std::array::from_fn;
 
 use super::tile::{Dotted, Tiled, add_outer, cover, cover_dots};
 use super::{Level, Simd, odd_lines, with_simd};
+use crate::sort;
 
 /// The floats of each filter's output that the weight gradient takes at a time, to keep them in L1.
 const GRADIENT_RUN: usize = 1024;
@@ -38,7 +39,7 @@ impl Correlation {
         assert!(filters.checked_mul(plane.max(taps.len())).is_some());
         let mut scattered: Vec<usize> = (0..taps.len()).collect();
         let (area, bands) = (taps.len() / channels, (channels / BAND).max(1));
-        scattered.sort_by_key(|tap| (tap / area * bands / channels, tap % area));
+        sort::by_key(&mut scattered, |tap| (tap / area * bands / channels, tap % area));
         Self { level, filters, taps, scattered, places, reach, plane }
     }
 

@@ -12,6 +12,7 @@ use nvml_wrapper::enum_wrappers::device::Clock;
 use nvml_wrapper::{Device, Nvml};
 
 use super::gpu::bus_id;
+use crate::sort;
 
 /// Asking more often would take driver locks from the launches being timed.
 const PERIOD: Duration = Duration::from_millis(200);
@@ -102,7 +103,7 @@ impl Monitor {
         let millijoules = measurable.and_then(|start| self.device.total_energy_consumption().ok()?.checked_sub(start));
         drop(self.stop);
         let mut readings = self.watcher.join().unwrap_or_default();
-        readings.clocks.sort_unstable();
+        sort::ascending(&mut readings.clocks);
         let columns = [
             ("gpu_clock_mhz", readings.clocks.get(readings.clocks.len() / 2).map(|&median| median.into())),
             ("gpu_memory_clock_mhz", readings.memory_clock.map(f64::from)),

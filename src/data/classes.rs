@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use crate::sort;
+
 /// Puts names in the order that numbers them: by value if all are numbers, else as text.
 pub fn sort_names(names: &mut [String]) {
     let value = |name: &String| name.parse::<f64>().ok().filter(|value| value.is_finite());
-    names.sort();
+    sort::ascending(names);
     if names.iter().all(|name| value(name).is_some()) {
-        names.sort_by(|a, b| value(a).unwrap_or(0.0).total_cmp(&value(b).unwrap_or(0.0)));
+        sort::by(names, |a, b| value(a).unwrap_or(0.0).total_cmp(&value(b).unwrap_or(0.0)));
     }
 }
 
@@ -25,7 +27,7 @@ fn ranks(labels: &[u32]) -> Vec<usize> {
 /// The samples' places, with the classes taking turns, so that the first few are not all of one class.
 pub fn in_turns(labels: &[u32]) -> Vec<usize> {
     let (ranks, mut order) = (ranks(labels), Vec::from_iter(0..labels.len()));
-    order.sort_by_key(|&at| (ranks[at], labels[at]));
+    sort::by_key(&mut order, |&at| (ranks[at], labels[at]));
     order
 }
 

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 
 use super::table::cell::{self, listed, shown};
 use super::{Options, classes};
+use crate::sort;
 
 const LIST_THEM: &str = "mend it, or list every class in `classes`";
 const MOST_LISTED: usize = 12;
@@ -144,7 +145,7 @@ impl Reader {
     fn too_many(&self, classes: &[u32], names: &[String], outputs: usize) -> Fault {
         let mut counts = Vec::from_iter(names.iter().map(|name| (0, name)));
         self.rows.iter().flatten().for_each(|&place| counts[classes[place as usize] as usize].0 += 1);
-        counts.sort_by_key(|&(rows, _)| rows);
+        sort::by_key(&mut counts, |&(rows, _)| rows);
         let counted = counts.iter().map(|(rows, name)| format!("`{}` in {rows}", shown(name)));
         let (count, are_numbers) = (names.len(), names.iter().all(|name| number(name).is_some()));
         let regress = "to predict it as a quantity, name it in `targets` in place of `label`";

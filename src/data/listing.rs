@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
+use crate::sort;
 use crate::text::name_of;
 
 /// Files that come with data, and are none.
@@ -25,7 +26,7 @@ impl Listing {
         let paths = entries.map(|entry| Ok(folder.join(entry.map_err(unreadable)?.file_name())));
         let mut paths = paths.collect::<Result<Vec<_>>>()?;
         paths.retain(|path| !name_of(path).starts_with('.') && name_of(path) != "__MACOSX");
-        paths.sort();
+        sort::ascending(&mut paths);
         let (folders, files) = paths.into_iter().partition(|path| path.is_dir());
         Ok(Self { files, folders })
     }

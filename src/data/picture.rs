@@ -71,7 +71,7 @@ impl Picture {
     pub fn into_grey16(self) -> Vec<u16> {
         match is_deep(&self.0) {
             true => self.0.into_luma16().into_raw(),
-            false => self.0.into_luma8().iter().map(|&value| value.into()).collect(),
+            false => self.0.into_luma8().into_raw().into_iter().map(u16::from).collect(),
         }
     }
 

@@ -9,6 +9,7 @@ use super::picture::Picture;
 use super::split_names::{self, Part};
 use super::{Images, Options, Shape, Split, Values, classes, limits};
 use crate::error::{Error, Result};
+use crate::sort;
 use crate::text::name_of;
 
 /// Those that cannot be read are listed too, so that they are refused and not passed over.
@@ -157,7 +158,7 @@ fn parts(listing: &Listing) -> Vec<(Part, &PathBuf)> {
     let named = |part: fn(&str) -> Option<Part>| {
         let mut found =
             Vec::from_iter(listing.folders.iter().filter_map(|folder| part(&name_of(folder)).zip(Some(folder))));
-        found.sort();
+        sort::ascending(&mut found);
         found
     };
     let (plain, loose) = (named(split_names::part_named), named(split_names::part_mentioned));

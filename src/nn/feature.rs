@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::{Inference, Network, Pointwise, Stage, Training};
 use crate::data::Images;
+use crate::sort;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feature {
@@ -42,7 +43,7 @@ impl Needs {
         });
         let floats = images.floats().map(|_| Feature::FloatInputs);
         let mut features = Vec::from_iter(layers.chain(floats).chain(more.into_iter().flatten()));
-        features.sort();
+        sort::ascending(&mut features);
         features.dedup();
         Self(features)
     }

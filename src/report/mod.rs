@@ -30,6 +30,7 @@ use askama::Template;
 
 use crate::analysis::{Analysis, Role};
 use crate::error::{Error, Result};
+use crate::sort;
 use crate::store::Results;
 use answer::Answer;
 use page::{Chapter, Page};
@@ -47,7 +48,7 @@ pub fn write(out: &Path, experiments: &[Results]) -> Result<Vec<Finding>> {
         write_folder(&files::folder(out, &results.name), &analysis, &chapter)?;
         chapters.push(chapter);
     }
-    chapters.sort_by(|a, b| rank(&b.finding).partial_cmp(&rank(&a.finding)).unwrap_or(Ordering::Equal));
+    sort::by(&mut chapters, |a, b| rank(&b.finding).partial_cmp(&rank(&a.finding)).unwrap_or(Ordering::Equal));
     let findings: Vec<_> = chapters.iter().map(|chapter| &chapter.finding).collect();
     let (answer, overview) = (Answer::new(&findings), charts::overview(&findings).transpose()?);
     let chart = if let [only] = &chapters[..] { only.speed_up.as_ref() } else { overview.as_ref() };

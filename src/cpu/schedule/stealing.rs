@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use super::Entry;
+use crate::sort;
 
 /// What a thread tries in a round, in order. In a wave of groups that are independent of each other, it takes its
 /// own first. Then it steals from the others, starting with the groups that they would reach last.
@@ -24,7 +25,7 @@ pub(super) fn order<J>(entries: &[Entry<J>], round: Range<usize>, thread: usize,
                 others.push((Reverse(places[task.thread]), (task.thread + threads - thread) % threads, numbers));
             }
         }
-        others.sort_by_key(|&(place, distance, _)| (place, distance));
+        sort::by_key(&mut others, |&(place, distance, _)| (place, distance));
         order.extend(others.into_iter().map(|(.., numbers)| numbers));
     }
     order

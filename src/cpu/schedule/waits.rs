@@ -1,6 +1,7 @@
 //! Works out which task must wait for which.
 
 use super::Entry;
+use crate::sort;
 
 /// Makes each task wait for the latest one on every other counter that it conflicts with. The list
 /// repeats, so the latest may lie in the previous pass.
@@ -13,7 +14,7 @@ pub(super) fn add_waits<J>(entries: &mut [Entry<J>], counters: usize) {
         }
     }
     for users in [&mut readers, &mut writers] {
-        users.sort_by_key(|(region, ..)| region.matrix);
+        sort::by_key(users, |(region, ..)| region.matrix);
     }
     // For each pair of counters, the latest task of the second that the first has waited for.
     let mut known = vec![vec![isize::MIN; counters]; counters];

@@ -3,6 +3,7 @@
 use crate::data::table::{Column, Inputs, LeaveOut, Remarks, Sheet, Table, Wanted, cell, folded};
 use crate::data::{Options, Shape};
 use crate::error::{Error, Result};
+use crate::sort;
 
 const USUAL_LABEL: &str = "label";
 const PIXEL: &str = "pixel";
@@ -90,7 +91,7 @@ fn numbered_pixels(table: &Table) -> Result<Option<(Vec<usize>, Option<Shape>)>>
     if 2 * pixels.len() <= table.width() {
         return Ok(None);
     }
-    pixels.sort_unstable();
+    sort::ascending(&mut pixels);
     let (top, left) = pixels[0].0;
     let width = pixels.iter().take_while(|((row, _), _)| *row == top).count();
     let is_in_place = |&at: &usize| {

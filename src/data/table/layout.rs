@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::cell::{is_gap, number, trimmed};
+use crate::sort;
 
 /// On a tie the later wins, since a comma may also be a decimal mark.
 const SEPARATORS: [u8; 4] = [b'|', b',', b';', b'\t'];
@@ -78,7 +79,7 @@ impl Layout {
             record.iter().filter(|cell| !cell.is_empty() && expected.contains(&folded(trimmed(cell)))).count()
         };
         let mut widths: Vec<usize> = records.iter().map(filled).collect();
-        widths.sort_unstable();
+        sort::ascending(&mut widths);
         let usual_width = widths.get(widths.len() / 2).copied().unwrap_or(0);
 
         let most_known = records.iter().map(known).max().unwrap_or(0);

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::cell::{self, listed, shown};
 use super::{Input, Inputs, Missing, Remarks, Row, Table, TextEncoding};
 use crate::error::{Error, Result};
+use crate::sort;
 
 const MOST_NAMED: usize = 5;
 /// In all rows, once the categories are encoded.
@@ -188,7 +189,7 @@ impl Rows {
             let mut means = Vec::from_iter(sums.iter().map(|sum| sum / f64::max(count, 1.0)));
             if let Some(categories) = &mut input.categories {
                 let mut shares = Vec::from_iter(seen.values().cloned().zip(means).filter(|(_, share)| *share > 0.0));
-                shares.sort_by_cached_key(|(name, _)| category(name));
+                sort::by_key(&mut shares, |(name, _)| category(name));
                 (*categories, means) = shares.into_iter().unzip();
             }
             input.fill = means;

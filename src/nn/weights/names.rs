@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::nn::Tensor;
+use crate::sort;
 
 /// Each tensor's dimensions, by its name.
 pub type Held<'a> = BTreeMap<&'a str, Vec<usize>>;
@@ -42,7 +43,7 @@ fn by_shape<'a>(expected: &[Tensor], held: &Held<'a>) -> Option<Result<Vec<&'a s
     if 2 * layers.len() != held.len() || held.len() != expected.len() {
         return None;
     }
-    layers.sort_by_cached_key(|[weight, _]| words_and_numbers(weight));
+    sort::by_key(&mut layers, |[weight, _]| words_and_numbers(weight));
     let (mut names, mut rivals) = (Vec::new(), None);
     for tensor in expected.iter().step_by(2) {
         let fits = |[weight, _]: &[&str; 2]| held[weight] == tensor.dimensions;

@@ -10,6 +10,7 @@ use super::scale::Scale;
 use super::{Axis, Guides, Heading, Plot};
 use crate::error::Result;
 use crate::report::palette::Style;
+use crate::sort;
 
 const LABEL_HEIGHT: i32 = 24;
 const LANE_HEIGHT: i32 = 7;
@@ -68,7 +69,7 @@ impl Rows {
                 legend.push(key);
             }
         }
-        legend.sort_by_key(|&(_, style)| style == Style::RANGE);
+        sort::by_key(&mut legend, |&(_, style)| style == Style::RANGE);
         let height = self.rows.iter().map(Row::height).sum::<i32>() + AXIS_HEIGHT;
         Some(canvas::draw(self.heading.clone(), &legend, &self.guides, height, |area, top| {
             self.paint(area, top, scale)

@@ -8,6 +8,7 @@ use num_complex::Complex64;
 
 use crate::data::text_file;
 use crate::error::{Error, Result};
+use crate::sort;
 
 const COMPONENTS: [&str; 4] = ["ZXX", "ZXY", "ZYX", "ZYY"];
 
@@ -102,7 +103,7 @@ impl Station {
             rotation: value("ZROT", at),
         };
         let mut samples = Vec::from_iter((0..count).map(sample).filter(|sample| sample.hertz > 0.0));
-        samples.sort_by(|a, b| a.hertz.total_cmp(&b.hertz));
+        sort::by(&mut samples, |a, b| a.hertz.total_cmp(&b.hertz));
         if samples.is_empty() {
             return Err("has no frequency above 0; export it again".into());
         }

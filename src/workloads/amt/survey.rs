@@ -10,6 +10,7 @@ use crate::data::listing::{self, Listing, has_extension};
 use crate::error::{Error, Result};
 use crate::random::Stream;
 use crate::settings::{Form, expected, field};
+use crate::sort;
 use crate::{hash, text};
 
 pub const TWO_PI_MU: f64 = TAU * 4e-7 * PI;
@@ -178,7 +179,7 @@ impl Survey {
         let stations = files.iter().map(|file| Station::read(file)).collect::<Result<Vec<_>>>()?;
         let (places, bearing) = along_a_line(&stations);
         let mut order = Vec::from_iter(0..stations.len());
-        order.sort_by(|&a, &b| places[a].total_cmp(&places[b]));
+        sort::by(&mut order, |&a, &b| places[a].total_cmp(&places[b]));
         if let Some(&[a, b]) = order.array_windows().find(|&&[a, b]| places[b] - places[a] < 1.0) {
             return Err(Error::in_file(
                 &files[b],

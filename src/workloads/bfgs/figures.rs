@@ -7,6 +7,7 @@ use super::BfgsJob;
 use super::scaling::{Scaling, Split};
 use super::solver;
 use super::source::DataSet;
+use crate::sort;
 use crate::store::{Axis, Content, Figure, Line};
 use crate::workloads::Evidence;
 
@@ -42,7 +43,7 @@ impl Shown {
         let (chosen, swept_test) = groups.into_iter().max_by_key(|(_, rows)| rows.len()).unwrap_or_default();
         let mut swept: Vec<usize> =
             (0..data.inputs.rows()).filter(is_placed).filter(|&row| design(row) == chosen).collect();
-        swept.sort_by(|&a, &b| columns[along][a].total_cmp(&columns[along][b]));
+        sort::by(&mut swept, |&a, &b| columns[along][a].total_cmp(&columns[along][b]));
         Self {
             scattered: thinned(&split.test, SCATTERED_POINTS / data.targets.names.len().min(MOST_TARGETS)),
             along,

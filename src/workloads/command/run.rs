@@ -12,6 +12,7 @@ use super::output::Part;
 use super::program::{Invocation, Program};
 use crate::error::{Error, Result};
 use crate::process::{self, Finished, Launch, OutputFile, Usage, Watch, check_reported_time};
+use crate::sort;
 use crate::store::{Kind, Sample};
 use crate::{cuda, machine};
 
@@ -87,7 +88,7 @@ pub fn execute(program: &Program, invocation: &Invocation, is_timed: bool) -> Re
     if let Some(before) = before {
         written
             .extend(listing(&program.folder).into_iter().filter(|file| !before.contains(file)).map(|(name, _)| name));
-        written.sort();
+        sort::ascending(&mut written);
     }
 
     let figures = read_figures(program, &finished);

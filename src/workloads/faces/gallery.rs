@@ -10,6 +10,7 @@ use crate::cpu::parallel;
 use crate::data::{Options, PictureFolder, Shape, Values};
 use crate::error::{Error, Result};
 use crate::settings::field;
+use crate::sort;
 use crate::{hash, text};
 
 /// The eigenproblem grows with the cube of the first, and float32 sums lose their accuracy beyond the second.
@@ -83,7 +84,7 @@ impl Gallery {
         let folder =
             PictureFolder::open(path, &Options { shape, values: Some(Values::Rounded), ..Options::default() })?;
         let mut names = folder.names.clone();
-        names.sort_by_cached_key(|name| by_number(name));
+        sort::by_key(&mut names, |name| by_number(name));
         let of_split = |split: usize, name: &String| {
             let own = folder.splits[split].iter().filter(|(_, label)| folder.names[*label as usize] == *name);
             Vec::from_iter(own.map(|(file, _)| file))
@@ -94,7 +95,7 @@ impl Gallery {
             if !folder.has_test_part {
                 own = [own.concat(), Vec::new()];
             }
-            own.iter_mut().for_each(|files| files.sort_by_cached_key(|file| by_number(&file.to_string_lossy())));
+            own.iter_mut().for_each(|files| sort::by_key(files, |file| by_number(&file.to_string_lossy())));
             let count = own[0].len();
             let rest = own[0]
                 .split_off(train.unwrap_or(if folder.has_test_part { count } else { count.div_ceil(2) }).min(count));

@@ -9,6 +9,7 @@ use super::corpus::Asked;
 use super::search::check::{self, Check};
 use super::search::{self, Matcher, Query, Ranking, Search, Wanted};
 use crate::error::{Error, Result};
+use crate::sort;
 use crate::store::{COMMUNICATION, Quantity, Sample, median};
 use crate::workloads::{Columns, Outcome, Placement, Session};
 
@@ -111,7 +112,7 @@ impl Session for HummingSession<'_> {
     fn check(&mut self, seed: u64) -> Result<()> {
         self.prepare_seed(seed)?;
         let mut queries: Vec<&Query> = first(&self.asked, self.prefix).iter().collect();
-        queries.sort_by_key(|query| query.frames());
+        sort::by_key(&mut queries, |query| query.frames());
         let ends = queries.first().into_iter().chain(queries.iter().skip(1).next_back()).map(|&query| query.clone());
         Check::new(&self.search, ends.collect(), CHECKED_MELODIES).run(self.matcher.as_mut()).map(drop)
     }

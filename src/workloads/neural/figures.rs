@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scoring::shown;
 use crate::data::{Images, Target, classes};
+use crate::sort;
 use crate::store::{Axis, Categories, Content, Figure, Kind, Lane, Line, Picture};
 use crate::target::Engine;
 use crate::workloads::Evidence;
@@ -51,7 +52,7 @@ pub fn draw(train: Option<&Images>, test: &Images, targets: &[Target], evidence:
         .map(|from| Choices { from, classes: Seen::of(from).classes })
         .filter(|choices| choices.classes.len() == test.count())
         .collect();
-    choices.sort_by_key(|choices| choices.from.device.engine != Engine::Tuned);
+    sort::by_key(&mut choices, |choices| choices.from.device.engine != Engine::Tuned);
     let of_kind = |kind| choices.iter().find(|choices| choices.from.device.kind == kind);
     let (cpu, gpu) = (of_kind(Kind::Cpu), of_kind(Kind::Cuda));
 

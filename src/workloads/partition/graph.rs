@@ -8,6 +8,7 @@ use serde::Deserialize;
 use crate::data::text_file;
 use crate::error::{Error, Result};
 use crate::random::Stream;
+use crate::sort;
 use crate::{hash, text};
 
 pub const MOST_TASKS: usize = 100_000;
@@ -96,7 +97,7 @@ impl Graph {
         );
         let mut order = Vec::from_iter(0..software.len());
         let ratio = |task: usize| f64::from(software[task]) / f64::from(hardware[task]).max(1e-9);
-        order.sort_by(|&a, &b| ratio(b).total_cmp(&ratio(a)));
+        sort::by(&mut order, |&a, &b| ratio(b).total_cmp(&ratio(a)));
         let (mut places, mut lists) = (vec![0; order.len()], vec![Vec::new(); order.len()]);
         order.iter().enumerate().for_each(|(place, &task)| places[task] = place);
         let edges = edges.iter().filter(|edge| edge[0] != edge[1]);

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::{Keypoint, LENGTH, Sift, keypoints, matching};
 use crate::error::{Error, Result};
+use crate::sort;
 use crate::workloads::simple::{Array, Checked};
 
 /// A small picture may have so many more without a twin.
@@ -83,7 +84,7 @@ impl Tolerance {
 fn without_twin(tolerance: &Tolerance, ours: Listed, theirs: Listed) -> usize {
     let mut others = Vec::from_iter(theirs.0.iter().zip(theirs.1));
     others.retain(|(place, _)| place[0].is_finite());
-    others.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]));
+    sort::by(&mut others, |a, b| a.0[0].total_cmp(&b.0[0]));
     let is_lonely = |&(&[x, y, sigma, angle], bytes): &(&Keypoint, &[u8; LENGTH])| {
         let near = others[others.partition_point(|(other, _)| other[0] < x - tolerance.pixels)..].iter();
         !near.take_while(|(other, _)| other[0] <= x + tolerance.pixels).any(|(other, other_bytes)| {

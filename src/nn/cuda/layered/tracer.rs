@@ -5,6 +5,7 @@ use std::ops::Range;
 use crate::cuda::{Gpu, Trace};
 use crate::error::Result;
 use crate::nn::{Phase, Span};
+use crate::sort;
 
 /// Odd, so that one of them is the median.
 pub const TRACED_STEPS: usize = 9;
@@ -56,6 +57,6 @@ fn from_its_start(step: &[(Label, Range<u64>)]) -> Vec<Span> {
 /// The step of median length.
 pub fn typical(mut steps: Vec<Vec<Span>>) -> Vec<Span> {
     let length = |step: &Vec<Span>| step.iter().map(|span| span.seconds.end).fold(0.0, f64::max);
-    steps.sort_by(|a, b| length(a).total_cmp(&length(b)));
+    sort::by(&mut steps, |a, b| length(a).total_cmp(&length(b)));
     steps.into_iter().nth(TRACED_STEPS / 2).unwrap_or_default()
 }

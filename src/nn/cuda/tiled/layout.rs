@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::THREADS;
 use super::tile::{Aim, Role, StageShape, Tile};
 use crate::nn::cuda::layout::{Arena, WARP};
+use crate::sort;
 
 /// A copied stage gets at most one block in this many.
 const BLOCKS_PER_COPY: usize = 13;
@@ -47,7 +48,7 @@ fn place(demands: &[StageShape], sharing: Sharing, aim: Aim, blocks: usize) -> O
     let weights = |demand: &StageShape| if demand.role == Role::Copied { 0 } else { demand.inputs * demand.units };
     let mut order: Vec<_> = demands.iter().copied().enumerate().collect();
     // The largest stage comes last, and takes all that the others leave.
-    order.sort_by_key(|(_, demand)| weights(demand));
+    sort::by_key(&mut order, |(_, demand)| weights(demand));
     let (mut free, mut weights_left) = (blocks, demands.iter().map(weights).sum::<usize>());
     let mut placed = Vec::new();
     for (index, demand) in order {
@@ -61,7 +62,7 @@ fn place(demands: &[StageShape], sharing: Sharing, aim: Aim, blocks: usize) -> O
         free -= if alone { tile.count() } else { 0 };
         placed.push((index, Placed { demand, tile, first_block: if alone { free } else { 0 } }));
     }
-    placed.sort_by_key(|&(index, _)| index);
+    sort::by_key(&mut placed, |&(index, _)| index);
     Some(placed.into_iter().map(|(_, stage)| stage).collect())
 }
 

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::cpu::Buffer;
+use crate::sort;
 use crate::workloads::humming::search::Contours;
 
 pub struct Block {
@@ -17,7 +18,7 @@ pub struct Block {
 /// Like lengths go together, so that few lanes idle, and the longest first, so that the threads end together.
 pub fn interleave(melodies: &Contours, lanes: usize) -> Vec<Block> {
     let mut order: Vec<usize> = (0..melodies.count()).collect();
-    order.sort_by_key(|&melody| Reverse(melodies[melody].len()));
+    sort::by_key(&mut order, |&melody| Reverse(melodies[melody].len()));
     let block = |members: &[usize]| {
         let in_lanes: Vec<&[f32]> = members.iter().cycle().take(lanes).map(|&member| &melodies[member]).collect();
         let mut frames = Buffer::zeros(in_lanes[0].len() * lanes);

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use midly::{EventIter, Format, Header, MetaMessage, MidiMessage, Timing, TrackEventKind};
 
+use crate::sort;
+
 const DRUM_CHANNEL: u8 = 9;
 /// All Sound Off, All Notes Off, and the changes of mode that imply it.
 const SILENCING_CONTROLLERS: [u8; 6] = [120, 123, 124, 125, 126, 127];
@@ -40,7 +42,7 @@ pub fn melody(bytes: &[u8]) -> Result<Vec<Note>, String> {
     if header.format == Format::Sequential {
         return Err("is a MIDI file of type 2, which holds several pieces; export one as type 0 or 1".into());
     }
-    events.sort_by_key(|&(tick, _)| tick);
+    sort::by_key(&mut events, |&(tick, _)| tick);
     count_spare_releases(&mut events);
 
     let (mut notes, mut beat_seconds, mut now, mut then) = (Vec::<Note>::new(), BEAT_SECONDS, 0.0, 0);
