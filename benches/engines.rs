@@ -47,8 +47,8 @@ criterion_group! {
     name = engines;
     config = Criterion::default()
         .sample_size(10)
-        .warm_up_time(Duration::from_millis(500))
-        .measurement_time(Duration::from_secs(3));
+        .warm_up_time(Duration::from_millis(200))
+        .measurement_time(Duration::from_secs(2));
     targets = kernels, steps, searches, fits, simple_workloads
 }
 criterion_main!(engines);

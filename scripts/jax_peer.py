@@ -89,6 +89,8 @@ class Jax:
             jax.devices()
         except (RuntimeError, AssertionError) as error:
             raise UnavailableError("JAX finds no CUDA device; it needs a GPU, a driver and 'jax[cuda13]'") from error
+        if self.on_gpu and job.tf32 and float(getattr(jax.devices()[0], "compute_capability", "inf")) < 8:
+            raise UnavailableError('the GPU has no TF32; use precision = "fp32"')
         # The channels that enter each layer with weights.
         self.channels = [job.images.shape[1], *(shape[0] for shape in job.shapes[1:-1:2])]
 

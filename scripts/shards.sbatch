@@ -13,6 +13,8 @@
 #SBATCH --ntasks=1
 # Another job on the node would disturb the times.
 #SBATCH --exclusive
+# All of its memory, which --exclusive does not give.
+#SBATCH --mem=0
 #SBATCH --output=repro-%A_%a.log
 #SBATCH --open-mode=append
 

@@ -62,6 +62,8 @@ class PyTorch:
         self.on_gpu = device == "cuda"
         if self.on_gpu and not torch.cuda.is_available():
             raise UnavailableError("PyTorch finds no CUDA device; it needs a GPU, a driver and a CUDA build of torch")
+        if self.on_gpu and job.tf32 and torch.cuda.get_device_capability() < (8, 0):
+            raise UnavailableError('the GPU has no TF32; use precision = "fp32"')
         torch.set_num_threads(job.threads)
         torch.set_flush_denormal(True)
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = job.tf32

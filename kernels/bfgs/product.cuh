@@ -1,4 +1,4 @@
-// A float64 matrix product of any shape by one block, on tensor cores where the card has them for float64.
+// A float64 matrix product of any shape by one block, on tensor cores where the card has fast ones for float64.
 #pragma once
 
 #include "bfgs/grid.cuh"
@@ -6,7 +6,7 @@
 // sums += A (8 × 4) × B (4 × 8). Lane l gives A[l / 4][l % 4] and B[l % 4][l / 4], and has sums[l / 4][2 * (l % 4) +
 // i].
 __device__ __forceinline__ void multiply_add(double (&sums)[2], double a, double b) {
-#if __CUDA_ARCH__ >= 800
+#if ARCHITECTURE == 80 || ARCHITECTURE == 90 || ARCHITECTURE == 100
     asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
                  : "+d"(sums[0]), "+d"(sums[1])
                  : "d"(a), "d"(b));

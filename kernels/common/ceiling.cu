@@ -3,21 +3,29 @@
 #include "constants.h"
 
 // Independent chains keep the pipeline full.
-extern "C" __global__ void multiply_adds(Index count, float* sums, int rounds) {
+template <class T>
+__device__ __forceinline__ void run_chains(Index count, float* sums, int rounds) {
     for_each_element(count, [&](Index i) {
-        float chains[CHAINS];
+        T chains[CHAINS];
 #pragma unroll
         for (int c = 0; c < CHAINS; c++) chains[c] = __sinf(float(i % 1009 + c));
 #pragma unroll 16
         for (int round = 0; round < rounds; round++) {
 #pragma unroll
-            for (int c = 0; c < CHAINS; c++) chains[c] = fmaf(chains[c], chains[c], -1.5f);
+            for (int c = 0; c < CHAINS; c++) chains[c] = fma(chains[c], chains[c], T(-1.5));
         }
-        float sum = 0;
+        T sum = 0;
 #pragma unroll
         for (int c = 0; c < CHAINS; c++) sum += chains[c];
         sums[i] = sum;
     });
+}
+
+extern "C" __global__ void multiply_adds(Index count, float* sums, int rounds) {
+    run_chains<float>(count, sums, rounds);
+}
+extern "C" __global__ void multiply_adds64(Index count, float* sums, int rounds) {
+    run_chains<double>(count, sums, rounds);
 }
 
 extern "C" __global__ void copy(Index count, const float4* from, float4* to) {

@@ -1,13 +1,19 @@
 // Messages between the blocks of a cluster (sm_90), written straight into their shared memory.
 #pragma once
 
-#include "common/copy.cuh"
+#include "common/mbarrier.cuh"
 
 // The same shared variable in another block of the cluster.
 __device__ __forceinline__ unsigned address_in_block(const void* pointer, int block) {
     unsigned address;
     asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(pointer)), "r"(block));
     return address;
+}
+
+__device__ __forceinline__ const float* in_block(const float* place, int block) {
+    const float* theirs;
+    asm("mapa.u64 %0, %1, %2;" : "=l"(theirs) : "l"(place), "r"(block));
+    return theirs;
 }
 
 __device__ __forceinline__ void cluster_sync() {
@@ -29,34 +35,8 @@ __device__ __forceinline__ void store_quad_in_block(int block, const float* plac
                  : "memory");
 }
 
-// Counts arriving bytes. A round ends when as many have come as one thread said to expect.
-struct ByteBarrier {
-    unsigned long long state;
-
-    __device__ void init() {
-        asm volatile(
-            "mbarrier.init.shared::cta.b64 [%0], 1;\n\tfence.mbarrier_init.release.cluster;" ::"r"(shared_address(this))
-            : "memory");
-    }
-
-    __device__ void expect(int bytes) {
-        asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
-                     : "memory");
-    }
-
-    __device__ void wait(int round) {
-        for (int done = 0; !done;) {
-            asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.b32 %0, 1, 0, p; }"
-                         : "=r"(done)
-                         : "r"(shared_address(this)), "r"(round & 1)
-                         : "memory");
-        }
-    }
-};
-
 // Writes four floats to `place` in another block, and counts them on its `barrier`.
-__device__ __forceinline__ void send_quad(int block, const float* place, const ByteBarrier& barrier,
-                                          const float* quad) {
+__device__ __forceinline__ void send_quad(int block, const float* place, const Mbarrier& barrier, const float* quad) {
     asm volatile(
         "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
             address_in_block(place, block)),

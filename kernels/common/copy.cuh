@@ -8,7 +8,7 @@ __device__ __forceinline__ unsigned shared_address(const void* pointer) {
 // Copies 1 or 4 floats, or writes zeros if they are not `present`.
 template <int COUNT>
 __device__ __forceinline__ void start_copy(float* to, const float* from, bool present = true) {
-#if __CUDA_ARCH__ >= 800
+#if ARCHITECTURE >= 80
     const int bytes = present ? 4 * COUNT : 0;
     if constexpr (COUNT == 4) {
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "r"(bytes));
@@ -22,7 +22,7 @@ __device__ __forceinline__ void start_copy(float* to, const float* from, bool pr
 
 // Makes a group of the thread's copies since the last call.
 __device__ __forceinline__ void group_copies() {
-#if __CUDA_ARCH__ >= 800
+#if ARCHITECTURE >= 80
     asm volatile("cp.async.commit_group;" ::: "memory");
 #endif
 }
@@ -30,7 +30,7 @@ __device__ __forceinline__ void group_copies() {
 // Waits for all but the thread's latest PENDING groups.
 template <int PENDING = 0>
 __device__ __forceinline__ void await_copies() {
-#if __CUDA_ARCH__ >= 800
+#if ARCHITECTURE >= 80
     asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 #endif
 }

@@ -10,7 +10,7 @@
 
 // The nearest value of 11 bits.
 __device__ __forceinline__ unsigned high_part(float value) {
-#if __CUDA_ARCH__ >= 900
+#if ARCHITECTURE >= 90
     unsigned high;
     asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(high) : "f"(value));
     return high;

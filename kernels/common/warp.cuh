@@ -47,7 +47,7 @@ __device__ __forceinline__ T running_sum(T value) {
 }
 
 __device__ __forceinline__ float warp_max(float value) {
-#if __CUDA_ARCH__ >= 800
+#if ARCHITECTURE >= 80
     // With the low bits of negative numbers flipped, floats sort as integers.
     const auto flip = [](int bits) { return bits ^ ((bits >> 31) & 0x7fffffff); };
     return __int_as_float(flip(__reduce_max_sync(ALL_LANES, flip(__float_as_int(value)))));

@@ -10,7 +10,7 @@ static_assert(BANDS == 1 || (SLOPED && !ANYWHERE), "only such paths leave a band
 
 // No total is negative, so they compare as integers, and Hopper takes three of those at once.
 __device__ __forceinline__ float least(float a, float b, float c) {
-#if __CUDA_ARCH__ >= 900
+#if ARCHITECTURE >= 90
     return __int_as_float(min(min(__float_as_int(a), __float_as_int(b)), __float_as_int(c)));
 #else
     return fminf(fminf(a, b), c);

@@ -68,7 +68,7 @@ __device__ __forceinline__ float pixel_under(const float* inputs, unsigned tap, 
     const unsigned y = place / S.out.width % S.out.height * S.stride - S.padding + tap / S.kernel % S.kernel;
     const unsigned x = place % S.out.width * S.stride - S.padding + tap % S.kernel;
     if (S.padding > 0 && (y >= S.in.height || x >= S.in.width)) return 0.0f;
-    return __ldg(inputs + Index(place / OUT_PLANE) * IN_SIZE + (tap / TAPS * IN_PLANE + y * S.in.width + x));
+    return inputs[Index(place / OUT_PLANE) * IN_SIZE + (tap / TAPS * IN_PLANE + y * S.in.width + x)];
 }
 
 __device__ __forceinline__ Index output_index(unsigned filter, unsigned place) {
@@ -80,7 +80,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void forward(int rows, const fl
     await_previous_kernel();
     tile_product<FILTER_ROWS, false>(
         blockIdx.x, S.out.channels, rows * OUT_PLANE, 0, FAN_IN,
-        [&](int filter, int tap) { return __ldg(parameters + S.weights + filter * FAN_IN + tap); },
+        [&](int filter, int tap) { return parameters[S.weights + filter * FAN_IN + tap]; },
         [&](int tap, int place) { return pixel_under(inputs, tap, place); },
         [&](int filter, int place, float sum) {
             outputs[output_index(filter, place)] = activate(S.activation, sum + parameters[S.biases + filter]);
@@ -92,17 +92,14 @@ extern "C" __global__ __launch_bounds__(THREADS) void backward(int rows, const f
     await_previous_kernel();
     tile_product<CHANNEL_ROWS, false>(
         blockIdx.x, S.in.channels, rows * IN_PLANE, 0, S.out.channels * TAPS,
-        [&](int channel, unsigned k) {
-            return __ldg(parameters + S.weights + k / TAPS * FAN_IN + channel * TAPS + k % TAPS);
-        },
+        [&](int channel, unsigned k) { return parameters[S.weights + k / TAPS * FAN_IN + channel * TAPS + k % TAPS]; },
         [&](unsigned k, unsigned pixel) {
             // A negative offset wraps to a large one, and so fails the range test.
             const unsigned y = pixel / S.in.width % S.in.height + S.padding - k / S.kernel % S.kernel;
             const unsigned x = pixel % S.in.width + S.padding - k % S.kernel;
             const unsigned row = y / S.stride, column = x / S.stride;
             if (y % S.stride || x % S.stride || row >= S.out.height || column >= S.out.width) return 0.0f;
-            return __ldg(deltas + Index(pixel / IN_PLANE) * OUT_SIZE +
-                         (k / TAPS * OUT_PLANE + row * S.out.width + column));
+            return deltas[Index(pixel / IN_PLANE) * OUT_SIZE + (k / TAPS * OUT_PLANE + row * S.out.width + column)];
         },
         [&](int channel, unsigned pixel, float sum) {
             back[Index(pixel / IN_PLANE) * IN_SIZE + (channel * IN_PLANE + pixel % IN_PLANE)] = sum;
@@ -121,7 +118,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void partial_gradients(int rows
     float* partial = partials + Index(part) * PARAMETERS;
     tile_product<FILTER_ROWS, true>(
         blockIdx.x / parts, S.out.channels, FAN_IN + 1, part * length, min(places, (part + 1) * length),
-        [&](int filter, int place) { return __ldg(deltas + output_index(filter, place)); },
+        [&](int filter, int place) { return deltas[output_index(filter, place)]; },
         [&](int place, int tap) { return tap < FAN_IN ? pixel_under(inputs, tap, place) : 1.0f; },
         [&](int filter, int tap, float sum) {
             partial[tap < FAN_IN ? filter * FAN_IN + tap : S.out.channels * FAN_IN + filter] = sum;

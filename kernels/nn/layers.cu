@@ -131,7 +131,7 @@ extern "C" __global__ void dense_slope_and_bias(Stage s, int rows, int columns, 
 #pragma unroll 8
         for (int row = threadIdx.x / columns; row < rows; row += blockDim.x / columns) {
             const Index at = Index(row) * units + unit;
-            const float delta = through(s.activation, __ldg(outputs + at), deltas[at]);
+            const float delta = through(s.activation, outputs[at], deltas[at]);
             if (s.activation != IDENTITY) deltas[at] = delta;
             sum += delta;
         }

@@ -36,7 +36,7 @@ struct Shared {
     StepFacts facts[SLOTS];
     float sums[2][WARP + UNITS_PER_WARP];
     float deltas[2][WARP + UNITS_PER_WARP];
-    ByteBarrier arrivals[2];
+    Mbarrier arrivals[2];
 };
 
 // The roles reach the barrier from different code, which __syncthreads does not allow.
@@ -158,7 +158,7 @@ __device__ void train_hidden_weights(const Run& run, int steps, Shared& shared, 
 __device__ __forceinline__ float sum_over_cluster(float (&products)[PADDED_CLASSES], int step, Shared& shared) {
     constexpr int COPIES = WARP * 4 / PADDED_CLASSES;
     auto& inbox = shared.partial_outputs[step & 1];
-    ByteBarrier& arrivals = shared.arrivals[step & 1];
+    Mbarrier& arrivals = shared.arrivals[step & 1];
     if (lane_index() == 0) arrivals.expect(sizeof(inbox));
     share_sums<WARP / 2, 1, 4>(products, [&](int first, const float* quad, int copy) {
 #pragma unroll

@@ -3,14 +3,17 @@
 use indexmap::IndexMap;
 
 use super::claims::{Ground, first_clause};
-use super::numbers::{capitalised, counted};
+use super::numbers::{capitalised, counted, significant};
 use super::verdict::{Accepted, Position};
 use super::{Analysis, CaseTrials, Clock, JudgedClaim, Metric, Speedup, Verdict, median};
+use crate::sort;
 use crate::store::{Device, Kind, Over, Timing};
 use crate::target::Engine;
 
 /// The source of the claims that are ours, and no paper's.
 const OWN_SOURCE: &str = "repro";
+/// Cards have float64 at half of float32's rate, or else at a thirty-second or less.
+const SLOW_FLOAT64: f64 = 8.0;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Outcome {
@@ -68,7 +71,7 @@ impl<'a> Analysis<'a> {
             by_source.shift_remove(OWN_SOURCE);
         }
         let mut claims: Vec<_> = by_source.into_values().collect();
-        claims.sort_by_key(|judged| judged.measured.is_empty());
+        sort::by_key(&mut claims, |judged| judged.measured.is_empty());
         claims
     }
 
@@ -114,6 +117,7 @@ impl<'a> Analysis<'a> {
         };
         let opens_with_a_name = self.experiment.devices.iter().any(|device| reason.starts_with(&device.name));
         let reason = if opens_with_a_name { reason } else { capitalised(&reason) };
+        let reason = reason + &self.slow_float64(judged).unwrap_or_default();
         Outcome {
             verdict,
             share,
@@ -121,6 +125,22 @@ impl<'a> Analysis<'a> {
             reason,
             needs_a_slow_cpu: fair.is_some_and(|(_, falls_short)| falls_short),
         }
+    }
+
+    /// A sentence to follow the reason, where the card's kind decides a verdict on speed.
+    fn slow_float64(&self, judged: &JudgedClaim) -> Option<String> {
+        let sides =
+            self.sides(judged).into_iter().flatten().filter(|_| judged.is_on_speed() && !judged.measured.is_empty());
+        let machines = &self.results.run.machines;
+        let ceilings =
+            sides.flat_map(|device| machines.iter().filter_map(|machine| machine.ceilings.get(&device.name)));
+        let mut rates = ceilings.filter_map(|ceiling| Some((ceiling.float64_gflops?, ceiling.gflops)));
+        let (own, single) = rates.find(|&(own, single)| own > 0.0 && single > SLOW_FLOAT64 * own)?;
+        Some(format!(
+            ". This card ran float64 at {} GFLOP/s, 1/{:.0} of its float32 rate",
+            significant(own, 3),
+            single / own
+        ))
     }
 
     /// The typical lower and upper ends of a ratio's intervals over the claim's cases.

@@ -139,7 +139,7 @@ fn case(units: u64) -> Case {
 }
 
 fn machine() -> Machine {
-    let ceiling = |gflops, gigabytes_per_second| Ceiling { gflops, gigabytes_per_second };
+    let ceiling = |gflops, gigabytes_per_second| Ceiling { gflops, gigabytes_per_second, float64_gflops: None };
     Machine {
         id: "synthetic".into(),
         cpu: "Synthetic CPU".into(),

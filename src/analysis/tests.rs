@@ -246,6 +246,22 @@ fn the_roofline_takes_the_lower_of_the_two_ceilings() {
 }
 
 #[test]
+fn a_verdict_names_slow_float64_with_its_rate() {
+    let reason_at = |gflops| {
+        let mut results = synthetic::results(0.0);
+        let ceiling =
+            crate::store::Ceiling { gflops: 32_000.0, gigabytes_per_second: 700.0, float64_gflops: Some(gflops) };
+        results.run.machines[0].ceilings.extend(["cuda", "cuda-textbook"].map(|name| (name.to_owned(), ceiling)));
+        let analysis = Analysis::new(&results);
+        analysis.outcome(analysis.main_claims()[0]).reason
+    };
+    assert_eq!(
+        reason_at(500.0),
+        reason_at(16_000.0) + ". This card ran float64 at 500 GFLOP/s, 1/64 of its float32 rate"
+    );
+}
+
+#[test]
 fn a_second_run_is_faster_slower_or_unclear() {
     let old = synthetic::results(0.02);
     let mut new = old.clone();

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use super::{show, status};
-use crate::cuda;
+use crate::cuda::{self, Card};
 use crate::error::{Error, Result, catch_panic};
 use crate::target::{Cards, Engine, Partition, Pipeline, Precision, StreamPer, Target, usable_threads};
 use crate::text::suggest;
@@ -27,12 +27,31 @@ pub struct Arguments {
     /// The index of the card for the CUDA engines; `cards` takes them all
     #[arg(long, default_value_t = 0)]
     gpu: usize,
+    /// Have the CUDA engines plan as for a T4, an RTX 3080 or an RTX 5080, within that card's limits
+    #[arg(long, value_name = "CARD")]
+    plan_as: Option<Imitated>,
     /// Exit with status 1 if an engine is skipped
     #[arg(long)]
     strict: bool,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Imitated {
+    #[value(name = "sm_75")]
+    T4,
+    #[value(name = "sm_86")]
+    Rtx3080,
+    #[value(name = "sm_120")]
+    Rtx5080,
+}
+
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let card = arguments.plan_as.map(|card| match card {
+        Imitated::T4 => Card::T4,
+        Imitated::Rtx3080 => Card::RTX_3080,
+        Imitated::Rtx5080 => Card::RTX_5080,
+    });
+    card.map_or(Ok(()), |card| card.imitate_on(arguments.gpu))?;
     let (mut engines, probes) = (chosen_engines(arguments)?, chosen_probes(arguments)?);
     if !probes.iter().any(|(_, probe)| engines.iter().any(|&(_, target)| (probe.suits)(target))) {
         return Err(Error::Input("none of those probes runs on those engines; choose others".into()));
@@ -130,7 +149,12 @@ fn chosen_engines(arguments: &Arguments) -> Result<Vec<(&'static str, Target)>> 
         return Err(Error::Input(format!("--device {name}: there is no such engine; {}", suggest(name, &names))));
     }
     // Whoever has one card has no use for NCCL.
-    let is_usual = |name: &str| arguments.devices.is_empty() && (name != "cards" || card_count > 1);
+    let is_usual = |name: &str| match name {
+        _ if !arguments.devices.is_empty() => false,
+        "cards" => card_count > 1,
+        "cuda-tf32" => cuda::Gpu::open(gpu).ok().is_none_or(|gpu| gpu.card().has_tf32()),
+        _ => true,
+    };
     engines.retain(|(name, _)| is_usual(name) || arguments.devices.iter().any(|chosen| chosen == name));
     Ok(engines)
 }

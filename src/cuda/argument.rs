@@ -27,12 +27,18 @@ impl Struct {
         fields.into_iter().fold(Self::default(), Self::field)
     }
 
+    /// With room for a usual launch's arguments, since a card may be waiting while they are added.
+    pub(super) fn for_a_launch() -> Self {
+        let (bytes, fields, allocations) = (Vec::with_capacity(128), Vec::with_capacity(12), Vec::with_capacity(8));
+        Self { bytes, fields, alignment: 0, allocations }
+    }
+
     pub fn field(mut self, value: impl Argument) -> Self {
         value.append_to(&mut self);
         self
     }
 
-    pub(super) fn fields(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+    pub(super) fn fields(&self) -> impl Iterator<Item = &[u8]> + Clone {
         self.fields.iter().map(|field| &self.bytes[field.clone()])
     }
 

@@ -62,6 +62,9 @@ pub fn cubin(program: &Program, architecture: usize) -> Result<Vec<u8>> {
     })
 }
 
-fn options(architecture: usize) -> [String; 4] {
-    [&format!("-arch=sm_{architecture}"), "-std=c++17", "-default-device", "-ftz=true"].map(String::from)
+/// Kernels choose their instructions by `ARCHITECTURE`, which is the imitated card's where there is one.
+fn options(architecture: usize) -> [String; 5] {
+    let real = Card::imitation().map_or(architecture, |[_, real]| real.architecture);
+    let target = format!("-arch=sm_{real}{}", if architecture == 90 { "a" } else { "" });
+    [&target, &format!("-DARCHITECTURE={architecture}"), "-std=c++17", "-default-device", "-ftz=true"].map(String::from)
 }

@@ -8,6 +8,7 @@ use cudarc::driver::{CudaContext, CudaEvent, CudaStream, result};
 
 use super::{Card, libraries, start_up};
 use crate::error::{Error, Result};
+use crate::target::Precision;
 
 /// Why no program could use CUDA here, if that is so.
 pub fn absence() -> Option<Error> {
@@ -50,6 +51,7 @@ pub struct Gpu {
 impl Gpu {
     pub fn open(index: usize) -> Result<Self> {
         let card = Card::query(start_up::once("driver", || find(index))?)?;
+        let card = Card::imitation().map_or(card, |[planned, _]| planned);
         if card.architecture < Card::OLDEST_ARCHITECTURE {
             return Err(Error::Unavailable(format!(
                 "GPU {index} has compute capability {}; use a card of 7.5 (Turing) or later",
@@ -59,6 +61,18 @@ impl Gpu {
         start_up::once("NVRTC", libraries::nvrtc)?;
         let context = start_up::once(&format!("context {index}"), || CudaContext::new(index))?;
         Ok(Self { stream: context.new_stream()?, card })
+    }
+
+    /// Refuses a precision that the card lacks.
+    pub fn open_for(index: usize, precision: Precision) -> Result<Self> {
+        let gpu = Self::open(index)?;
+        if precision == Precision::Tf32 && !gpu.card.has_tf32() {
+            return Err(Error::Unavailable(format!(
+                "GPU {index} has compute capability {}, and no TF32; use precision = \"fp32\"",
+                gpu.card.capability()
+            )));
+        }
+        Ok(gpu)
     }
 
     /// The same card with a stream of its own.

@@ -20,6 +20,8 @@ const PIXEL_THREADS: [usize; 2] = [32, 8];
 /// CUDA's limits, which are the same on every card.
 const MOST_GRID: [usize; 2] = [i32::MAX as usize, 65_535];
 const MOST_THREADS: usize = 1024;
+/// Only data-centre cards promise larger clusters.
+const PORTABLE_CLUSTER: usize = 8;
 
 /// The extent of a grid or a block: a count, or `[x, y]`.
 pub trait Extent {
@@ -116,12 +118,31 @@ pub struct Kernel {
 impl Kernel {
     /// Gives each block this much dynamic shared memory.
     pub fn with_shared(self, bytes: usize) -> Result<Self> {
+        let gpu = &self.module.loaded.gpu;
+        gpu.bind()?;
+        // SAFETY: the function is loaded.
+        let fixed = unsafe {
+            result::function::get_function_attribute(
+                self.function.handle,
+                Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+            )
+        }?;
+        let (needed, limit) = (fixed as usize + bytes, gpu.card().shared_memory);
+        if needed > limit {
+            return Err(Error::Failed(format!(
+                "kernel `{}` needs {needed} bytes of shared memory, but the card allows {limit}; use a smaller input",
+                self.function.name
+            )));
+        }
         self.set(Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32)?;
         Ok(Self { shared_bytes: bytes as u32, ..self })
     }
 
     /// Whether the card can hold one cluster of this kernel's. A partitioned card may not.
     pub fn cluster_fits(&self, blocks: usize, threads: usize) -> Result<bool> {
+        if blocks > PORTABLE_CLUSTER && self.module.loaded.gpu.card().architecture >= 120 {
+            return Ok(false);
+        }
         self.set(Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         let config = self.grid(blocks, threads).config(&self.module.loaded.gpu, &mut [])?;
         let mut clusters = 0;
@@ -132,7 +153,7 @@ impl Kernel {
 
     pub fn grid(&self, blocks: impl Extent, threads: impl Extent) -> Launch {
         let (blocks, threads) = (blocks.xy(), threads.xy());
-        Launch { kernel: self.clone(), blocks, threads, cooperative: false, arguments: Struct::default() }
+        Launch { kernel: self.clone(), blocks, threads, cooperative: false, arguments: Struct::for_a_launch() }
     }
 
     /// A grid for a kernel that loops over `count` elements, which is its first argument.
@@ -183,13 +204,26 @@ impl Launch {
 
     /// The stream must be of the card that loaded the kernel.
     pub fn enqueue_on(&self, stream: &Gpu) -> Result<()> {
-        let function = &self.kernel.function;
+        self.launch(stream, &[])
+    }
+
+    /// With some last arguments, which differ from one time to the next. It is quicker than adding them to a clone.
+    pub fn enqueue_with<const N: usize>(&self, last: [usize; N]) -> Result<()> {
+        self.enqueue_on_with(&self.kernel.module.loaded.gpu, last)
+    }
+
+    pub fn enqueue_on_with<const N: usize>(&self, stream: &Gpu, last: [usize; N]) -> Result<()> {
+        self.launch(stream, &last.map(|value| value as i32))
+    }
+
+    fn launch(&self, stream: &Gpu, last: &[i32]) -> Result<()> {
+        let (function, fields) =
+            (&self.kernel.function, self.arguments.fields().chain(last.iter().map(bytemuck::bytes_of)));
         if let Some(parameters) = &function.parameters {
-            signature::check(&function.name, parameters, self.arguments.fields().map(<[u8]>::len))?;
+            signature::check(&function.name, parameters, fields.clone().map(<[u8]>::len))?;
         }
         graph::retain(|| self.clone());
-        let mut arguments: Vec<*mut c_void> =
-            self.arguments.fields().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
+        let mut arguments: Vec<*mut c_void> = fields.map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
         let mut attributes = self.attributes();
         let config = self.config(stream, &mut attributes)?;
         // SAFETY: the arguments match the parameters, and the driver copies them before it returns. Kernels

@@ -16,6 +16,7 @@ use cudarc::{cublaslt, driver};
 use libloading::Library;
 
 use self::nvrtc::Nvrtc;
+use self::search::SYSTEM;
 use super::Card;
 use super::describe;
 use crate::error::{Error, Result};
@@ -83,7 +84,7 @@ pub(super) fn compiler() -> Result<&'static Nvrtc> {
     static FOUND: OnceLock<Result<Nvrtc>> = OnceLock::new();
     let choose = || {
         let names = cudarc::get_lib_name_candidates("nvrtc").into_iter().map(PathBuf::from);
-        let files = search::folders().into_iter().flat_map(|folder| search::entries(&folder, "libnvrtc.so."));
+        let files = search::folders().into_iter().flat_map(|folder| search::entries(&folder, SYSTEM.nvrtc_prefix()));
         let mut first_fault = None;
         for (nvrtc, file) in names.chain(files).filter_map(|file| Some((Nvrtc::open(&file)?, file))) {
             let Some(fault) = fault_of(&nvrtc, &file) else { return Ok(nvrtc) };
@@ -105,7 +106,7 @@ fn fault_of(nvrtc: &Nvrtc, file: &Path) -> Option<String> {
         return Some(format!("is too old for a card of compute capability {}", card.capability()));
     }
     // NVRTC asks the loader for this file by name, which finds it in a wheel's folder only once it is open.
-    let name = format!("libnvrtc-builtins.so.{}", nvrtc.version());
+    let name = SYSTEM.builtins(nvrtc.major, nvrtc.minor);
     if load(&file.with_file_name(&name)).or_else(|| open(&name)).map(std::mem::forget).is_some() {
         return None;
     }
@@ -127,7 +128,7 @@ pub fn cublaslt() -> Result<String> {
         // SAFETY: this loads NVIDIA's own library, whose initialisers have no preconditions.
         let is_present = || unsafe { cublaslt::sys::is_culib_present() };
         // Once a file is open the loader knows it by name, which is how cudarc asks. So it is never closed.
-        let opens = |major| open(&format!("libcublasLt.so.{major}")).map(std::mem::forget).is_some() && is_present();
+        let opens = |major| open(&SYSTEM.library("cublasLt", major)).map(std::mem::forget).is_some() && is_present();
         if !is_present() && !(OLDEST_CUDA..=usable_cuda()).rev().any(opens) {
             return Err(install(&format!("cuBLASLt for CUDA {} was not found", usable_cuda()), "nvidia-cublas"));
         }
@@ -146,7 +147,7 @@ pub fn cublaslt() -> Result<String> {
 
 /// Opens `lib{stem}` for good. Its file's version is so many `behind` that of its CUDA.
 pub(super) fn of_toolkit(stem: &str, behind: i32) -> Result<&'static Library> {
-    let found = (OLDEST_CUDA..=usable_cuda()).rev().find_map(|cuda| open(&format!("lib{stem}.so.{}", cuda - behind)));
+    let found = (OLDEST_CUDA..=usable_cuda()).rev().find_map(|cuda| open(&SYSTEM.library(stem, cuda - behind)));
     let suffix = if usable_cuda() == 12 { "-cu12" } else { "" };
     found.map(|library| &*Box::leak(Box::new(library))).ok_or_else(|| {
         Error::Unavailable(format!(
@@ -188,6 +189,14 @@ pub(super) fn open(file_name: &str) -> Option<Library> {
 }
 
 fn load(file: &Path) -> Option<Library> {
+    #[cfg(windows)]
+    if file.is_absolute() {
+        use libloading::os::windows;
+        // SAFETY: as below. The flag lets the library find those beside it.
+        return unsafe { windows::Library::load_with_flags(file, windows::LOAD_WITH_ALTERED_SEARCH_PATH) }
+            .ok()
+            .map(Into::into);
+    }
     // SAFETY: this loads NVIDIA's own libraries, whose initialisers have no preconditions.
     unsafe { Library::new(file) }.ok()
 }

@@ -33,12 +33,17 @@ impl<const N: usize> MappedResults<N> {
         }
     }
 
-    /// Queues the launch with the address as its last argument. The kernel must write each number there once.
-    pub fn receive(&self, launch: Launch) -> Result<[f64; N]> {
+    /// For the launch that is given to [`Self::receive`].
+    pub fn argument(&self) -> u64 {
+        self.address
+    }
+
+    /// Queues a launch whose kernel writes each number once, and waits for them.
+    pub fn receive(&self, launch: &Launch) -> Result<[f64; N]> {
         // SAFETY: the memory is initialised and owned by `self`, and atomics allow for the card's writes.
         let slots = unsafe { &*self.slots };
         slots.iter().for_each(|slot| slot.store(EMPTY, SeqCst));
-        launch.arg(self.address).enqueue()?;
+        launch.enqueue()?;
         let clock = Instant::now();
         while slots.iter().any(|slot| slot.load(Acquire) == EMPTY) {
             if clock.elapsed() > SPIN {

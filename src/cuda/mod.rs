@@ -32,7 +32,7 @@ mod trace;
 pub use argument::{Argument, Struct};
 pub use blas::{Blas, Epilogue, Matrix, Product};
 pub use card::Card;
-pub use ceiling::ceiling;
+pub use ceiling::{ceiling, float64_ceiling};
 pub use cholesky::Cholesky;
 pub use compile::compile_ahead;
 #[cfg(test)]

@@ -25,6 +25,11 @@ impl Program {
         self.define(format_args!("constexpr bool {name} = {value};"))
     }
 
+    /// A macro for `#if`, where a constant will not do.
+    pub fn defined(self, name: &str, value: bool) -> Self {
+        self.define(format_args!("#define {name} {}", u8::from(value)))
+    }
+
     pub fn floats(self, name: &str, values: impl IntoIterator<Item = f32>) -> Self {
         let values = braced(values.into_iter().map(|value| format!("{value:e}f")));
         self.define(format_args!("__device__ constexpr float {name}[] = {values};"))

@@ -5,6 +5,7 @@
 use bytemuck::{Pod, pod_read_unaligned};
 
 use crate::error::{Error, Result};
+use crate::sort;
 
 // Records in a cubin's `.nv.info.KERNEL` section, as `cuobjdump --dump-elf` names them.
 const EIFMT_SVAL: u8 = 0x04;
@@ -25,15 +26,15 @@ pub fn from_cubin(cubin: &[u8], kernel: &str) -> Option<Vec<usize>> {
         };
         parameters.push((read::<u16>(value, 4)?, size as usize));
     }
-    parameters.sort_unstable();
+    sort::ascending(&mut parameters);
     Some(parameters.into_iter().map(|(_position, size)| size).collect())
 }
 
-pub fn check(kernel: &str, parameters: &[usize], arguments: impl ExactSizeIterator<Item = usize>) -> Result<()> {
+pub fn check(kernel: &str, parameters: &[usize], arguments: impl Iterator<Item = usize> + Clone) -> Result<()> {
     let mismatch =
         |fault| Err(Error::Failed(format!("kernel `{kernel}` {fault}; make the launch match its signature")));
-    if arguments.len() != parameters.len() {
-        return mismatch(format!("takes {} arguments, but was given {}", parameters.len(), arguments.len()));
+    if arguments.clone().count() != parameters.len() {
+        return mismatch(format!("takes {} arguments, but was given {}", parameters.len(), arguments.clone().count()));
     }
     match (1..).zip(arguments.zip(parameters)).find(|(_, (given, taken))| given != *taken) {
         Some((number, (given, taken))) => mismatch(format!("takes {taken} bytes as argument {number}, not {given}")),

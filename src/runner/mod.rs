@@ -103,6 +103,7 @@ pub fn run(mut plan: Plan, out: &Path, options: &Options, &Host { machine, probe
     let data_hash = plan.data_hash();
     let Plan { name, folder: home, experiment, repeat_seconds, reruns, jobs, .. } = plan;
     let code_hash = code_hash(&experiment.workload);
+    let uses_float64 = jobs.iter().any(|job| job.describe().uses_float64);
     let questions = Questions::new(&experiment, &jobs, &home, &code_hash);
     let selection = &options.selection;
     let devices = selection.devices(&experiment);
@@ -189,7 +190,7 @@ pub fn run(mut plan: Plan, out: &Path, options: &Options, &Host { machine, probe
     }
     questions.refresh(folder.run_mut());
     progress.set_message("measuring the machine's ceilings");
-    ceilings::measure(&mut folder, &placed);
+    ceilings::measure(&mut folder, &placed, uses_float64);
     progress.finish_and_clear();
     folder.save()?;
 

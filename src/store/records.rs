@@ -264,4 +264,7 @@ impl Machine {
 pub struct Ceiling {
     pub gflops: f64,
     pub gigabytes_per_second: f64,
+    /// For a card, where the workload computes in float64.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub float64_gflops: Option<f64>,
 }

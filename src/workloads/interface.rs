@@ -101,6 +101,8 @@ pub struct Description {
     pub memory_bytes: Option<f64>,
     /// Whether a finished trial has weights to save.
     pub has_weights: bool,
+    /// Whether most of its arithmetic is in float64, at which many cards are slow.
+    pub uses_float64: bool,
     /// Whether it has [`Session::outputs`] to save.
     pub has_outputs: bool,
 }

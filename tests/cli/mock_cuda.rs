@@ -61,6 +61,7 @@ calls! {
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize) { (*free, *total) = (1 << 34, 1 << 34) }
     cuMemAlloc_v2(address: *mut u64) { *address = 1 << 20 }
     cuMemHostAlloc(start: *mut *mut c_void, bytes: usize) { *start = calloc(bytes, 1) }
+    cuFuncGetAttribute(value: *mut i32) { *value = 0 }
     cuOccupancyMaxActiveClusters(clusters: *mut i32) { *clusters = 1 }
 }
 

@@ -1,144 +1,96 @@
-// One block's tile of a matrix product on tensor cores (sm_80).
-//
-// Slices of both operands stream through a ring in shared memory. A warp takes up to 64 × 32 of the
-// tile. Warps left over divide each slice's depth, so that even a small tile keeps all eight busy.
+// A matrix product on tensor cores, in tiles. On sm_90 the blocks of a cluster may divide a tile's depth.
 #pragma once
 
-#include "common/copy.cuh"
-#include "common/floats.cuh"
-#include "common/overlap.cuh"
-#include "common/tensor.cuh"
-#include "constants.h"
+#include "common/cluster.cuh"
 #include "nn/activation.cuh"
+#include "nn/dense/warpgroups.cuh"
+#include "nn/dense/warps.cuh"
 
-// src/nn/cuda/layered/tiling.rs chooses these, and counts the shared memory.
-struct Tiling {
-    int rows, columns, depth, slices;
-};
+// Only a kernel with one product has clusters.
+constexpr int SPLITS = tiling(0).splits;
 
-__device__ constexpr Tiling tiling(int index) {
-    constexpr Tiling tilings[] = TILING_TABLE;
-    return tilings[index];
+#if CLUSTERED
+#define DENSE_LAUNCH __cluster_dims__(SPLITS, 1, 1) __launch_bounds__(THREADS, RESIDENT)
+#else
+#define DENSE_LAUNCH __launch_bounds__(THREADS, RESIDENT)
+#endif
+
+// The sum of the runs at this place in each block of the cluster, in order.
+template <int RUN>
+__device__ __forceinline__ Floats<RUN> sum_over_cluster(const float* place) {
+    Floats<RUN> sums = {};
+#pragma unroll
+    for (int block = 0; block < SPLITS; block++) {
+        const Floats<RUN> part = floats_at<RUN>(in_block(place, block));
+#pragma unroll
+        for (int i = 0; i < RUN; i++) sums.values[i] += part.values[i];
+    }
+    return sums;
 }
 
-extern __shared__ __align__(16) float shared[];
+template <bool GROUPS, int I, class A, class B>
+struct Multiplier : ByWarps<I, A, B> {};
 
-// A matrix in global memory, with HEIGHT rows of WIDTH. DEEP_ROWS says that the product sums along
-// each row, and not down the rows.
-template <int HEIGHT, int WIDTH, bool DEEP_ROWS, bool ALIGNED = true>
-struct Operand {
-    static constexpr int SIDE = DEEP_ROWS ? HEIGHT : WIDTH, DEPTH = DEEP_ROWS ? WIDTH : HEIGHT;
-    static constexpr int RUN = ALIGNED && WIDTH % 4 == 0 ? 4 : 1;
-    const float* values;
-
-    template <int SLICE_SIDE, int SLICE_DEPTH>
-    struct Slice {
-        static constexpr int LINES = DEEP_ROWS ? SLICE_SIDE : SLICE_DEPTH,
-                             LENGTH = DEEP_ROWS ? SLICE_DEPTH : SLICE_SIDE;
-        // Either padding puts a fragment's 32 values in 32 banks.
-        static constexpr int PITCH = LENGTH + (DEEP_ROWS ? 4 : 8), FLOATS = LINES * PITCH;
-
-        __device__ static constexpr int offset(int side, int depth) {
-            return DEEP_ROWS ? side * PITCH + depth : depth * PITCH + side;
-        }
-
-        // The fragment whose first value is at `corner`.
-        template <int COUNT>
-        __device__ static Fragment<COUNT> fragment(const float* corner) {
-            if constexpr (DEEP_ROWS) {
-                return split_quads<COUNT>([&](int side, int half) { return corner + offset(side, 4 * half); });
-            } else {
-                const float* own = corner + offset(lane_index() / 4, lane_index() % 4);
-                return split<COUNT>([&](int i) { return own[offset(i % (COUNT / 2) * 8, i / (COUNT / 2) * 4)]; });
-            }
-        }
-
-        // What lies beyond the matrix becomes zero.
-        __device__ static void fetch(float* slice, const float* values, int side, int depth) {
-            constexpr int RUNS = LENGTH / RUN, AT_ONCE = THREADS / RUNS, UNROLLED = RUN == 4 ? 16 : 4;
-            const int line = threadIdx.x / RUNS, place = threadIdx.x % RUNS * RUN;
-            const int row = (DEEP_ROWS ? side : depth) + line, column = (DEEP_ROWS ? depth : side) + place;
-            const float* first = values + (Index(row) * WIDTH + column);
-#pragma unroll UNROLLED
-            for (int down = 0; down < LINES; down += AT_ONCE) {
-                if (LINES % AT_ONCE && line + down >= LINES) break;
-                const bool present =
-                    (HEIGHT % LINES == 0 || row + down < HEIGHT) && (WIDTH % LENGTH == 0 || column < WIDTH);
-                start_copy<RUN>(slice + (line + down) * PITCH + place, present ? first + Index(down) * WIDTH : values,
-                                present);
-            }
-        }
-    };
-};
+template <int I, class A, class B>
+struct Multiplier<true, I, A, B> : ByWarpgroups<I, A, B> {};
 
 // The product of A and B by tiling I. Its result is stored in runs of RUN columns.
 template <int I, class A, class B, int RUN>
 struct Product {
+    using Block = Multiplier<WARPGROUPS, I, A, B>;
     static constexpr Tiling T = tiling(I);
-    static constexpr int ROWS = A::SIDE, COLUMNS = B::SIDE, DEPTH = A::DEPTH;
-    static constexpr int TILE_ROWS = T.rows, TILE_COLUMNS = T.columns, SLICE_DEPTH = T.depth, RING = T.slices;
+    static constexpr int ROWS = A::SIDE, COLUMNS = B::SIDE, TILE_ROWS = T.rows, TILE_COLUMNS = T.columns,
+                         AREA = T.rows * T.columns;
     static constexpr int ACROSS = ceil_div(COLUMNS, T.columns), TILES = ceil_div(ROWS, T.rows) * ACROSS;
-    static constexpr int WARP_ROWS = smaller(T.rows, 64), WARP_COLUMNS = smaller(T.columns, 32);
-    static constexpr int PLACES = T.rows / WARP_ROWS * (T.columns / WARP_COLUMNS), PARTS = THREADS / WARP / PLACES;
-    static constexpr int SLICES = ceil_div(DEPTH, T.depth), SUM_PITCH = T.columns + 8;
-    using SliceA = typename A::template Slice<T.rows, T.depth>;
-    using SliceB = typename B::template Slice<T.columns, T.depth>;
+    static constexpr int BLOCKS = TILES * SPLITS, SLICE_DEPTH = T.depth;
+    static constexpr int SLICES = ceil_div(A::DEPTH, T.depth), EACH = ceil_div(SLICES, SPLITS);
 
-    // Calls watch(slice) with each slice of A, and store(row, column, sums) with each run of the result.
-    // It starts on B before it awaits the previous kernel, which must therefore not write that.
-    template <class Watch, class Store>
-    __device__ __forceinline__ static void run(int tile, A a, B b, Watch watch, Store store) {
+    // Calls store(row, column, sums) with each run of the result. `row_sums`, if there is one, gets the sum of each
+    // row of A. It starts on B before it awaits the previous kernel, which must therefore not write that.
+    template <class Store>
+    __device__ __forceinline__ static void run(unsigned block, A a, B b, float* row_sums, Store store) {
+        const int tile = block / SPLITS, split = block % SPLITS;
         const int top = tile / ACROSS * TILE_ROWS, left = tile % ACROSS * TILE_COLUMNS;
-        const auto place_of = [](int slice) { return shared + slice % RING * (SliceA::FLOATS + SliceB::FLOATS); };
-        const auto fetch_a = [&](int slice) {
-            if (slice < SLICES) SliceA::fetch(place_of(slice), a.values, top, slice * SLICE_DEPTH);
-            group_copies();
-        };
-        const auto fetch_b = [&](int slice) {
-            if (slice < SLICES) SliceB::fetch(place_of(slice) + SliceA::FLOATS, b.values, left, slice * SLICE_DEPTH);
-        };
-        const int part = warp_index() / PLACES, place = warp_index() % PLACES;
-        const int warp_top = place % (TILE_ROWS / WARP_ROWS) * WARP_ROWS;
-        const int warp_left = place / (TILE_ROWS / WARP_ROWS) * WARP_COLUMNS;
-        const int corner_a = SliceA::offset(warp_top, 8 * part);
-        const int corner_b = SliceA::FLOATS + SliceB::offset(warp_left, 8 * part);
+        const bool sums_rows = !A::IS_DEEP && left == 0,
+                   has_row = sums_rows && threadIdx.x < TILE_ROWS && top + threadIdx.x < ROWS;
+        Block::multiply({top, left, split * EACH * SLICE_DEPTH, min(EACH, SLICES - split * EACH)}, a, b, sums_rows);
+        __syncthreads();
 
-        WarpTiles<WARP_ROWS / 16, WARP_COLUMNS / 8, TF32> tiles;
-#pragma unroll 1
-        for (int slice = 0; slice < RING - 1; slice++) fetch_b(slice);
-        await_previous_kernel();
-#pragma unroll 1
-        for (int slice = 0; slice < RING - 1; slice++) fetch_a(slice);
-#pragma unroll 1
-        for (int slice = 0; slice < SLICES; slice++) {
-            await_copies<RING - 2>();
-            __syncthreads();
-            fetch_b(slice + RING - 1);
-            fetch_a(slice + RING - 1);
-            const float* values = place_of(slice);
-            watch(values);
-            tiles.template add<SLICE_DEPTH / 8 / PARTS>(
-                [&](int step, int m) {
-                    return SliceA::template fragment<4>(values + corner_a + SliceA::offset(16 * m, 8 * PARTS * step));
-                },
-                [&](int step, int n) {
-                    return SliceB::template fragment<2>(values + corner_b + SliceB::offset(8 * n, 8 * PARTS * step));
-                });
+        float* const row_parts = shared + Block::PARTS * TILE_ROWS * Block::SUM_PITCH + threadIdx.x;
+        const auto place_of = [](unsigned i) {
+            return shared + i * RUN / TILE_COLUMNS * Block::SUM_PITCH + i * RUN % TILE_COLUMNS;
+        };
+        const auto own_sums = [&](unsigned i) {
+            return sum_of_parts<RUN, Block::PARTS>(place_of(i), TILE_ROWS * Block::SUM_PITCH);
+        };
+        const auto own_row_sum = [&] { return sum_of_parts<1, THREADS / TILE_ROWS>(row_parts, TILE_ROWS); };
+        const auto finish = [&](unsigned i, Floats<RUN> sums) {
+            const int row = top + i * RUN / TILE_COLUMNS, column = left + i * RUN % TILE_COLUMNS;
+            if ((ROWS % TILE_ROWS == 0 || row < ROWS) && (COLUMNS % TILE_COLUMNS == 0 || column < COLUMNS))
+                store(row, column, sums);
+        };
+        if constexpr (SPLITS == 1) {
+            for_each_in_block<AREA / RUN, THREADS, 8>([&](unsigned i) { finish(i, own_sums(i)); });
+            if (has_row) floats_at<1>(row_sums + top + threadIdx.x) = own_row_sum();
+        } else {
+            if constexpr (Block::PARTS > 1)
+                for_each_in_block<AREA / RUN, THREADS>([&](unsigned i) { floats_at<RUN>(place_of(i)) = own_sums(i); });
+            if (has_row) floats_at<1>(row_parts) = own_row_sum();
+            cluster_sync();
+            // Each block finishes a share. It loads all before it stores any, so that the loads are under way at once.
+            constexpr int SHARE = AREA / RUN / SPLITS, TURNS = ceil_div(SHARE, THREADS);
+            Floats<RUN> sums[TURNS];
+#pragma unroll
+            for (int turn = 0; turn < TURNS; turn++)
+                sums[turn] = sum_over_cluster<RUN>(place_of(split * SHARE + (turn * THREADS + threadIdx.x) % SHARE));
+            if (has_row && split == 0) floats_at<1>(row_sums + top + threadIdx.x) = sum_over_cluster<1>(row_parts);
+#pragma unroll
+            for (int turn = 0; turn < TURNS; turn++) {
+                if (SHARE >= THREADS || threadIdx.x < SHARE)
+                    finish(split * SHARE + turn * THREADS + threadIdx.x, sums[turn]);
+            }
+            // A block's memory must last until the others have read it.
+            cluster_meet();
         }
-
-        // The sums meet in shared memory, and leave it in whole lines.
-        __syncthreads();
-        float* own =
-            shared + (part * TILE_ROWS + warp_top + tiles.lane_row()) * SUM_PITCH + warp_left + tiles.lane_column();
-        tiles.for_each_pair([&](int down, int across, float first, float second) {
-            floats_at<2>(own + down * SUM_PITCH + across) = {first, second};
-        });
-        __syncthreads();
-        for_each_in_block<TILE_ROWS * TILE_COLUMNS / RUN, THREADS, 8>([&](unsigned i) {
-            const int row = i * RUN / TILE_COLUMNS, column = i * RUN % TILE_COLUMNS;
-            if ((ROWS % TILE_ROWS && top + row >= ROWS) || (COLUMNS % TILE_COLUMNS && left + column >= COLUMNS)) return;
-            store(top + row, left + column,
-                  sum_of_parts<RUN, PARTS>(shared + row * SUM_PITCH + column, TILE_ROWS * SUM_PITCH));
-        });
     }
 };

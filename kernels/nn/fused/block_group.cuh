@@ -9,7 +9,7 @@
 
 constexpr int WARPS = THREADS / WARP;
 
-#if __CUDA_ARCH__ >= 900
+#if ARCHITECTURE >= 90
 #define FUSED_LAUNCH __cluster_dims__(CLUSTER, 1, 1) __launch_bounds__(THREADS, 1)
 #else
 #define FUSED_LAUNCH __launch_bounds__(THREADS, 1)

@@ -4,17 +4,26 @@
 #include "nn/staged/tile.cuh"
 
 constexpr int TAP_TILES = ceil_div(FAN_IN + 1, ROWS), GROUPS = ceil_div(S.out.channels, COLUMNS);
-constexpr int PIECES = ceil_div(PLANE, DEPTH), DELTA_PITCH = DEPTH + 4, DELTAS = COLUMNS * DELTA_PITCH;
-constexpr int BUFFER = DELTAS + round_up(CHANNELS * CHANNEL_PITCH, 4);
+constexpr int PIECES = ceil_div(PLANE, DEPTH), DELTA_PITCH = DEPTH + 4, RUN = PLANE % 4 ? 1 : 4;
+constexpr int DELTAS = WARPGROUPS ? ROUNDS * Columns::FLOATS : COLUMNS * DELTA_PITCH;
+constexpr int BUFFER = DELTAS + round_up(CHANNELS * CHANNEL_PITCH, WARPGROUPS ? 256 : 4);
 
-// What lies beyond the image or the filters becomes zero.
-__device__ __forceinline__ void stage_deltas(float* to, const float* deltas, int first_filter, int first_place) {
-    constexpr int RUN = PLANE % 4 ? 1 : 4;
+// Calls visit(column, depth, its place in the buffer) for the thread's runs of a piece's deltas.
+template <class Visit>
+__device__ __forceinline__ void for_each_run(float* buffer, Visit visit) {
     for_each_in_block<COLUMNS * DEPTH / RUN, THREADS>([&](unsigned i) {
         const int column = i / (DEPTH / RUN), depth = i % (DEPTH / RUN) * RUN;
+        const int in_panels = depth / PANEL_DEPTH * Columns::FLOATS + Columns::offset(column, depth % PANEL_DEPTH);
+        visit(column, depth, buffer + (WARPGROUPS ? in_panels : column * DELTA_PITCH + depth));
+    });
+}
+
+// What lies beyond the image or the filters becomes zero.
+__device__ __forceinline__ void stage_deltas(float* buffer, const float* deltas, int first_filter, int first_place) {
+    for_each_run(buffer, [&](int column, int depth, float* to) {
         const int filter = first_filter + column, place = first_place + depth;
         const bool present = filter < S.out.channels && place < PLANE;
-        start_copy<RUN>(to + column * DELTA_PITCH + depth, deltas + (present ? filter * PLANE + place : 0), present);
+        start_copy<RUN>(to, deltas + (present ? filter * PLANE + place : 0), present);
     });
 }
 
@@ -38,6 +47,12 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void partial_gradient
         }
         group_copies();
     };
+    // The channel after the last is all ones, so that the bias is one more tap.
+    if (const int ones = S.in.channels - first_channel; ones < CHANNELS) {
+        for_each_in_block<2 * CHANNEL_PITCH, THREADS>([&](unsigned i) {
+            shared[i / CHANNEL_PITCH * BUFFER + DELTAS + ones * CHANNEL_PITCH + i % CHANNEL_PITCH] = 1.0f;
+        });
+    }
     await_previous_kernel();
     fetch(share, shared);
 
@@ -45,6 +60,10 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void partial_gradient
 #pragma unroll 1
     for (int piece = share, at = 0; piece < rows * PIECES; piece += shares, at = BUFFER - at) {
         await_copies();
+        if constexpr (WARPGROUPS) {
+            for_each_run(shared + at, [](int, int, float* run) { Columns::store(run, floats_at<RUN>(run)); });
+            publish_panels();
+        }
         __syncthreads();
         fetch(piece + shares, shared + BUFFER - at);
         const int first_place = piece % PIECES * DEPTH, top = first_place / S.out.width;
@@ -56,15 +75,18 @@ extern "C" __global__ __launch_bounds__(THREADS, RESIDENT) void partial_gradient
 #pragma unroll
             for (int i = 0; i < 2 * STEPS; i++)
                 places[i] = shared + at + place_offset(first_place + depth + 4 * i, top);
-            tiles.add<STEPS>(
-                [&](int step, int m) {
-                    return split<4>([&](int i) { return pixel_at(places[2 * step + i / 2], taps[2 * m + i % 2]); });
-                },
-                [&](int step, int n) {
+            const auto pixels = [&](int step, int m) {
+                return split<4>([&](int i) { return pixel_at(places[2 * step + i / 2], taps[2 * m + i % 2]); });
+            };
+            if constexpr (WARPGROUPS) {
+                add_panel(tiles, pixels, shared + at + round * Columns::FLOATS, [] {});
+            } else {
+                tiles.add<STEPS>(pixels, [&](int step, int n) {
                     return split_quads<2>([&](int filter, int half) {
                         return own_deltas + (8 * n + filter) * DELTA_PITCH + 8 * step + 4 * half;
                     });
                 });
+            }
         }
     }
 

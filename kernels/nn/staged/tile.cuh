@@ -3,40 +3,49 @@
 // Part of an image is staged in shared memory with its padding. There, the pixel under a tap at an
 // output place lies at the sum of two offsets, so it serves as a matrix with no unrolled copy.
 // A block makes a ROWS × COLUMNS tile: PLACES warps lie down it, and PARTS divide the depth.
-// src/nn/cuda/layered/staging.rs chooses the constants, and counts the shared memory.
+// With WARPGROUPS (sm_90a) there is one part, and a round is a panel.
+// src/nn/cuda/layered/staging/ chooses the constants, and counts the shared memory.
 #pragma once
 
 #include "common/copy.cuh"
 #include "common/floats.cuh"
 #include "common/overlap.cuh"
-#include "common/tensor.cuh"
+#include "common/warpgroup.cuh"
 #include "nn/single_stage.cuh"
 
 constexpr int THREADS = WARP * PLACES * PARTS;
 constexpr int ROWS = 16 * DOWN * PLACES, COLUMNS = 8 * ACROSS, DEPTH = 8 * STEPS * PARTS * ROUNDS;
 constexpr int K = S.kernel, TAPS = K * K, FAN_IN = S.fan_in(), PLANE = S.out.plane();
-constexpr int PITCH = S.out.width + K - 1, CHANNEL_PITCH = LINES * PITCH;
+// PITCH and CHANNEL_PITCH may leave gaps, which keep a fragment's pixels in different banks.
+constexpr int LINE = S.out.width + K - 1, BAND = LINES * LINE;
 
 using Tiles = WarpTiles<DOWN, ACROSS, TF32>;
+using Columns = Panel<COLUMNS, TF32>;
 
-extern __shared__ __align__(16) float shared[];
+extern __shared__ __align__(1024) float shared[];
 
-// Where a staged pixel lies in its channel, as the output's rows from `top` need them. Padding gives -1.
-__device__ __forceinline__ int source_of(unsigned staged, int top) {
-    const unsigned y = top + staged / PITCH - S.padding, x = staged % PITCH - S.padding;
-    return y < S.in.height && x < S.in.width ? y * S.in.width + x : -1;
+// Calls visit(line, x, source, channel) for each pixel that the output's rows from `top` need, in COUNT channels.
+// `source` is its place in the channel, or -1 in the padding. A thread keeps to a place, so that costs it little.
+template <int COUNT, class Visit>
+__device__ __forceinline__ void for_each_staged(int top, Visit visit) {
+    constexpr int SIDE_BY_SIDE = smaller(COUNT, larger(1, THREADS / BAND));
+    for_each_in_block<SIDE_BY_SIDE * BAND, THREADS, 1>([&](unsigned i) {
+        const unsigned line = i % BAND / LINE, x = i % LINE, y = top + line - S.padding;
+        const int source = y < S.in.height && x - S.padding < S.in.width ? int(y * S.in.width + x - S.padding) : -1;
+#pragma unroll 8
+        for (int first = 0; first < COUNT; first += SIDE_BY_SIDE) {
+            const int channel = first + (SIDE_BY_SIDE > 1 ? i / BAND : 0);
+            if (COUNT % SIDE_BY_SIDE == 0 || channel < COUNT) visit(line, x, source, channel);
+        }
+    });
 }
 
-// Starts copying CHANNELS channels from `first`. The channel after the last is all ones, so that the bias is one more
-// tap.
+// Starts copying CHANNELS channels from `first`. Any beyond the image's are left as they are.
 __device__ __forceinline__ void stage_image(float* to, const float* image, int first, int top) {
-    for_each_in_block<CHANNELS * CHANNEL_PITCH, THREADS>([&](unsigned i) {
-        const int channel = first + i / CHANNEL_PITCH, source = source_of(i % CHANNEL_PITCH, top);
-        if (channel >= S.in.channels) {
-            to[i] = 1.0f;
-        } else {
-            start_copy<1>(to + i, image + (channel * S.in.plane() + max(source, 0)), source >= 0);
-        }
+    for_each_staged<CHANNELS>(top, [&](int line, int x, int source, int channel) {
+        const float* from = image + (first * S.in.plane() + max(source, 0));
+        if (channel < S.in.channels - first)
+            start_copy<1>(to + line * PITCH + x + channel * CHANNEL_PITCH, from + channel * S.in.plane(), source >= 0);
     });
 }
 
@@ -47,7 +56,7 @@ __device__ __forceinline__ int tap_offset(unsigned tap) {
 // A place beyond the image stands for the last.
 __device__ __forceinline__ int place_offset(unsigned place, int top) {
     place = min(place, PLANE - 1u);
-    return place + place / S.out.width * (K - 1) - top * PITCH;
+    return place + place / S.out.width * (PITCH - S.out.width) - top * PITCH;
 }
 
 // The pixel at `place[tap]`. Left to itself, the compiler would spend two additions on each address.
@@ -61,7 +70,9 @@ __device__ __forceinline__ float pixel_at(const float* place, int tap) {
 __device__ __forceinline__ int warp_top() { return warp_index() % PLACES * 16 * DOWN; }
 
 // The first of a warp's steps of depth 8 in a round.
-__device__ __forceinline__ int first_step(int round) { return (round * PARTS + warp_index() / PLACES) * STEPS; }
+__device__ __forceinline__ int first_step(int round) {
+    return (round * PARTS + (PARTS > 1 ? warp_index() / PLACES : 0)) * STEPS;
+}
 
 constexpr int SUM_PITCH = ROWS + 4;
 

@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::target::{Cards, Engine, Pipeline, Precision};
 
 pub fn trainer(training: &Training, engine: Engine, precision: Precision, gpu: usize) -> Result<Box<dyn Trainer>> {
-    let gpu = Gpu::open(gpu)?;
+    let gpu = Gpu::open_for(gpu, precision)?;
     let takes_general = engine == Engine::Tuned && Path::choose(training, precision, gpu.card()).next().is_none();
     let widening = takes_general.then(|| Widening::new(training)).flatten();
     let training = widening.as_ref().map_or(training, |widening| &widening.wide);
@@ -49,7 +49,7 @@ pub fn stream_trainer(
     gpu: usize,
     pipeline: Pipeline,
 ) -> Result<Box<dyn Trainer>> {
-    let memory = DeviceMemory::new(Gpu::open(gpu)?, training, Engine::Tuned)?;
+    let memory = DeviceMemory::new(Gpu::open_for(gpu, precision)?, training, Engine::Tuned)?;
     let schedule = Box::new(StreamSteps::new(&memory.gpu, training, precision, &memory.buffers, pipeline)?);
     Ok(Box::new(CudaTrainer { schedule, memory }))
 }
@@ -103,7 +103,7 @@ pub fn predictor(
     precision: Precision,
     gpu: usize,
 ) -> Result<Box<dyn Predictor>> {
-    let (gpu, inference) = (Gpu::open(gpu)?, &inference.without_dropout());
+    let (gpu, inference) = (Gpu::open_for(gpu, precision)?, &inference.without_dropout());
     let buffers = predictor::InferenceBuffers::new(&gpu, inference)?;
     let inference_path: Box<dyn InferencePath> = match (engine, fused::Plan::for_inference(inference, gpu.card())) {
         (Engine::Textbook, _) => Box::new(LayeredInference::textbook(&gpu, inference, &buffers)?),

@@ -25,6 +25,7 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         conv(37, 3, 1, 1), max_pool(2, 2, false), RELU, conv(5, 3, 1, 1), SIGMOID, avg_pool(2, 2, false), dense(3),
     ];
     let fours = [conv(11, 3, 1, 1), max_pool(2, 2, false), SIGMOID, conv(15, 3, 1, 1), TANH, conv(4, 2, 1, 0), RELU, dense(5)];
+    let grouped = [conv(28, 3, 1, 1), TANH, conv(28, 3, 1, 0), RELU, max_pool(2, 2, false), dense(5)];
     vec![
         (Probe::new("512 units, online", DIGIT, &hidden(512, 10), 1), "online"),
         (Probe::new("513 units, online", small, &hidden(513, 10), 1), "tiled"),
@@ -75,6 +76,9 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("2×2 pools within tiles", Shape::new(2, 28, 48), &joined, 5).density(100), "general"),
         (Probe::new("2×2 pools, and a short last tile", Shape::new(1, 43, 15), &[conv(5, 10, 1, 0), TANH, avg_pool(2, 2, false), dense(3)], 7).decay(), "general"),
         (Probe::new("an image too large to stage", Shape::new(67, 3, 301), &[conv(2, 3, 1, 1), TANH, dense(3)], 2), "general"),
+        (Probe::new("warpgroups, on convolutions", Shape::new(3, 8, 42), &grouped, 67), "general"),
+        (Probe::new("warpgroups, with one panel", Shape::new(2, 42, 42), &[conv(120, 3, 1, 0), TANH, avg_pool(2, 2, false), dense(3)], 9), "general"),
+        (Probe::new("warpgroups, going back", flat(20), &[dense(900), TANH, dense(516), TANH, dense(3)], 515), "general"),
         (Probe::new("several rounds a block", Shape::new(1, 6, 7), &tiny, 2647), "fused"),
     ]
 }

@@ -129,6 +129,7 @@ impl Problem for Amt {
             working_bytes: 8.0 * dense as f64
                 + 32.0 * (frequencies * sizes.nodes()) as f64 * (2 * sizes.pitch() + stations + 20) as f64,
             items: iterations.max(1),
+            uses_float64: true,
             ..Outline::default()
         }
     }

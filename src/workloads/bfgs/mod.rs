@@ -185,6 +185,7 @@ impl Job for BfgsJob {
             // H is admitted for each device as it opens. Each thread has the weights in a few forms.
             memory_bytes: Some(8.0 * (4 * values + 5 * weights * crate::target::usable_threads()) as f64),
             has_weights: true,
+            uses_float64: true,
             // With no count of operations there is no roofline, whose ceilings are those of float32.
             ..Description::default()
         }

@@ -127,6 +127,7 @@ impl Job for InferJob {
             memory_bytes: Some(pixels + 4.0 * (18.0 * parameters + outputs + 2.0 * self.model.activations(*batch))),
             has_weights: true,
             has_outputs: false,
+            uses_float64: false,
             notes: self.model.remarks.notes.clone(),
             warnings: self.model.remarks.warnings.clone(),
         }

@@ -16,6 +16,8 @@ const WARP_COLUMNS: usize = 128 - 2 * HALO;
 /// Bands are cut so that each multiprocessor gets about so many warps in all, but are no shorter than this.
 const WARPS_A_MULTIPROCESSOR: usize = 48;
 const LEAST_ROWS: usize = 12;
+/// A pass over fewer points ends before the host has queued the launches that would overlap with it.
+const LEAST_OVERLAPPED: usize = 1 << 22;
 
 fn tuned_program(sweeps: Sweeps) -> Program {
     Program::new("laplace/tuned.cu").int("WIDTH", sweeps.width).int("HALO", HALO).int("WARPS", WARPS)
@@ -105,7 +107,7 @@ fn by_helper(strips: &Strips<f64>, sweeps: Sweeps) -> Result<Pass> {
     };
     let launches = strips.all.iter().map(whole).collect::<Result<Vec<_>>>()?;
     Ok(Box::new(move |strips, from, colours| {
-        launches.iter().try_for_each(|launches| launches[from].clone().int(colours).enqueue())?;
+        launches.iter().try_for_each(|launches| launches[from].enqueue_with([colours]))?;
         strips.exchange(1 - from)
     }))
 }
@@ -114,39 +116,42 @@ fn by_helper(strips: &Strips<f64>, sweeps: Sweeps) -> Result<Pass> {
 fn by_hand(strips: &Strips<f64>, sweeps: Sweeps) -> Result<Pass> {
     struct Part {
         edges: Vec<[Launch; 2]>,
-        inside: Option<[Launch; 2]>,
-        /// The edges and their copies have a stream of their own.
-        side: Gpu,
+        /// The rest of a large strip, and a stream for the edges meanwhile.
+        inside: Option<([Launch; 2], Gpu)>,
         ready: Signal,
         sent: Signal,
     }
     let mut parts = Vec::new();
     for strip in &strips.all {
         let (module, Range { start, end }) = (Module::load(&strip.gpu, &tuned_program(sweeps))?, strip.owned.clone());
-        let first = if start > 0 { end.min(start + HALO) } else { 0 };
-        let last = if end < sweeps.rows { first.max(end - HALO) } else { end };
-        let some = |rows: Range<usize>| (!rows.is_empty()).then(|| launches(sweeps, strip, &module, rows));
-        parts.push(Part {
-            edges: [start..first, last..end].into_iter().filter_map(some).collect::<Result<_>>()?,
-            inside: some(first..last).transpose()?,
-            side: strip.gpu.another_stream()?,
-            ready: Signal::new(&strip.gpu)?,
-            sent: Signal::new(&strip.gpu)?,
-        });
+        let over = |rows: Range<usize>| launches(sweeps, strip, &module, rows);
+        let inner = if start > 0 { start + HALO } else { 0 }..if end < sweeps.rows { end - HALO } else { end };
+        let (edges, inside) = if inner.len() * sweeps.width < LEAST_OVERLAPPED {
+            (vec![over(start..end)?], None)
+        } else {
+            let edges = [start..inner.start, inner.end..end].into_iter().filter(|rows| !rows.is_empty());
+            (edges.map(over).collect::<Result<_>>()?, Some((over(inner)?, strip.gpu.another_stream()?)))
+        };
+        parts.push(Part { edges, inside, ready: Signal::new(&strip.gpu)?, sent: Signal::new(&strip.gpu)? });
     }
     Ok(Box::new(move |strips, from, colours| {
-        let near = |at: usize| at.saturating_sub(1)..parts.len().min(at + 2);
+        let neighbours = |at: usize| (at.saturating_sub(1)..parts.len().min(at + 2)).filter(move |&other| other != at);
         for (at, (part, strip)) in parts.iter().zip(&strips.all).enumerate() {
-            part.ready.raise(&strip.gpu)?;
-            part.ready.hold(&part.side)?;
-            part.edges.iter().try_for_each(|edge| edge[from].clone().int(colours).enqueue_on(&part.side))?;
-            near(at)
-                .filter(|&other| other != at)
-                .try_for_each(|other| strip.send(1 - from, &strips.all[other], &part.side))?;
-            part.sent.raise(&part.side)?;
-            part.inside.iter().try_for_each(|inside| inside[from].clone().int(colours).enqueue())?;
+            let mut stream = &strip.gpu;
+            if let Some((_, side)) = &part.inside {
+                part.ready.raise(stream)?;
+                part.ready.hold(side)?;
+                stream = side;
+            }
+            part.edges.iter().try_for_each(|edge| edge[from].enqueue_on_with(stream, [colours]))?;
+            neighbours(at).try_for_each(|other| strip.send(1 - from, &strips.all[other], stream))?;
+            part.sent.raise(stream)?;
+            if let Some((inside, _)) = &part.inside {
+                inside[from].enqueue_with([colours])?;
+                part.sent.hold(&strip.gpu)?;
+            }
         }
         let mut each = strips.all.iter().enumerate();
-        each.try_for_each(|(at, strip)| parts[near(at)].iter().try_for_each(|part| part.sent.hold(&strip.gpu)))
+        each.try_for_each(|(at, strip)| neighbours(at).try_for_each(|other| parts[other].sent.hold(&strip.gpu)))
     }))
 }

@@ -132,6 +132,7 @@ impl Problem for Laplace {
             outputs: vec![Layout::of::<f64>("grid", &[rows, width])],
             working_bytes: 17.0 * (width * rows) as f64,
             items,
+            uses_float64: true,
             ..Outline::default()
         }
     }

@@ -121,7 +121,7 @@ pub fn engine(engine: Engine, module: &Module, arrays: &DeviceArrays, plan: &Arc
                 };
                 let end = plan.facts.min(first + CHUNK);
                 (0..of_facts).try_for_each(|column| upload(column, first..end, stream))?;
-                scan.clone().int(first).int(end).enqueue_on(stream)?;
+                scan.enqueue_on_with(stream, [first, end])?;
             }
             Ok(on_the_cpu.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })?;

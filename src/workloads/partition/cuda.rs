@@ -1,6 +1,6 @@
 //! The CUDA engines. The textbook one splits the work as the paper does, and the tuned one keeps all of it on the card.
 
-use super::textbook::{Parents, repair};
+use super::search::{Parents, repair};
 use super::{MUTATIONS, ONE_STREAM, Parameters, Partition};
 use crate::cpu::{ThreadPool, share};
 use crate::cuda::{Buffer, Module, Pinned, Program, Struct};
@@ -84,7 +84,7 @@ pub fn tuned(module: &Module, arrays: &DeviceArrays, problem: &Partition) -> Res
     let answer = answer.int(generations - 1).arg(&outputs[0]).arg(&outputs[1]);
     Ok(CudaEngine::new(move || {
         bests.fill_bytes(0xff)?;
-        (0..generations).try_for_each(|generation| breed.clone().int(generation).enqueue())?;
+        (0..generations).try_for_each(|generation| breed.enqueue_with([generation]))?;
         answer.enqueue()
     }))
 }

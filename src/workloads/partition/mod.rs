@@ -4,9 +4,9 @@
 
 mod cuda;
 mod graph;
+mod search;
 #[cfg(test)]
 mod tests;
-mod textbook;
 mod tuned;
 
 use std::path::PathBuf;
@@ -128,7 +128,7 @@ impl Problem for Partition {
         inputs[2].values_mut()[0] = self.graph.limit;
         inputs[3].values_mut()[0] = random::key(seed);
         inputs[4].values_mut().copy_from_slice(&self.graph.numbers);
-        textbook::search(&ThreadPool::new(usable_threads())?, &self.graph, self.parameters, None, inputs, expected);
+        search::search(&ThreadPool::new(usable_threads())?, &self.graph, self.parameters, None, inputs, expected);
         Ok(())
     }
 
@@ -153,7 +153,7 @@ impl Problem for Partition {
     fn cpu(&self, engine: Engine, level: Level) -> CpuEngine<'_> {
         let level = (engine == Engine::Tuned).then_some(level);
         CpuEngine::new(level.map_or("plain loops", lanes::name), move |pool, inputs, outputs| {
-            textbook::search(pool, &self.graph, self.parameters, level, inputs, outputs);
+            search::search(pool, &self.graph, self.parameters, level, inputs, outputs);
             Ok(())
         })
         .with_short_loops(engine)

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{i32x16, mask32x16};
 
 use super::graph::Graph;
-use super::textbook::Parents;
+use super::search::Parents;
 
 pub const GROUP: usize = 16;
 

@@ -9,7 +9,9 @@ use crate::error::Result;
 use crate::target::Engine;
 use crate::workloads::simple::{CudaEngine, DeviceArrays, Kernels, Outputs};
 
-const STRIPS: usize = 16;
+/// A strip with fewer pixels does not fill the card.
+const STRIP_PIXELS: usize = 1 << 19;
+const MOST_STRIPS: usize = 16;
 const PIXEL_BYTES: usize = 8;
 
 type Step = Box<dyn Fn() -> Result<()>>;
@@ -76,7 +78,8 @@ fn fused(module: &Module, DeviceArrays { gpu, inputs, outputs, .. }: &DeviceArra
     let (rows, width) = (radar.rows(), radar.range_samples);
     let (passes, work) = (tiles::passes(0..tiles::bits(rows)), Buffer::<[f32; 2]>::zeroed(gpu, rows * width)?);
     let tile_width = |pass: usize| 1 << (tiles::BITS - passes[pass][1]);
-    let grain = width.div_ceil(STRIPS).next_multiple_of((0..passes.len()).map(tile_width).max().unwrap_or(1));
+    let count = (rows * width / STRIP_PIXELS).clamp(2, MOST_STRIPS);
+    let grain = width.div_ceil(count).next_multiple_of((0..passes.len()).map(tile_width).max().unwrap_or(1));
     let mut strips = Vec::new();
     for strip in (0..width).step_by(grain).map(|first| first..width.min(first + grain)) {
         let launch = |name, pass: usize| -> Result<Launch> {

@@ -101,6 +101,7 @@ impl Job for SimpleJob {
             memory_bytes: Some(2.0 * known_bytes(inputs) + 3.0 * known_bytes(outputs) + working_bytes),
             warnings: self.whole.outline.warnings.clone(),
             has_outputs: true,
+            uses_float64: self.whole.outline.uses_float64,
             ..Description::default()
         }
     }

@@ -133,4 +133,6 @@ pub struct Outline {
     pub operations: Option<f64>,
     /// Whether the seed changes the input. If not, seeds only repeat the timing.
     pub is_seeded: bool,
+    /// Whether most of its arithmetic is in float64.
+    pub uses_float64: bool,
 }

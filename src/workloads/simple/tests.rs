@@ -171,8 +171,7 @@ fn every_workload_has_its_experiment_peer_and_page() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_every_probe_for_the_oldest_card_and_every_benchmark_for_the_newest() {
-    let oldest = Card { architecture: 75, multiprocessors: 40, shared_memory: 64 << 10 };
-    let newest = Card { architecture: 90, multiprocessors: 132, shared_memory: 227 << 10 };
+    let (oldest, newest) = (Card::T4, Card::H100);
     let mut programs = HashSet::new();
     for adapter in SIMPLE {
         for (cases, card) in [(adapter.probes, oldest), (adapter.benches, newest)] {

@@ -130,6 +130,7 @@ impl Job for TrainJob {
             memory_bytes: Some(pixels + self.test.bytes().len() as f64 + working),
             has_weights: true,
             has_outputs: false,
+            uses_float64: false,
             notes: self.model.remarks.notes.clone(),
             warnings: self.model.remarks.warnings.clone(),
         }

@@ -67,6 +67,6 @@ impl InferencePath for FusedInference {
     }
 
     fn enqueue(&self, images: usize) -> Result<()> {
-        self.launch.clone().int(images).enqueue()
+        self.launch.enqueue_with([images])
     }
 }

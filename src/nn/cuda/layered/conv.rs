@@ -7,7 +7,7 @@ use super::{Backward, Forward, Pass, pool};
 use crate::cuda::{Address, Buffer, Gpu, Launch, Module, Program, Struct};
 use crate::error::{Error, Result};
 use crate::nn::cuda::layout::{WARP, stage_row};
-use crate::nn::{Activation, Stage};
+use crate::nn::{Activation, Op, Pooling, Stage};
 use crate::target::Precision;
 
 const THREADS: usize = 256;
@@ -24,14 +24,14 @@ const NO_POOL: PoolResults = [Address::NULL; 2];
 pub struct Staged {
     staging: Staging,
     program: Program,
-    filters: usize,
+    packed: [usize; 2],
 }
 
 impl Staged {
     fn correlation(of: &Correlation, staging: Staging, is_backward: bool, pool: &Stage, keeps_outputs: bool) -> Self {
         let program = staging.program("nn/staged/correlate.cu", of).flag("BACKWARD", is_backward);
         let program = program.table("POOL_TABLE", [stage_row(pool)]).flag("KEEPS_OUTPUTS", keeps_outputs);
-        Self { staging, program, filters: of.stage.output.channels }
+        Self { staging, program, packed: staging.packed(of) }
     }
 
     fn unpooled(of: &Correlation, is_backward: bool) -> Option<Self> {
@@ -45,8 +45,9 @@ impl Staged {
     /// The forward pass through the next stage too, if that is a pool which is better done so.
     fn pooled(of: &Correlation, next: &Stage, training: bool) -> Option<Self> {
         let staging = pool::takes_pairs(next).then(|| of.for_pooled_outputs())??;
-        // The outputs before the pool serve only for the activation's slope.
-        let keeps_outputs = training && of.stage.activation != Activation::Identity;
+        // The outputs before the pool serve only for the activation's slope, and a plain max pool's show that too.
+        let copies = matches!(next.op, Op::Pool(Pooling::Max, _)) && next.activation == Activation::Identity;
+        let keeps_outputs = training && of.stage.activation != Activation::Identity && !copies;
         Some(Self::correlation(of, staging, false, next, keeps_outputs))
     }
 
@@ -56,7 +57,7 @@ impl Staged {
 
     fn gradient(of: &Correlation) -> Option<Self> {
         let staging = of.for_gradient()?;
-        Some(Self { staging, program: staging.program("nn/staged/gradient.cu", of), filters: of.stage.output.channels })
+        Some(Self { staging, program: staging.program("nn/staged/gradient.cu", of), packed: staging.packed(of) })
     }
 
     fn launch(&self, module: &Module, name: &str) -> Result<Launch> {
@@ -174,9 +175,9 @@ impl Convolutions {
 
     /// Adds the packing of the weights to the pass, and returns the launch that takes them.
     fn pack(&self, pass: &mut Pass, at: Forward, staged: &Staged) -> Result<Launch> {
-        let (module, floats) = (self.load(&staged.program)?, staged.staging.packed(staged.filters));
+        let (module, [weights, floats]) = (self.load(&staged.program)?, staged.packed);
         let packed = Buffer::<f32>::zeroed(&self.gpu, floats)?;
-        pass.launch(module.kernel("pack")?.over(floats).arg(at.parameters.address()).arg(&packed));
+        pass.launch(module.kernel("pack")?.over(weights).arg(at.parameters.address()).arg(&packed));
         Ok(staged.launch(&module, "correlate")?.arg(&packed))
     }
 
@@ -198,9 +199,8 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::nn::cuda::tests::H100;
+    use crate::cuda::Card;
     use crate::nn::verify::cuda_limits::with_paths;
-    use crate::nn::{Op, Pooling};
 
     #[test]
     fn the_probes_reach_each_choice_of_a_pooled_convolution_both_ways() {
@@ -208,7 +208,7 @@ mod tests {
         for (probe, _) in with_paths().into_iter().filter(|&(_, path)| path == "general") {
             let training = probe.training().unwrap();
             for (conv, pool) in training.network.stages().iter().zip(&training.network.stages()[1..]) {
-                let of = Correlation::new(conv, training.sgd.batch, Precision::Fp32, H100);
+                let of = Correlation::new(conv, training.sgd.batch, Precision::Fp32, Card::H100);
                 let Some(staged) = Staged::pooled(&of, pool, true) else { continue };
                 seen.extend([
                     ("max", matches!(pool.op, Op::Pool(Pooling::Max, _))),

@@ -1,4 +1,4 @@
-//! Dense stages through cuBLASLt: on cards with no TF32 tensor cores, and for the products that `dense` leaves.
+//! Dense stages through cuBLASLt: the products that `dense` leaves.
 
 use std::rc::Rc;
 
@@ -21,12 +21,26 @@ fn operands(Forward { stage, rows, parameters, inputs, .. }: Forward) -> (Matrix
 pub fn forward(blas: &Rc<Blas>, elementwise: &Elementwise, pass: &mut Pass, at: Forward) -> Result<()> {
     let (inputs, weights) = operands(at);
     let (outputs, biases) =
-        (Matrix::new(at.outputs.raw(), at.rows, weights.rows), at.parameters.at(at.stage.biases.start).raw());
-    if at.stage.activation == Activation::Relu {
-        pass.multiply(blas.plan(inputs, weights.transpose(), outputs, Epilogue::BiasRelu(biases))?);
-        return Ok(());
+        (Matrix::new(at.outputs.raw(), at.rows, weights.rows), at.parameters.at(at.stage.biases.start));
+    // cuBLASLt cannot be told a bias's alignment, and may choose a kernel that reads 16 bytes of it at once.
+    let epilogue = match at.stage.activation {
+        _ if !at.stage.biases.start.is_multiple_of(4) => Epilogue::None,
+        Activation::Relu => Epilogue::BiasRelu(biases.raw()),
+        _ => Epilogue::Bias(biases.raw()),
+    };
+    pass.multiply(blas.plan(inputs, weights.transpose(), outputs, epilogue)?);
+    match epilogue {
+        Epilogue::BiasRelu(_) => return Ok(()),
+        Epilogue::Bias(_) => {}
+        Epilogue::None => pass.launch(
+            elementwise
+                .kernel("add_biases")?
+                .over(at.rows * weights.rows)
+                .int(weights.rows)
+                .arg(biases)
+                .arg(at.outputs),
+        ),
     }
-    pass.multiply(blas.plan(inputs, weights.transpose(), outputs, Epilogue::Bias(biases))?);
     elementwise.activate(pass, at)
 }
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::elementwise::Elementwise;
 use super::general::{self, General};
@@ -15,6 +15,11 @@ use crate::nn::cuda::replay::Replay;
 use crate::nn::cuda::trainer::DeviceMemory;
 use crate::nn::{Phase, Span, Steps, Trained, Trainer, Training};
 use crate::target::{Cards, Engine, Precision};
+
+/// So many steps are queued at a time, so that a hang shows soon however long the epoch.
+const AWAITED_STEPS: usize = 256;
+/// Far below any card's operations a second, and any bus's bytes.
+const SLOWEST_RATES: [f64; 2] = [1e10, 1e8];
 
 pub struct Replicas {
     device_threads: DeviceThreads<Rank>,
@@ -37,6 +42,7 @@ struct Replica {
     /// NCCL's sum, or a copy of each replica's gradient.
     received: Vec<Buffer<f32>>,
     parameter_count: usize,
+    longest_step: Duration,
     update: Update,
     memory: DeviceMemory,
 }
@@ -96,7 +102,8 @@ impl Rank {
     ) -> Result<T> {
         let Self { replay, communicator, tracer, replica } = self;
         let communicator = communicator.as_mut().expect("cards that differ have a communicator");
-        communicator.run(replica.gpu(), |communicator| enqueue(replica, communicator, tracer, replay.as_ref()))
+        let longest = replica.longest_step * AWAITED_STEPS as u32;
+        communicator.run(replica.gpu(), longest, |communicator| enqueue(replica, communicator, tracer, replay.as_ref()))
     }
 
     fn record(&mut self) -> Result<()> {
@@ -116,14 +123,17 @@ impl Replica {
         rows: Range<usize>,
         receives: usize,
     ) -> Result<Self> {
-        let memory = DeviceMemory::new(Gpu::open(card)?, training, Engine::Tuned)?;
+        let memory = DeviceMemory::new(Gpu::open_for(card, precision)?, training, Engine::Tuned)?;
         let (DeviceMemory { gpu, buffers, .. }, parameter_count) = (&memory, training.network.parameter_count());
         let slice = Slice::general(gpu, training, precision, buffers, &[rows])?.remove(0);
         let received: Vec<_> = (0..receives).map(|_| Buffer::zeroed(gpu, parameter_count)).collect::<Result<_>>()?;
         let gradients = Vec::from_iter(received.iter().map(Buffer::address));
         let update = Update::new(gpu, &Elementwise::load::<General>(gpu)?, training, buffers, &gradients, None)?;
         let lane = format!("replica {} on GPU {card}", rank + 1);
-        Ok(Self { lane, slice, received, parameter_count, update, memory })
+        let (operations, bytes) =
+            (training.sgd.batch as f64 * training.network.training_operations(), 4 * parameter_count);
+        let longest_step = Duration::from_secs_f64(operations / SLOWEST_RATES[0] + bytes as f64 / SLOWEST_RATES[1]);
+        Ok(Self { lane, slice, received, parameter_count, longest_step, update, memory })
     }
 
     fn gpu(&self) -> &Gpu {
@@ -168,8 +178,14 @@ impl Trainer for Replicas {
         if let Some(gradients) = &self.gradients {
             (0..count).try_for_each(|ahead| self.step_by_copies(gradients, ahead))?;
         } else {
-            self.device_threads
-                .each(|_, state| state.together(|_, _, _, replay| replay.expect("`new` recorded it").enqueue(count)))?;
+            self.device_threads.each(|_, state| {
+                (0..count).step_by(AWAITED_STEPS).try_for_each(|done| {
+                    state.together(|_, communicator, _, replay| match communicator.is_aborted() {
+                        true => Ok(()),
+                        false => replay.expect("`new` recorded it").enqueue(AWAITED_STEPS.min(count - done)),
+                    })
+                })
+            })?;
         }
         let compute = clock.elapsed();
         Ok(Trained { loss: self.device_threads.each(|_, state| state.replica.memory.loss())?.iter().sum(), compute })

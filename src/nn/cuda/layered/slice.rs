@@ -122,9 +122,9 @@ impl<P: Products> Slice<P> {
     pub fn enqueue_task(&self, task: Task, ahead: usize, stream: &Gpu) -> Result<()> {
         let backward = |stage: usize| -> &Pass { &self.backward.passes[self.forward.passes.len() - 1 - stage] };
         match task {
-            Task::Gather => self.gather.clone().int(ahead).enqueue_on(stream),
+            Task::Gather => self.gather.enqueue_on_with(stream, [ahead]),
             Task::Forward(stage) => self.forward.passes[stage].enqueue(stream),
-            Task::Loss => self.loss.clone().int(ahead).enqueue_on(stream),
+            Task::Loss => self.loss.enqueue_on_with(stream, [ahead]),
             Task::Backward(stage) => backward(stage).enqueue(stream),
         }
     }
@@ -165,7 +165,7 @@ impl Update {
     }
 
     pub fn enqueue(&self, ahead: usize) -> Result<()> {
-        self.launch.clone().int(ahead).enqueue()
+        self.launch.enqueue_with([ahead])
     }
 }
 

@@ -79,7 +79,7 @@ impl GeneralStep {
                 // The step before has gathered this one's batch.
                 (Task::Gather, _) if ahead > 0 => {}
                 (Task::Forward(stage) | Task::Backward(stage), Some(_)) if stage == last => {}
-                (Task::Loss, Some(head)) => head.forward_backward.clone().int(ahead).enqueue()?,
+                (Task::Loss, Some(head)) => head.forward_backward.enqueue_with([ahead])?,
                 _ => self.batch.enqueue_task(task, ahead, gpu)?,
             }
         }

@@ -15,6 +15,9 @@ const SUPPORTS: &[Feature] =
 /// Past this, the general path's large products win.
 const LARGEST_BATCH: usize = 256;
 
+/// What the general path would launch in its place, with cuBLASLt.
+const KERNELS_A_STAGE: usize = 4;
+
 /// The most parameters in a stage that every owner fetches whole on each step.
 const LARGEST_COPY: usize = 6144;
 
@@ -36,8 +39,12 @@ impl Plan {
         // Each dense stage with the pointwise ones that follow it.
         let chains = Vec::from_iter(stages.chunk_by(|_, next| next.pointwise().is_some()));
         let owned = batch.div_ceil(card.multiprocessors);
+        let multiply_adds = batch * training.network.training_operations() as usize / 2;
         let admitted = training.needs().are_among(SUPPORTS)
-            && card.architecture >= 80
+            && match precision {
+                Precision::Fp32 => card.favours_split_tf32(multiply_adds, KERNELS_A_STAGE * chains.len()),
+                Precision::Tf32 => card.has_tf32(),
+            }
             && batch <= LARGEST_BATCH
             && owned <= THREADS / WARP
             && chains.len() <= MOST_STAGES

@@ -17,6 +17,7 @@ const SECTOR: usize = 4;
 /// The part of a dot product that one warp takes.
 const STRETCH: usize = 512;
 const READINGS: usize = size_of::<Reading>() / size_of::<f64>();
+const TURNS: [Turn; 3] = [Turn::Restart, Turn::Keep, Turn::Learn];
 
 /// The weights that are worth a block, in a turn of each kind.
 const TRIANGLE_SHARE: usize = 16;
@@ -28,29 +29,37 @@ pub fn turn_program() -> Program {
 
 pub struct Tuned {
     path: String,
-    rows: usize,
-    length: usize,
     vectors: Vectors,
     inputs: Buffer<f64>,
     targets: Buffer<f64>,
-    evaluate: Launch,
-    partials: Buffer<f64>,
-    spilled: Buffer<f64>,
+    /// For the vectors as they lie now, and as they will after a move.
+    launches: [Launches; 2],
     results: MappedResults<READINGS>,
     combine: Kernel,
-    turn: Launch,
     inverse: Inverse,
-    arrivals: Buffer<u32>,
-    sums: Buffer<f64>,
     /// For the evaluations, and for the turns.
     nanoseconds: Buffer<u64>,
     /// The step at which the trial point lies, if that is known.
     placed: Option<f64>,
 }
 
+/// They are put together once, since the card waits for the host between them.
+struct Launches {
+    evaluate: Launch,
+    /// One for each of [`TURNS`]. Each lacks its last three arguments.
+    turns: [Launch; 3],
+}
+
 enum Inverse {
-    Triangle { fold: Launch, buffers: [Buffer<f64>; 4], waiting: usize },
-    History { buffers: [Buffer<f64>; 2], limit: usize, learned: usize },
+    /// The folds start the matrix afresh, and add the waiting terms to it.
+    Triangle {
+        folds: Box<[Launch; 2]>,
+        waiting: usize,
+    },
+    History {
+        limit: usize,
+        learned: usize,
+    },
 }
 
 impl Tuned {
@@ -60,50 +69,60 @@ impl Tuned {
         let (length, zeroed) = (weights.next_multiple_of(SIDE), |count| Buffer::<f64>::zeroed(gpu, count));
         let (evaluation, turns) = (Module::load(gpu, &plan.program)?, Module::load(gpu, &turn_program())?);
         let blocks = |share: usize| length.div_ceil(share).min(multiprocessors);
-        let (turn, inverse) = match problem.memory {
+        let (arrivals, sums, nanoseconds) =
+            (Buffer::<u32>::zeroed(gpu, 1)?, zeroed(2 * READINGS * multiprocessors)?, Buffer::<u64>::zeroed(gpu, 2)?);
+        // A kernel's first argument.
+        let whole_grid = |module| Struct::of([arrivals.address(), sums.address(), nanoseconds.at(module)]);
+        let (turn, held, inverse) = match problem.memory {
             None => {
                 let (bands, dots) = (length / SIDE, 2 * BATCH * length.div_ceil(STRETCH));
                 let tiles = bands * (bands + 1) / 2;
-                let buffers =
-                    [zeroed(tiles * SIDE * SIDE)?, zeroed(2 * BATCH * length)?, zeroed(bands * length)?, zeroed(dots)?];
-                let fold = turns.kernel("fold")?.grid(tiles, FOLD_THREADS);
+                let buffers @ [matrix, terms, ..] = &[
+                    zeroed(tiles * SIDE * SIDE)?,
+                    zeroed(2 * BATCH * length)?,
+                    zeroed(bands * length)?,
+                    zeroed(dots)?,
+                ];
+                let fold = turns.kernel("fold")?.grid(tiles, FOLD_THREADS).arg(whole_grid(1)).arg(matrix);
+                let folds = Box::new([Address::NULL, terms.address()].map(|terms| fold.clone().arg(terms).int(length)));
                 let turn = turns.kernel("turn_triangle")?.grid(blocks(TRIANGLE_SHARE), THREADS);
-                (turn, Inverse::Triangle { fold, buffers, waiting: 0 })
+                (turn, Struct::of(buffers), Inverse::Triangle { folds, waiting: 0 })
             }
             Some(limit) => {
                 let buffers = [zeroed(2 * limit * length)?, zeroed(multiprocessors * (1 + 2 * limit))?];
                 let turn = turns.kernel("turn_history")?.grid(blocks(HISTORY_SHARE), THREADS);
-                (turn, Inverse::History { buffers, limit, learned: 0 })
+                (turn, Struct::of(&buffers), Inverse::History { limit, learned: 0 })
             }
         };
+        let [inputs, targets] =
+            [problem.network.input().size(), problem.network.outputs()].map(|size| zeroed(problem.rows * size));
+        let (inputs, targets, results) = (inputs?, targets?, MappedResults::new(gpu)?);
+        let (partials, spilled) =
+            (zeroed(plan.blocks * weights.next_multiple_of(SECTOR))?, zeroed(plan.blocks * plan.spilled)?);
+        let evaluate = evaluation.kernel("evaluate")?.with_shared(plan.shared_bytes)?.grid(plan.blocks, THREADS);
+        let mut vectors = Vectors::new(gpu, weights, length)?;
+        let launches = [(); 2].map(|()| {
+            let placed = Struct::of(vectors.addresses());
+            vectors.move_to_trial();
+            let evaluate = evaluate.clone().cooperative().arg(whole_grid(0)).arg(&placed).arg(&inputs).arg(&targets);
+            let turn = turn.clone().cooperative().arg(whole_grid(1)).arg(&placed).int(length);
+            Launches {
+                evaluate: evaluate.int(problem.rows).arg(&partials).arg(&spilled).arg(results.argument()),
+                turns: TURNS.map(|kind| turn.clone().int(kind as usize).arg(&held)),
+            }
+        });
         Ok(Self {
             path: format!("{} + {}", plan.describe(), problem.method("half matrix, updated in batches")),
-            rows: problem.rows,
-            length,
-            vectors: Vectors::new(gpu, weights, length)?,
-            inputs: zeroed(problem.rows * problem.network.input().size())?,
-            targets: zeroed(problem.rows * problem.network.outputs())?,
-            evaluate: evaluation
-                .kernel("evaluate")?
-                .with_shared(plan.shared_bytes)?
-                .grid(plan.blocks, THREADS)
-                .cooperative(),
-            partials: zeroed(plan.blocks * weights.next_multiple_of(SECTOR))?,
-            spilled: zeroed(plan.blocks * plan.spilled)?,
-            results: MappedResults::new(gpu)?,
+            vectors,
+            inputs,
+            targets,
+            launches,
+            results,
             combine: turns.kernel("combine")?,
-            turn: turn.cooperative(),
             inverse,
-            arrivals: Buffer::zeroed(gpu, 1)?,
-            sums: zeroed(2 * READINGS * multiprocessors)?,
-            nanoseconds: Buffer::zeroed(gpu, 2)?,
+            nanoseconds,
             placed: None,
         })
-    }
-
-    /// A kernel's first argument.
-    fn whole_grid(&self, module: usize) -> Struct {
-        Struct::of([self.arrivals.address(), self.sums.address(), self.nanoseconds.at(module)])
     }
 }
 
@@ -134,45 +153,28 @@ impl Engine for Tuned {
                 .arg(direction)
                 .enqueue()?;
         }
-        let launch = self.evaluate.clone().arg(self.whole_grid(0)).arg(Struct::of(self.vectors.addresses()));
-        let launch = launch.arg(&self.inputs).arg(&self.targets).int(self.rows);
-        let launch = launch.arg(&self.partials).arg(&self.spilled);
-        self.results.receive(launch).map(bytemuck::cast)
+        self.results.receive(&self.launches[0].evaluate).map(bytemuck::cast)
     }
 
     fn advance(&mut self, turn: Turn) -> Result<()> {
         self.vectors.move_to_trial();
+        self.launches.swap(0, 1);
         self.placed = Some(1.0);
-        let (whole_grid, learns) = (self.whole_grid(1), usize::from(turn == Turn::Learn));
-        let launch = self
-            .turn
-            .clone()
-            .arg(&whole_grid)
-            .arg(Struct::of(self.vectors.addresses()))
-            .int(self.length)
-            .int(turn as usize);
+        let (launch, learns) = (&self.launches[0].turns[turn as usize], usize::from(turn == Turn::Learn));
         match &mut self.inverse {
-            Inverse::Triangle { fold, buffers, waiting } => {
-                let addresses @ [matrix, terms, ..] = buffers.each_ref().map(Buffer::address);
-                let folds = turn == Turn::Restart || *waiting == BATCH;
-                if folds {
-                    let terms = if turn == Turn::Restart { Address::NULL } else { terms };
-                    fold.clone().arg(&whole_grid).arg(matrix).arg(terms).int(self.length).enqueue()?;
+            Inverse::Triangle { folds, waiting } => {
+                let is_folded = turn == Turn::Restart || *waiting == BATCH;
+                if is_folded {
+                    folds[usize::from(turn != Turn::Restart)].enqueue()?;
                     *waiting = 0;
                 }
-                launch.arg(Struct::of(addresses)).int(*waiting).int(folds.into()).int(1 - *waiting % 2).enqueue()?;
+                launch.enqueue_with([*waiting, is_folded.into(), 1 - *waiting % 2])?;
                 *waiting += learns;
                 Ok(())
             }
-            Inverse::History { buffers, limit, learned } => {
+            Inverse::History { limit, learned } => {
                 *learned = if turn == Turn::Restart { 0 } else { *learned + learns };
-                let addresses = buffers.each_ref().map(Buffer::address);
-                launch
-                    .arg(Struct::of(addresses))
-                    .int((*learned).min(*limit))
-                    .int(*learned % *limit)
-                    .int(*limit)
-                    .enqueue()
+                launch.enqueue_with([(*learned).min(*limit), *learned % *limit, *limit])
             }
         }
     }
