@@ -239,7 +239,7 @@ pub fn multiply_transposed(level: Level, a: View, b: View, transposes: &mut Tran
         let start = if depth.start == 0 { Start::Zero } else { Start::Result };
         for first in (0..b.rows()).step_by(PANEL) {
             let rows = first..b.rows().min(first + PANEL);
-            with_simd!(level, |s| transpose_into(s, b.part(rows.clone(), depth.clone()), transposes.panel.view_mut()));
+            transpose(level, b.part(rows.clone(), depth.clone()), transposes.panel.view_mut());
             let (a, b) =
                 (a.part(0..a.rows(), depth.clone()).0, transposes.panel.view().part(0..depth.len(), 0..rows.len()).0);
             Product { a, b, start, places: None, result: result.0.part(0..a.rows, rows) }.run(level);
@@ -249,7 +249,7 @@ pub fn multiply_transposed(level: Level, a: View, b: View, transposes: &mut Tran
 
 /// `result = (b·aᵀ)ᵀ`, for an `a` of at most [`LINE`] rows. It and the result are then cheaper to transpose than `b`.
 fn multiply_transposing_a(level: Level, a: View, b: View, transposes: &mut TransposeScratch, mut result: ViewMut) {
-    with_simd!(level, |s| transpose_into(s, a, transposes.panel.view_mut()));
+    transpose(level, a, transposes.panel.view_mut());
     let a = transposes.panel.view().part(0..a.columns(), 0..LINE).0;
     for first in (0..b.rows()).step_by(LINE) {
         let b = b.part(first..b.rows().min(first + LINE), 0..b.columns());
@@ -270,13 +270,12 @@ fn multiply_transposing_a(level: Level, a: View, b: View, transposes: &mut Trans
 }
 
 /// Writes the transpose of `from`, padded with zeros to whole squares.
-#[inline(always)]
-fn transpose_into<S: Simd>(s: S, from: View, mut to: ViewMut) {
-    for strip in 0..from.strips() {
+pub fn transpose(level: Level, from: View, mut to: ViewMut) {
+    with_simd!(level, |s| for strip in 0..from.strips() {
         for (index, lines) in from.strip(strip).chunks(LINE * LINE).enumerate() {
             turn_square(s, lines, &mut to.strip(index).as_chunks_mut().0[strip]);
         }
-    }
+    });
 }
 
 #[inline(always)]

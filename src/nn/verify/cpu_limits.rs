@@ -45,6 +45,7 @@ fn convolutional_limits() -> Vec<Probe> {
     let strided = [conv(3, 3, 2, 0), max_pool(2, 2, false), conv(9, 2, 1, 1), SIGMOID, avg_pool(2, 2, false), TANH];
     let many = |kernel, activation| [conv(13, 1, 1, 0), conv(17, kernel, 1, 1), activation, avg_pool(2, 2, false), dense(3)];
     let late_relu = [&many(5, TANH)[..4], &[conv(5, 1, 1, 0), RELU, dense(3)]].concat();
+    let stacked = [conv(31, 1, 1, 0), RELU, conv(48, 3, 1, 1), RELU, conv(47, 3, 1, 1), RELU, max_pool(2, 2, false), dense(3)];
     vec![
         // Groups hold 1, 2, 4, 8 or 16 samples.
         Probe::new("a group of 2", small, &pooled, 2),
@@ -61,6 +62,8 @@ fn convolutional_limits() -> Vec<Probe> {
         // With no biases, a blank patch must give exactly zero, or a ReLU lets its delta through.
         Probe::new("blank patches, then a ReLU", Shape::new(1, 9, 18), &many(5, RELU), 32).density(4).zero_biases(),
         Probe::new("blank patches, a later ReLU", Shape::new(1, 9, 18), &late_relu, 32).density(4).zero_biases(),
+        // Many channels under a 3×3 kernel go in tiles of 2×2, which odd sides cut short.
+        Probe::new("nested tiles, blank patches", Shape::new(1, 7, 9), &stacked, 9).density(4).zero_biases(),
         // The weight gradient takes 1,024 floats of a filter's output at a time.
         Probe::new("one run of outputs", Shape::new(3, 32, 32), &pointwise, 1),
         Probe::new("past a run of outputs", Shape::new(3, 25, 41), &pointwise, 1),

@@ -157,6 +157,11 @@ pub fn gradient(level: Level, inputs_and_deltas: (View, View), skip: Skip<&Selec
     fold_transposed(level, inputs_and_deltas, skip, Store, gradient, [None, None]);
 }
 
+/// Adds the gradient of a dense block.
+pub fn add_gradient(level: Level, inputs_and_deltas: (View, View), gradient: ViewMut) {
+    fold_transposed(level, inputs_and_deltas, Skip::Nothing, Plain { rate: -1.0 }, gradient, [None, None]);
+}
+
 #[inline(always)]
 fn fold_flat<'a, S: Simd, F: Fold>(
     s: S,

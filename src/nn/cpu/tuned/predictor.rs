@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::conv_stack::{ByArgmax, ConvStack, Planes, Source, arranged};
+use super::conv_stack::{Aim, ConvStack, Planes, Source, arranged};
 use super::elementwise::{activate_view, sum_parts};
 use super::pixels::Pixels;
 use super::sparsity::{Block, InputSparsity};
@@ -51,7 +51,7 @@ impl TunedPredictor {
     pub fn new(level: Level, inference: &Inference, most_threads: usize) -> Result<Self> {
         let Inference { ref network, ref images, batch } = inference.without_dropout();
         let (conv_stack, head) = conv_stack_and_head(network);
-        let conv_stacks = ConvStack::choices(level, &arranged(conv_stack)?, ByArgmax::None);
+        let conv_stacks = ConvStack::choices(level, &arranged(conv_stack)?, Aim::Inference);
         let conv_stack_cycles = |conv_stack: &ConvStack, images: usize| {
             images.div_ceil(conv_stack.group()) as f64 * conv_stack.cycles(false)
         };
@@ -107,8 +107,8 @@ impl Predictor for TunedPredictor {
     }
 
     fn load(&mut self, parameters: &[f32]) -> Result<()> {
-        let conv_stack = &mut *self.model.conv_stack_parameters;
-        conv_stack.copy_from_slice(&parameters[..conv_stack.len()]);
+        let places = self.model.conv_stack.iter().flat_map(ConvStack::parameter_order);
+        self.model.conv_stack_parameters.iter_mut().zip(places).for_each(|(value, place)| *value = parameters[place]);
         for (stage, matrices) in &mut self.model.head {
             for (matrix, range) in matrices.iter_mut().flatten().zip([&stage.weights, &stage.biases]) {
                 weights::import(&parameters[range.clone()], matrix);

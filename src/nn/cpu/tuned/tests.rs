@@ -14,7 +14,7 @@ use crate::nn::verify::{Prepared, Probe};
 use crate::nn::{Layer, Steps};
 use crate::target::Precision;
 use crate::testing::seeded;
-use conv_stack::ByArgmax;
+use conv_stack::Aim;
 use plan::{Design, Work};
 
 const THREADS: [usize; 4] = [1, 2, 3, 5];
@@ -146,7 +146,7 @@ fn every_design_passes_when_going_back_by_argmax() {
     for probe in probes {
         let prepared = probe.prepare(None).unwrap();
         for level in Level::testable() {
-            let problem = Problem::with_backward(level, &prepared.training, ByArgmax::All).unwrap();
+            let problem = Problem::with_aim(level, &prepared.training, Aim::ByArgmax).unwrap();
             for design in [1, 3].into_iter().flat_map(|threads| problem.designs(threads)) {
                 assert!(problem.plan(design).kernels[0].ends_with("skipping zeros"), "{}, {design:?}", probe.name);
                 check_trainer(&prepared, &problem, design, &probe.name);
@@ -156,7 +156,46 @@ fn every_design_passes_when_going_back_by_argmax() {
 }
 
 #[test]
-fn no_design_goes_by_winograd_before_a_relu_or_a_max_pool() {
+fn every_design_passes_by_nested_filtering() {
+    let (pool, cut) = (max_pool(2, 2, false), max_pool(2, 2, true));
+    let stacked = [conv(17, 3, 1, 1), RELU, conv(33, 3, 1, 2), RELU, pool, conv(5, 3, 1, 0), pool, dense(3)];
+    // Direct convolutions lie on either side, and a sigmoid fills their padding with halves.
+    let mixed =
+        [conv(4, 2, 2, 1), SIGMOID, conv(6, 3, 1, 1), SIGMOID, conv(3, 2, 1, 1), conv(7, 3, 1, 0), cut, dense(3)];
+    let probes = [
+        Probe::new("stacked", Shape::new(1, 9, 7), &stacked, 19).density(5).zero_biases(),
+        Probe::new("stacked, one group", Shape::new(2, 7, 9), &stacked, 3).adam(),
+        Probe::new("mixed", Shape::new(3, 11, 8), &mixed, 5).normalised().momentum(),
+    ];
+    for probe in probes {
+        let prepared = probe.prepare(Some(3)).unwrap();
+        for level in Level::testable() {
+            let problem = Problem::with_aim(level, &prepared.training, Aim::Nested).unwrap();
+            for design in problem.designs(3) {
+                assert!(problem.plan(design).kernels[0].starts_with("Winograd"), "{}, {design:?}", probe.name);
+                check_trainer(&prepared, &problem, design, &probe.name);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_probes_of_nested_filtering_reach_it_in_training_and_in_inference() {
+    let nested: Vec<_> = probes().into_iter().filter(|probe| probe.name.starts_with("nested")).collect();
+    assert!(!nested.is_empty());
+    for (probe, level) in nested.iter().flat_map(|probe| Level::testable().into_iter().map(move |level| (probe, level)))
+    {
+        let prepared = probe.prepare(None).unwrap();
+        let problem = Problem::new(level, &prepared.training).unwrap();
+        let predictor = TunedPredictor::new(level, &prepared.inference, 1).unwrap();
+        for path in [&problem.plan(problem.best_design(1)).kernels[0], &predictor.path()] {
+            assert!(path.starts_with("Winograd"), "{}, {level:?}: {path}", probe.name);
+        }
+    }
+}
+
+#[test]
+fn no_design_takes_a_kernel_of_five_by_winograd_before_a_relu_or_a_max_pool() {
     let by_winograd = |level, after: &[Layer]| {
         let layers =
             [&[conv(16, 1, 1, 0), conv(24, 5, 1, 2), TANH, avg_pool(2, 2, false)], after, &[dense(3)]].concat();
@@ -247,7 +286,29 @@ proptest! {
         let layers = [conv(channels, 1, 1, 0), TANH, conv(filters, kernel, stride, padding), pool, RELU, dense(3)];
         prop_assume!(Network::new(input, &layers).is_ok());
         let (prepared, levels) = (Probe::new("random", input, &layers, batch).prepare(None).unwrap(), Level::testable());
-        let problem = Problem::with_backward(levels[rotation % levels.len()], &prepared.training, ByArgmax::All).unwrap();
+        let problem = Problem::with_aim(levels[rotation % levels.len()], &prepared.training, Aim::ByArgmax).unwrap();
+        let designs = problem.designs(2);
+        check_trainer(&prepared, &problem, designs[rotation % designs.len()], "random");
+    }
+
+    #[test]
+    fn random_convolutions_pass_by_nested_filtering(
+        (channels, height, width) in (1..35usize, 1..12usize, 1..12usize),
+        (filters, padding) in (1..35usize, 0..4usize),
+        after in proptest::sample::select(vec![
+            vec![RELU, max_pool(2, 2, false)],
+            vec![max_pool(2, 2, true), TANH],
+            vec![SIGMOID, avg_pool(2, 2, false)],
+            vec![GELU, dropout(0.3)],
+            vec![],
+        ]),
+        (batch, rotation) in (1..20usize, 0..60usize),
+    ) {
+        let input = Shape::new(2, height, width);
+        let layers = [&[conv(channels, 1, 1, 0), TANH, conv(filters, 3, 1, padding)][..], &after, &[dense(3)]].concat();
+        prop_assume!(Network::new(input, &layers).is_ok());
+        let (prepared, levels) = (Probe::new("random", input, &layers, batch).prepare(Some(3)).unwrap(), Level::testable());
+        let problem = Problem::with_aim(levels[rotation % levels.len()], &prepared.training, Aim::Nested).unwrap();
         let designs = problem.designs(2);
         check_trainer(&prepared, &problem, designs[rotation % designs.len()], "random");
     }
@@ -264,8 +325,8 @@ fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
     let prepared = Probe::new("poisoned", Shape::new(1, 5, 5), &layers, 3).momentum().prepare(None).unwrap();
     let mut poisoned = start_parameters(&prepared.training.network, 1, |_| Init::Uniform);
     poisoned[0] = f32::NAN;
-    for by_argmax in [ByArgmax::None, ByArgmax::All] {
-        let problem = Problem::with_backward(Level::chosen().unwrap(), &prepared.training, by_argmax).unwrap();
+    for aim in [Aim::Training, Aim::ByArgmax, Aim::Nested] {
+        let problem = Problem::with_aim(Level::chosen().unwrap(), &prepared.training, aim).unwrap();
         let mut trainer = TunedTrainer::new(&problem, problem.best_design(2)).unwrap();
         trainer.start(&poisoned).unwrap();
         assert!(trainer.train(Steps { order: &[0, 1, 2], rates: &[0.1], mask_seed: 0 }).unwrap().loss.is_nan());

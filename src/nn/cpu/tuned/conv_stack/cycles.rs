@@ -20,6 +20,11 @@ impl ConvStack {
             }
             kept += step.argmax.as_ref().map_or(0, |argmax| argmax.floats());
         }
+        for step in &self.steps {
+            if let Operation::Nested(nested) = &step.operation {
+                kept += nested.floats(training);
+            }
+        }
         let line = cost::line(floats + kept);
         let mut cycles = (3 * floats / LINE) as f64 * line;
         for (index, (step, output)) in self.steps.iter().zip(&self.layouts[1..]).enumerate() {
@@ -38,6 +43,10 @@ impl ConvStack {
                         None => convolution(&pooled.correlation),
                     };
                     convolution + pooled.pool_cycles(passes(Some(index)), line)
+                }
+                Operation::Nested(nested) => {
+                    let (forward, backward) = nested.cycles(goes_back, line);
+                    forward + if training { backward } else { 0.0 }
                 }
                 Operation::Pool(pool) => {
                     (passes(self.conv_before(index)) * pool.taps() * self.group.div_ceil(lanes)) as f64 * 1.5

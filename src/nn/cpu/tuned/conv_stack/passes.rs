@@ -6,7 +6,7 @@ use super::super::pointwise::{self, Draw};
 use super::argmax::{ArgmaxBackward, Scratch};
 use super::layout::Layout;
 use super::pooled::Keep;
-use super::{ConvStack, Operation};
+use super::{ConvStack, Operation, nested};
 use crate::cpu::{Buffer, LINE, Simd, View, ViewMut, with_simd};
 use crate::nn::Pooling;
 use crate::nn::dropout::Mask;
@@ -52,6 +52,7 @@ pub struct Planes {
     /// For each pointwise step, its derivatives.
     slopes: Vec<Buffer>,
     rooms: Vec<Option<Scratch>>,
+    nested: Vec<Option<nested::Scratch>>,
     training: bool,
 }
 
@@ -67,7 +68,12 @@ impl Planes {
             Operation::Pooled(_) if step.argmax.is_some() => layout.floats(),
             _ => 0,
         });
+        let nested = conv_stack.steps.iter().map(|step| match &step.operation {
+            Operation::Nested(nested) => Some(nested.scratch(training)),
+            _ => None,
+        });
         Self {
+            nested: nested.collect(),
             values: conv_stack.layouts.iter().map(|layout| Buffer::zeros(layout.floats())).collect(),
             deltas: outputs().filter(|_| training).map(|(_, layout)| Buffer::zeros(layout.floats())).collect(),
             joined: joined.map(Buffer::zeros).collect(),
@@ -114,6 +120,11 @@ impl ConvStack {
                         None => Keep::Nothing,
                     };
                     pooled.forward(parameters, inputs, &mut planes.joined[index], outputs, keep);
+                }
+                Operation::Nested(nested) => {
+                    planes.nested[index]
+                        .iter_mut()
+                        .for_each(|scratch| nested.forward(scratch, parameters, inputs, outputs));
                 }
             }
             if let Some((op, layer)) = step.pointwise {
@@ -214,6 +225,10 @@ impl ConvStack {
                 );
                 continue;
             }
+            if let (Operation::Nested(nested), Some(scratch)) = (&step.operation, &mut planes.nested[index]) {
+                nested.backward(scratch, &after[0], gradient, back);
+                continue;
+            }
             let (deltas, joined, argmax) = (&*after[0], &mut *planes.joined[index], &*planes.argmax[index]);
             back.iter_mut().for_each(|back| back.fill(0.0));
             match (&step.operation, back) {
@@ -228,7 +243,7 @@ impl ConvStack {
                     pooled.backward(parameters, inputs, joined, deltas, gradient, back)
                 }
                 (Operation::Pool(pool), Some(back)) => with_group!(self, |G| pool.backward::<G>(deltas, argmax, back)),
-                (Operation::Pool(_), None) => {}
+                (Operation::Pool(_), None) | (Operation::Nested(_), _) => {}
             }
         }
     }

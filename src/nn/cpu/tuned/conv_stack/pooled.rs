@@ -10,6 +10,7 @@ use super::super::cost;
 use super::super::elementwise::{activate_with, sloped, with_activation};
 use super::cycles::product;
 use super::layout::{Layout, corner};
+use super::maximum::{largest, route_to_largest, which_largest};
 use super::winograd::Winograd;
 use crate::cpu::{Correlation, Level, Simd, with_simd};
 use crate::data::Shape;
@@ -188,7 +189,7 @@ impl Pooled {
                 let [a, b, c, d] = load(s, window);
                 let pooled = match self.pooling {
                     Pooling::Average => s.mul(s.add(s.add(a, b), s.add(c, d)), s.splat(0.25)),
-                    Pooling::Max => larger(s, larger(s, a, b), larger(s, c, d)),
+                    Pooling::Max => largest(s, [a, b, c, d]),
                 };
                 s.store(&mut outputs[target..], pooled);
             }
@@ -199,10 +200,7 @@ impl Pooled {
     fn note_argmax<S: Simd>(&self, s: S, targets: &[usize], scratch: &[f32], argmax: &mut [f32]) {
         for (values, argmax) in scratch.chunks(self.correlation.plane()).zip(argmax.chunks_exact_mut(self.plane)) {
             for (window, &target) in values.chunks_exact(AREA * S::LANES).zip(targets) {
-                let ([a, b, c, d], one) = (load(s, window), s.splat(1.0));
-                let (upper, lower) = (route_to_max(s, a, b, one).1, s.add(s.splat(2.0), route_to_max(s, c, d, one).1));
-                let winner = s.add(lower, s.zero_where_less(s.max(a, b), s.max(c, d), s.sub(upper, lower)));
-                s.store(&mut argmax[target..], winner);
+                s.store(&mut argmax[target..], which_largest(s, load(s, window)));
             }
         }
     }
@@ -222,10 +220,8 @@ impl Pooled {
                 }),
                 Pooling::Max => {
                     for (window, &target) in windows {
-                        let ([a, b, c, d], delta) = (load(s, window), s.load(&deltas[target..]));
-                        let (upper, lower) = route_to_max(s, s.max(a, b), s.max(c, d), delta);
-                        let ((a, b), (c, d)) = (route_to_max(s, a, b, upper), route_to_max(s, c, d, lower));
-                        store(s, window, [a, b, c, d]);
+                        let (values, delta) = (load(s, window), s.load(&deltas[target..]));
+                        store(s, window, route_to_largest(s, values, delta));
                         sum = s.add(sum, delta);
                     }
                 }
@@ -245,17 +241,4 @@ fn store<S: Simd>(s: S, window: &mut [f32], vectors: [S::Vector; AREA]) {
     for (lanes, vector) in window.chunks_exact_mut(S::LANES).zip(vectors) {
         s.store(lanes, vector);
     }
-}
-
-/// The larger, or NaN if either is. `max` keeps only a NaN in `b`, so one in `a` is added back.
-#[inline(always)]
-fn larger<S: Simd>(s: S, a: S::Vector, b: S::Vector) -> S::Vector {
-    s.add(s.max(a, b), s.max(s.splat(0.0), s.min(s.splat(0.0), a)))
-}
-
-/// Gives `delta` to the larger of two values, or to the first of equals, and zero to the other.
-#[inline(always)]
-fn route_to_max<S: Simd>(s: S, a: S::Vector, b: S::Vector, delta: S::Vector) -> (S::Vector, S::Vector) {
-    let first = s.zero_where_less(a, b, delta);
-    (first, s.sub(delta, first))
 }

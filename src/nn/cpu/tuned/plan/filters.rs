@@ -54,8 +54,8 @@ impl<'a> Filters<'a> {
     }
 
     fn conv_stack(&self, segment: &Segment, filters: &Range<usize>) -> ConvStack {
-        let Problem { level, by_argmax, .. } = *self.head.problem;
-        ConvStack::slice(level, segment, filters.len(), self.head.wave.next_power_of_two(), by_argmax)
+        let Problem { level, aim, .. } = *self.head.problem;
+        ConvStack::slice(level, segment, filters.len(), self.head.wave.next_power_of_two(), aim)
     }
 
     pub fn cycles(&self) -> f64 {

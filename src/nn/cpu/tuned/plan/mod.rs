@@ -12,7 +12,7 @@ mod tiled;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::conv_stack::{ByArgmax, ConvStack, arranged};
+use super::conv_stack::{Aim, ConvStack, arranged};
 use super::descent::Descent;
 use super::pixels::Pixels;
 use super::sparsity::InputSparsity;
@@ -105,23 +105,23 @@ pub struct Problem<'a> {
     sparsity: Option<InputSparsity>,
     /// The matrices that the optimiser keeps beside each of weights.
     states: usize,
-    by_argmax: ByArgmax,
+    aim: Aim,
 }
 
 impl<'a> Problem<'a> {
     pub fn new(level: Level, training: &'a Training) -> Result<Self> {
-        Self::with_backward(level, training, ByArgmax::WhereCheaper)
+        Self::with_aim(level, training, Aim::Training)
     }
 
-    pub fn with_backward(level: Level, training: &'a Training, by_argmax: ByArgmax) -> Result<Self> {
+    pub fn with_aim(level: Level, training: &'a Training, aim: Aim) -> Result<Self> {
         let (conv_stack, head) = conv_stack_and_head(&training.network);
         let conv_stack = arranged(conv_stack)?;
-        let conv_stacks = ConvStack::choices(level, &conv_stack, by_argmax).into_iter().map(Arc::new).collect();
+        let conv_stacks = ConvStack::choices(level, &conv_stack, aim).into_iter().map(Arc::new).collect();
         let pixels = Arc::new(Pixels::new(level, &training.network, &training.images));
         let batch = training.sgd.batch;
         let sparsity = conv_stack.is_empty().then(|| InputSparsity::of(level, &pixels, batch));
         let states = Descent::states(training.sgd);
-        Ok(Self { level, training, pixels, conv_stack, conv_stacks, head, batch, sparsity, states, by_argmax })
+        Ok(Self { level, training, pixels, conv_stack, conv_stacks, head, batch, sparsity, states, aim })
     }
 
     /// Every design that fits the network, on just this many threads.

@@ -7,7 +7,6 @@
 //! The outputs lie window by window of a 2×2 pool, down each column of windows in turn. They are made a band of
 //! columns at a time, so that a band's points stay in the core's own cache.
 
-mod matrices;
 #[cfg(test)]
 mod tests;
 mod transforms;
@@ -20,8 +19,10 @@ use super::layout::{Layout, pitch};
 use crate::cpu::{Correlation, Level, odd_lines, with_simd};
 use crate::data::Shape;
 use crate::nn::{Stage, Window};
-use matrices::TILE;
 use transforms::{Points, gather_gradient, spread_weights};
+
+/// The outputs in a tile. With more, the matrices' entries spread so far that fp32 loses digits.
+const TILE: usize = 4;
 
 /// The most floats that a band's points take, unless it has a single column of tiles.
 const BAND_FLOATS: usize = 120_000;

@@ -4,8 +4,8 @@
 
 use std::ops::Range;
 
-use super::Winograd;
-use super::matrices::{Matrices, TILE, dot};
+use super::super::toom_cook::{Matrices, dot};
+use super::{TILE, Winograd};
 use crate::cpu::{LINE, Simd};
 
 /// Equal runs of floats, one to each point.
@@ -89,7 +89,7 @@ impl Winograd {
                         tile[column] = s.load(vector);
                     }
                 }
-                points.store(s, at_point + row * S::LANES, &Matrices::<K, N>::INPUTS, &tile);
+                points.store(s, at_point + row * S::LANES, &Matrices::<K, TILE, N>::INPUTS, &tile);
             }
         }
     }
@@ -108,7 +108,7 @@ impl Winograd {
                 let tile = points.load::<S, N>(s, at_point + row * S::LANES);
                 for column in 0..N {
                     if let Some(vector) = floats.get_mut(column * S::LANES..(column + 1) * S::LANES) {
-                        s.store(vector, dot(s, &Matrices::<K, N>::INPUTS_BACK[column], &tile, s.load(vector)));
+                        s.store(vector, dot(s, &Matrices::<K, TILE, N>::INPUTS_BACK[column], &tile, s.load(vector)));
                     }
                 }
             }
@@ -129,7 +129,7 @@ impl Winograd {
                 let tile = points.load::<S, N>(s, at_point + row * S::LANES);
                 for column in 0..TILE {
                     if column < width {
-                        let output = dot(s, &Matrices::<K, N>::OUTPUTS[column], &tile, s.splat(biases[filter]));
+                        let output = dot(s, &Matrices::<K, TILE, N>::OUTPUTS[column], &tile, s.splat(biases[filter]));
                         s.store(&mut outputs[start + self.in_windows(row, column) * S::LANES..], output);
                     }
                 }
@@ -153,7 +153,7 @@ impl Winograd {
                         tile[column] = s.load(&deltas[start + self.in_windows(row, column) * S::LANES..]);
                     }
                 }
-                points.store(s, at_point + row * S::LANES, &Matrices::<K, N>::VALUES, &tile);
+                points.store(s, at_point + row * S::LANES, &Matrices::<K, TILE, N>::VALUES, &tile);
             }
         }
     }
@@ -172,7 +172,7 @@ pub fn spread_weights<S: Simd, const K: usize, const N: usize>(s: S, weights: &[
         for column in 0..K {
             vectors[column] = s.load(&columns[column]);
         }
-        points.store(s, index * S::LANES, &Matrices::<K, N>::KERNEL, &vectors);
+        points.store(s, index * S::LANES, &Matrices::<K, TILE, N>::KERNEL, &vectors);
     }
 }
 
@@ -181,7 +181,7 @@ pub fn gather_gradient<S: Simd, const K: usize, const N: usize>(s: S, points: &P
     for (index, rows) in gradient.as_chunks_mut::<K>().0.chunks_mut(S::LANES).enumerate() {
         let (mut columns, vectors) = ([[0.0; LINE]; K], points.load::<S, N>(s, index * S::LANES));
         for column in 0..K {
-            s.store(&mut columns[column], dot(s, &Matrices::<K, N>::KERNEL_BACK[column], &vectors, s.splat(0.0)));
+            s.store(&mut columns[column], dot(s, &Matrices::<K, TILE, N>::KERNEL_BACK[column], &vectors, s.splat(0.0)));
         }
         for (lane, row) in rows.iter_mut().enumerate() {
             for column in 0..K {

@@ -5,15 +5,12 @@
 
 use crate::cpu::Simd;
 
-/// The outputs in a tile. With more, the matrices' entries spread so far that fp32 loses digits.
-pub const TILE: usize = 4;
-
 /// All but the last point, which is infinity. Reciprocals and opposites keep the rounding errors smallest.
 const POINTS: [f64; 7] = [0.0, 1.0, -1.0, 2.0, -0.5, 0.5, -2.0];
 
-pub struct Matrices<const K: usize, const N: usize>;
+pub struct Matrices<const K: usize, const TILE: usize, const N: usize>;
 
-impl<const K: usize, const N: usize> Matrices<K, N> {
+impl<const K: usize, const TILE: usize, const N: usize> Matrices<K, TILE, N> {
     pub const INPUTS: [[f32; N]; N] = {
         let (mut matrix, mut point) = ([[0.0; N]; N], 0);
         while point < N {
