@@ -39,7 +39,7 @@ impl Matrix {
     }
 }
 
-/// What is done to a product before it is stored. The bias has a value for each column, and starts at a multiple of 16 bytes.
+/// What is done to a product before it is stored. The bias has a value for each column, and is 16-byte aligned.
 #[derive(Clone, Copy)]
 pub enum Epilogue {
     None,

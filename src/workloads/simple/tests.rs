@@ -181,7 +181,8 @@ fn nvrtc_compiles_every_probe_for_the_oldest_card_and_every_benchmark_for_the_ne
             }
         }
     }
-    for (program, architecture) in programs {
-        assert!(cubin(&program, architecture).unwrap().starts_with(b"\x7fELF"));
-    }
+    crate::cpu::parallel::for_chunks(&mut Vec::from_iter(programs), 1, |_, chunk| {
+        let (program, architecture) = &chunk[0];
+        assert!(cubin(program, *architecture).unwrap().starts_with(b"\x7fELF"));
+    });
 }
