@@ -11,6 +11,7 @@ use super::super::elementwise::{activate_with, sloped, with_activation};
 use super::cycles::product;
 use super::layout::{Layout, corner};
 use super::maximum::{largest, route_to_largest, which_largest};
+use super::stages::pooling_of_whole_squares;
 use super::winograd::Winograd;
 use crate::cpu::{Correlation, Level, Simd, with_simd};
 use crate::data::Shape;
@@ -58,11 +59,9 @@ impl Pooled {
         (pool, output): (&Stage, &Layout),
         is_smooth: bool,
     ) -> Option<Self> {
-        let (Op::Conv(window), Op::Pool(pooling, square)) = (conv.op, pool.op) else { return None };
-        let (from, to, lanes) = (pool.input, pool.output, level.lanes());
-        let whole = 2 * to.height <= from.height && 2 * to.width <= from.width;
-        let plain = pooling == Pooling::Average || conv.activation == Activation::Identity;
-        if (square.kernel, square.stride) != (2, 2) || !whole || !plain {
+        let Op::Conv(window) = conv.op else { return None };
+        let (pooling, to, lanes) = (pooling_of_whole_squares(pool)?, pool.output, level.lanes());
+        if pooling == Pooling::Max && conv.activation != Activation::Identity {
             return None;
         }
         let place = |place: usize| {

@@ -16,6 +16,7 @@ use std::ops::Range;
 
 use super::super::{cost, descent};
 use super::layout::Layout;
+use super::stages::pooling_of_whole_squares;
 use crate::cpu::products::{Skip, multiply, transpose};
 use crate::cpu::{LINE, Level, Matrix, share, with_simd};
 use crate::nn::{Activation, Op, Pooling, Stage};
@@ -84,12 +85,8 @@ impl Nested {
     pub fn takes(stages: &[Stage]) -> usize {
         match stages {
             [conv @ Stage { op: Op::Conv(window), .. }, rest @ ..] if (window.kernel, window.stride) == (KERNEL, 1) => {
-                let joins = |pool: &Stage| {
-                    matches!(pool.op, Op::Pool(Pooling::Max, square) if (square.kernel, square.stride) == (TILE, TILE))
-                        && TILE * pool.output.height <= pool.input.height
-                        && TILE * pool.output.width <= pool.input.width
-                };
-                1 + usize::from(conv.activation == Activation::Identity && rest.first().is_some_and(joins))
+                let pooling = rest.first().and_then(pooling_of_whole_squares);
+                1 + usize::from(conv.activation == Activation::Identity && pooling == Some(Pooling::Max))
             }
             _ => 0,
         }
