@@ -325,7 +325,8 @@ fn nan_reaches_the_loss_and_does_not_outlive_its_run() {
     let prepared = Probe::new("poisoned", Shape::new(1, 5, 5), &layers, 3).momentum().prepare(None).unwrap();
     let mut poisoned = start_parameters(&prepared.training.network, 1, |_| Init::Uniform);
     poisoned[0] = f32::NAN;
-    for aim in [Aim::Training, Aim::ByArgmax, Aim::Nested] {
+    // The methods for inference go back directly, whatever that costs.
+    for aim in [Aim::Inference, Aim::Training, Aim::ByArgmax, Aim::Nested] {
         let problem = Problem::with_aim(Level::chosen().unwrap(), &prepared.training, aim).unwrap();
         let mut trainer = TunedTrainer::new(&problem, problem.best_design(2)).unwrap();
         trainer.start(&poisoned).unwrap();
