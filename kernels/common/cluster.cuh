@@ -20,26 +20,23 @@ __device__ __forceinline__ void cluster_sync() {
     asm volatile("barrier.cluster.arrive.release;\n\tbarrier.cluster.wait.acquire;" ::: "memory");
 }
 
-// A barrier that orders no writes, and so does not wait for those under way.
-__device__ __forceinline__ void cluster_meet() {
-    asm volatile("barrier.cluster.arrive.relaxed;\n\tbarrier.cluster.wait;" ::: "memory");
-}
+// The halves of a barrier that orders no writes, and so does not wait for those under way.
+__device__ __forceinline__ void cluster_arrive() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
+__device__ __forceinline__ void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
-__device__ __forceinline__ void store_in_block(int block, const float* place, float value) {
-    asm volatile("st.shared::cluster.f32 [%0], %1;" ::"r"(address_in_block(place, block)), "f"(value) : "memory");
-}
-
-__device__ __forceinline__ void store_quad_in_block(int block, const float* place, const float* quad) {
-    asm volatile("st.shared::cluster.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address_in_block(place, block)),
-                 "f"(quad[0]), "f"(quad[1]), "f"(quad[2]), "f"(quad[3])
-                 : "memory");
-}
-
-// Writes four floats to `place` in another block, and counts them on its `barrier`.
-__device__ __forceinline__ void send_quad(int block, const float* place, const Mbarrier& barrier, const float* quad) {
-    asm volatile(
-        "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32 [%0], {%1, %2, %3, %4}, [%5];" ::"r"(
-            address_in_block(place, block)),
-        "f"(quad[0]), "f"(quad[1]), "f"(quad[2]), "f"(quad[3]), "r"(address_in_block(&barrier, block))
-        : "memory");
+// Writes 1, 2 or 4 floats to `place` in another block, and counts them on its `barrier`.
+template <int COUNT>
+__device__ __forceinline__ void send_floats(int block, const float* place, const Mbarrier& barrier, const float* run) {
+#define SEND "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes"
+    const unsigned to = address_in_block(place, block), count = address_in_block(&barrier, block);
+    if constexpr (COUNT == 1) {
+        asm volatile(SEND ".f32 [%0], %2, [%1];" ::"r"(to), "r"(count), "f"(run[0]) : "memory");
+    } else if constexpr (COUNT == 2) {
+        asm volatile(SEND ".v2.f32 [%0], {%2, %3}, [%1];" ::"r"(to), "r"(count), "f"(run[0]), "f"(run[1]) : "memory");
+    } else {
+        asm volatile(SEND ".v4.f32 [%0], {%2, %3, %4, %5}, [%1];" ::"r"(to), "r"(count), "f"(run[0]), "f"(run[1]),
+                     "f"(run[2]), "f"(run[3])
+                     : "memory");
+    }
+#undef SEND
 }

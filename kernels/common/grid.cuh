@@ -3,6 +3,18 @@
 
 using Index = long long;
 
+// Within a loop over many phases, the compiler works out all their indices ahead, and runs out of registers.
+// A kernel stops that by setting OPAQUE_THREAD_INDEX.
+__device__ __forceinline__ unsigned thread_index() {
+#if OPAQUE_THREAD_INDEX
+    unsigned index;
+    asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index));
+    return index;
+#else
+    return threadIdx.x;
+#endif
+}
+
 // Calls body(i) for each i below count, across the whole grid.
 template <class Body>
 __device__ void for_each_element(Index count, Body body) {
@@ -28,7 +40,7 @@ template <int COUNT, int THREADS, int UNROLLED = 4, class Body>
 __device__ __forceinline__ void for_each_in_block(Body body) {
 #pragma unroll UNROLLED
     for (int first = 0; first < COUNT; first += THREADS) {
-        const int i = first + threadIdx.x;
+        const int i = first + thread_index();
         if (COUNT % THREADS == 0 || i < COUNT) body(i);
     }
 }

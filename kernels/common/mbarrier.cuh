@@ -42,3 +42,6 @@ struct Mbarrier {
                      : "memory");
     }
 };
+
+// After this, the copy engine sees the stores that this thread has seen.
+__device__ __forceinline__ void order_copy_engine() { asm volatile("fence.proxy.async;" ::: "memory"); }

@@ -6,10 +6,10 @@
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 
-__device__ __forceinline__ int lane_index() { return threadIdx.x % WARP; }
+__device__ __forceinline__ int lane_index() { return thread_index() % WARP; }
 
 // The shuffle tells the compiler that the result is the same across the warp.
-__device__ __forceinline__ int warp_index() { return __shfl_sync(ALL_LANES, int(threadIdx.x / WARP), 0); }
+__device__ __forceinline__ int warp_index() { return __shfl_sync(ALL_LANES, int(thread_index() / WARP), 0); }
 
 // Pairwise, so that the additions do not all wait for each other.
 template <int COUNT>
@@ -74,10 +74,10 @@ __device__ __forceinline__ void share_sums(float (&values)[COUNT], Take take, in
     } else if constexpr (COUNT == GRAIN) {
 #pragma unroll
         for (int i = 0; i < COUNT; i++) values[i] += __shfl_xor_sync(ALL_LANES, values[i], HIGH);
-        share_sums<HIGH / 2, LOW, GRAIN>(values, take, first, valid, 2 * copy + bool(threadIdx.x & HIGH));
+        share_sums<HIGH / 2, LOW, GRAIN>(values, take, first, valid, 2 * copy + bool(thread_index() & HIGH));
     } else {
         constexpr int HALF = ceil_div(COUNT / GRAIN, 2) * GRAIN;
-        const bool upper = threadIdx.x & HIGH;
+        const bool upper = thread_index() & HIGH;
         float kept[HALF];
 #pragma unroll
         for (int i = 0; i < HALF; i++) {

@@ -164,7 +164,7 @@ __device__ __forceinline__ float sum_over_cluster(float (&products)[PADDED_CLASS
 #pragma unroll
         for (int round = 0; round < ceil_div(BLOCKS, COPIES); round++) {
             const int block = round * COPIES + copy;
-            if (first < CLASSES && block < BLOCKS) send_quad(block, &inbox[blockIdx.x][first], arrivals, quad);
+            if (first < CLASSES && block < BLOCKS) send_floats<4>(block, &inbox[blockIdx.x][first], arrivals, quad);
         }
     });
     arrivals.wait(step / 2);

@@ -138,17 +138,17 @@ impl Kernel {
         Ok(Self { shared_bytes: bytes as u32, ..self })
     }
 
-    /// Whether the card can hold one cluster of this kernel's. A partitioned card may not.
-    pub fn cluster_fits(&self, blocks: usize, threads: usize) -> Result<bool> {
+    /// How many of this kernel's clusters the card holds at once. A partitioned card may hold none.
+    pub fn clusters_that_fit(&self, blocks: usize, threads: usize) -> Result<usize> {
         if blocks > PORTABLE_CLUSTER && self.module.loaded.gpu.card().architecture >= 120 {
-            return Ok(false);
+            return Ok(0);
         }
         self.set(Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
         let config = self.grid(blocks, threads).config(&self.module.loaded.gpu, &mut [])?;
         let mut clusters = 0;
         // SAFETY: the function is loaded, and the call writes one integer.
         let asked = unsafe { sys::cuOccupancyMaxActiveClusters(&mut clusters, self.function.handle, &config) };
-        Ok(asked.result().is_ok() && clusters > 0)
+        Ok(asked.result().map_or(0, |()| clusters as usize))
     }
 
     pub fn grid(&self, blocks: impl Extent, threads: impl Extent) -> Launch {

@@ -36,8 +36,8 @@ impl Program {
     }
 
     /// A macro that initialises an array of structs whose fields are all integers.
-    pub fn table<const N: usize>(self, name: &str, rows: impl IntoIterator<Item = [usize; N]>) -> Self {
-        let rows = braced(rows.into_iter().map(|row| braced(row.iter().map(usize::to_string))));
+    pub fn table(self, name: &str, rows: impl IntoIterator<Item = impl AsRef<[usize]>>) -> Self {
+        let rows = braced(rows.into_iter().map(|row| braced(row.as_ref().iter().map(usize::to_string))));
         self.define(format_args!("#define {name} {rows}"))
     }
 

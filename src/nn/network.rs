@@ -125,7 +125,7 @@ impl Network {
             stages.push(Stage { input, output, weights, biases, ..stage.clone() });
             input = output;
         }
-        Some(Self { stages, normalisation: self.normalisation.clone() })
+        Some(self.restaged(stages))
     }
 
     /// The network of inference, where dropout does nothing.
@@ -140,7 +140,12 @@ impl Network {
 
     /// `change` may leave out only stages that keep the shape and have no parameters.
     pub(super) fn with_stages(&self, change: impl Fn(&Stage) -> Option<Stage>) -> Self {
-        Self { stages: self.stages.iter().filter_map(change).collect(), normalisation: self.normalisation.clone() }
+        self.restaged(self.stages.iter().filter_map(change).collect())
+    }
+
+    /// The same inputs, taken through other stages.
+    pub(super) fn restaged(&self, stages: Vec<Stage>) -> Self {
+        Self { stages, normalisation: self.normalisation.clone() }
     }
 
     pub fn stages(&self) -> &[Stage] {

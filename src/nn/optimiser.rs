@@ -39,6 +39,11 @@ impl Sgd {
         self.momentum == 0.0 && self.weight_decay == 0.0 && self.adam.is_none()
     }
 
+    /// The arrays that the rule keeps beside the weights.
+    pub fn states(self) -> usize {
+        if self.adam.is_some() { 2 } else { usize::from(self.momentum != 0.0) }
+    }
+
     /// The decay that joins the gradient, and the one that acts on the weights alone. One of them is zero.
     pub fn decays(self) -> [f32; 2] {
         match self.adam {

@@ -90,7 +90,8 @@ struct Product {
                     finish(split * SHARE + turn * THREADS + threadIdx.x, sums[turn]);
             }
             // A block's memory must last until the others have read it.
-            cluster_meet();
+            cluster_arrive();
+            cluster_wait();
         }
     }
 };

@@ -2,98 +2,108 @@
 // that loads are coalesced and that many are in flight.
 #pragma once
 
-#include "nn/fused/layout.cuh"
+#include "nn/fused/parameters.cuh"
+#include "nn/fused/share.cuh"
 
 template <int I>
 struct Dense {
     using In = Tensor<I>;
     using Out = Tensor<I + 1>;
-    using Blocks = StageTeam<I>;
+    using Own = Parameters<I>;
     static constexpr Stage S = stage(I);
     static constexpr int IN = In::SIZE, UNITS = Out::SIZE;
     // Inputs that a lane takes at once: as many as the alignment of weights and inputs allows.
-    static constexpr int ALIGNMENT = IN | (Parameters<I>::KEEPS_WEIGHTS ? 0 : S.weights);
-    static constexpr int RUN = ALIGNMENT % 2 || In::PLACE.row_pitch != In::WIDTH ? 1 : ALIGNMENT % 4 ? 2 : 4;
+    static constexpr int RUN = In::IS_PACKED ? widest_run(IN | (Own::KEEPS_WEIGHTS ? 0 : S.weights)) : 1;
     static constexpr int RUNS = IN / RUN;
     // A ReLU leaves many deltas at exactly zero, and a lone sample need not fetch those units' weights.
-    static constexpr bool SKIPS = S.activation == RELU && SAMPLES == 1 && !Parameters<I>::KEEPS_WEIGHTS;
+    static constexpr bool SKIPS = S.activation == RELU && SAMPLES == 1 && !Own::KEEPS_WEIGHTS;
 
-    // A warp takes a few units, with its lanes along the inputs.
+    // A task is a group of units for some of the samples, with its lanes along the inputs.
     __device__ static void forward(const float* parameters) {
-        constexpr int GROUP =
-            smaller(ceil_div(UNITS, Blocks::ALL_WARPS), larger(smaller((SAMPLES > 8 ? 76 : 40) / SAMPLES, 8), 1));
-        constexpr int ROUNDS = ceil_div(RUNS, WARP),
-                      UNROLLED = SAMPLES > 8 ? 1 : larger(64 / (GROUP * RUN) / (SAMPLES > 2 ? 2 : 1), 1);
-#pragma unroll 1
-        for (int first = Blocks::warp() * GROUP; first < UNITS; first += Blocks::ALL_WARPS * GROUP) {
-            float sums[GROUP * SAMPLES] = {};
-#pragma unroll UNROLLED
-            for (int round = 0; round < ROUNDS; round++) {
-                const int run = round * WARP + lane_index(), input = min(run, RUNS - 1) * RUN;
-                float weights[GROUP][RUN];
+        constexpr int SETS = ceil_div(SAMPLES, 10), TAKEN = ceil_div(SAMPLES, SETS);
+        // The lanes of a task then read a whole line of the cache.
+        constexpr int LEAST_SPLIT = Own::KEEPS_WEIGHTS ? 8 / RUN : WARP / RUN;
+        constexpr Share SHARE = quickest_share(
+            {UNITS, SETS, RUNS, TAKEN, TAKEN * RUN, TAKEN, 1, 0, finishing_cost(S.activation)}, LEAST_SPLIT);
+        constexpr int GROUP = SHARE.group, SPLIT = SHARE.split;
+        constexpr int UNROLLED = larger(smaller((88 - GROUP * TAKEN) / ((GROUP + 1) * RUN), 16), 1);
+        using Lanes = Tasks<SPLIT, true>;
+        Lanes::template for_each<SETS * ceil_div(UNITS, GROUP)>([&](unsigned task, int part, bool real) {
+            // The last set overlaps the one before, if the samples do not divide.
+            const int first = task / SETS * GROUP, first_sample = min(task % SETS * TAKEN, SAMPLES - TAKEN);
+            float sums[GROUP * TAKEN] = {};
+            const float* rows[GROUP];
 #pragma unroll
-                for (int g = 0; g < GROUP; g++) load_weights(weights[g], parameters, min(first + g, UNITS - 1), input);
+            for (int g = 0; g < GROUP; g++)
+                rows[g] = Own::weights(parameters, member<UNITS, GROUP>(first, g), part * RUN);
+            const auto add = [&](int round) {
+                Floats<RUN> weights[GROUP];
 #pragma unroll
-                for (int sample = 0; sample < SAMPLES; sample++) {
-                    float inputs[RUN] = {};
-                    if (run < RUNS) load_inputs(inputs, sample, input);
+                for (int g = 0; g < GROUP; g++) weights[g] = floats_at<RUN>(rows[g] + round * SPLIT * RUN);
 #pragma unroll
-                    for (int i = 0; i < GROUP * RUN; i++) {
-                        sums[i % GROUP * SAMPLES + sample] += weights[i % GROUP][i / GROUP] * inputs[i / GROUP];
-                    }
+                for (int sample = 0; sample < TAKEN; sample++) {
+                    const Floats<RUN> inputs = floats_at<RUN>(&In::at(first_sample, part * RUN, round * SPLIT * RUN) +
+                                                              sample * In::PLACE.sample_pitch);
+#pragma unroll
+                    for (int i = 0; i < GROUP * RUN; i++)
+                        sums[i % GROUP * TAKEN + sample] +=
+                            weights[i % GROUP].values[i / GROUP] * inputs.values[i / GROUP];
                 }
-            }
-            share_sums<WARP / 2, 1, 1>(sums, [&](unsigned index, const float* sum, int copy) {
-                const int unit = first + index / SAMPLES;
-                if (copy > 0 || unit >= UNITS) return;
-                Blocks::publish(Out::at(index % SAMPLES, unit),
-                                activate(S.activation, *sum + Parameters<I>::bias(unit)));
+            };
+#pragma unroll UNROLLED
+            for (int round = 0; round < RUNS / SPLIT; round++) add(round);
+            if (part < RUNS % SPLIT) add(RUNS / SPLIT);
+            Lanes::template finish<1>(sums, real, [&](unsigned index, const float* sum) {
+                const int unit = first + index / TAKEN, sample = first_sample + index % TAKEN;
+                if ((UNITS % GROUP && unit >= UNITS) || (SAMPLES % TAKEN && sample < task % SETS * TAKEN)) return;
+                Out::at(sample, unit) = activate(S.activation, *sum + Own::bias(unit));
             });
-        }
+        });
     }
 
     // A task is a run of inputs, and a few lanes divide the units.
     __device__ static void backward(const float* parameters) {
-        constexpr int SPLIT = lanes_per_run(), ROUNDS = ceil_div(UNITS, SPLIT), UNROLLED = SAMPLES > 2 ? 8 : 64 / RUN;
-        Blocks::template for_each_task<RUNS, SPLIT>([&](int run, int part, bool real) {
+        constexpr int SPLIT = lanes_per_run(), UNROLLED = SAMPLES > 2 ? 8 : 64 / RUN;
+        using Lanes = Tasks<SPLIT>;
+        Lanes::template for_each<RUNS>([&](int run, int part, bool real) {
             float sums[SAMPLES * RUN] = {};
 #pragma unroll UNROLLED
-            for (int round = 0; round < ROUNDS; round++) {
+            for (int round = 0; round < ceil_div(UNITS, SPLIT); round++) {
                 const int unit = round * SPLIT + part;
                 const bool exists = UNITS % SPLIT == 0 || unit < UNITS;
-                float weights[RUN] = {};
-                if (!SKIPS || (exists && Out::at(0, unit) != 0))
-                    load_weights(weights, parameters, exists ? unit : 0, run * RUN);
+                Floats<RUN> weights = {};
+                if (!SKIPS || (exists && Deltas<I + 1>::at(0, unit) != 0))
+                    weights = floats_at<RUN>(Own::weights(parameters, exists ? unit : 0, run * RUN));
 #pragma unroll
                 for (int sample = 0; sample < SAMPLES; sample++) {
-                    const float delta = exists ? Out::at(sample, unit) : 0.0f;
+                    const float delta = exists ? Deltas<I + 1>::at(sample, unit) : 0.0f;
 #pragma unroll
-                    for (int j = 0; j < RUN; j++) sums[sample * RUN + j] += weights[j] * delta;
+                    for (int j = 0; j < RUN; j++) sums[sample * RUN + j] += weights.values[j] * delta;
                 }
             }
-            share_sums<SPLIT / 2, 1, 1>(sums, [&](unsigned index, const float* sum, int copy) {
-                if (real && copy == 0)
-                    In::template publish_delta<Blocks>(In::at(index / RUN, run * RUN + index % RUN), *sum);
+            Lanes::template finish<1>(sums, real, [&](unsigned index, const float* sum) {
+                In::turn_back(&In::at(index / RUN, run * RUN + index % RUN), sum);
             });
         });
+    }
+
+    // Gives store(on_chip, gradients) the gradients of each run of kept weights, and of each bias, for a lone sample.
+    template <class Store>
+    __device__ static void gradient(Store store) {
+        for_each_in_block<UNITS * RUNS, THREADS>([&](unsigned i) {
+            Floats<RUN> run = floats_at<RUN>(&In::at(0, i % RUNS * RUN));
+#pragma unroll
+            for (int j = 0; j < RUN; j++) run.values[j] *= Deltas<I + 1>::at(0, i / RUNS);
+            store(Own::kept(0, i * RUN), run);
+        });
+        for (int unit = THREADS - 1 - thread_index(); unit < UNITS; unit += THREADS)
+            store(&Own::bias(unit), Floats<1>{Deltas<I + 1>::at(0, unit)});
     }
 
   private:
     __device__ static constexpr int lanes_per_run() {
         int lanes = 1;
-        while (2 * lanes * RUNS <= Blocks::BLOCKS * THREADS && lanes < 4 * RUN && lanes < UNITS) lanes *= 2;
+        while (2 * lanes * RUNS <= THREADS && lanes < 4 * RUN && lanes < UNITS) lanes *= 2;
         return lanes;
-    }
-
-    __device__ static void load_weights(float (&weights)[RUN], const float* parameters, int unit, int input) {
-        const Floats<RUN> run = floats_at<RUN>(Parameters<I>::weights(parameters) + (unit * IN + input));
-#pragma unroll
-        for (int j = 0; j < RUN; j++) weights[j] = run.values[j];
-    }
-
-    __device__ static void load_inputs(float (&inputs)[RUN], int sample, int input) {
-        const Floats<RUN> run = floats_at<RUN>(&In::at(sample, input));
-#pragma unroll
-        for (int j = 0; j < RUN; j++) inputs[j] = run.values[j];
     }
 };

@@ -1,28 +1,35 @@
-// The second half of a fused step: sums what `propagate` saved over the batch, in a fixed order,
-// and updates the parameters.
+// The second half of a fused step: sums what the teams saved over the batch, in a fixed order, and updates the
+// parameters.
 #pragma once
 
-#include "common/overlap.cuh"
 #include "nn/fused/layout.cuh"
 #include "nn/training.cuh"
 
-// A dense stage's deltas are stored in rows of a multiple of this many units.
-constexpr int UNIT_TILE = THREADS / WARP;
+// A tile of a dense stage's update has this many units, and a warp's width of inputs.
+constexpr int UNIT_TILE = WARPS;
 
-// What stage I leaves in the scratch space.
+// Stage I with the filters or units of all blocks.
+__device__ constexpr Stage whole_stage(int index) {
+    Stage whole = stage(index);
+    whole.out.channels = stage_place(index).channels;
+    return whole;
+}
+
+// What stage I leaves in the scratch space. Rows are whole tiles, and the inputs end with the bias's 1.
 template <int I>
 struct Saved {
     static constexpr StagePlace PLACE = stage_place(I);
-    static constexpr int IN = stage(I).in.size(), PITCH = round_up(stage(I).out.size(), UNIT_TILE);
+    static constexpr int INPUT_PITCH = round_up(stage(I).in.size() + 1, WARP);
+    static constexpr int UNIT_PITCH = round_up(PLACE.channels, UNIT_TILE);
 
-    __device__ static float* inputs(float* scratch, int row) { return scratch + PLACE.inputs + row * IN; }
-    __device__ static float* deltas(float* scratch, int row) { return scratch + PLACE.deltas + row * PITCH; }
-    __device__ static float* gradient(float* scratch, int block) {
-        return scratch + block * CONV_PARAMETERS + PLACE.gradient;
+    __device__ static float* inputs(float* scratch, int row) { return scratch + PLACE.inputs + row * INPUT_PITCH; }
+    __device__ static float* deltas(float* scratch, int row) { return scratch + PLACE.deltas + row * UNIT_PITCH; }
+    __device__ static float* gradient(float* scratch, int team) {
+        return scratch + team * CONV_PARAMETERS + PLACE.gradient;
     }
 };
 
-// A parameter and its velocity. `propagate` only reads them, so they are loaded while it still runs.
+// A parameter and its velocity, which are loaded while the gradient is summed.
 struct Descent {
     int index;
     float weight, velocity;
@@ -36,80 +43,64 @@ struct Descent {
     template <int PARTS>
     __device__ void finish(const Run& run, StepSize size, const float* parts) {
         if (index < 0) return;
-        float gradient = 0, square = ADAM ? __ldcg(run.squares + index) : 0.0f;
-#pragma unroll
-        for (int part = 0; part < PARTS; part++) gradient += parts[part * UNIT_TILE * WARP];
-        update(weight, velocity, square, gradient, size);
+        float square = ADAM ? __ldcg(run.squares + index) : 0.0f;
+        update(weight, velocity, square, sum_of_parts<1, PARTS>(parts, UNIT_TILE * WARP).values[0], size);
         run.parameters[index] = weight;
         if (HAS_MOMENTUM) run.velocity[index] = velocity;
         if (ADAM) run.squares[index] = square;
     }
 };
 
-using WarpSums = float[WARPS][UNIT_TILE][WARP];
+// They take the place of the tensors, which the step no longer needs.
+__device__ __forceinline__ float* warp_sums(int warp, int unit) { return shared + (warp * UNIT_TILE + unit) * WARP; }
 
-// A tile is UNIT_TILE units by 32 inputs, and a few warps divide its batch.
+// A few warps divide a tile's batch, and a lane sums for four units by four inputs.
 template <int I>
-__device__ __forceinline__ void descend_dense(const Run& run, StepSize size, float* scratch, int block,
-                                              WarpSums& parts) {
-    constexpr Stage S = stage(I);
-    constexpr int IN = S.in.size(), INPUT_TILES = ceil_div(IN + 1, WARP),
-                  UNIT_TILES = ceil_div(S.out.size(), UNIT_TILE);
+__device__ __forceinline__ void descend_dense(const Run& run, StepSize size, float* scratch, int job) {
+    constexpr Stage S = whole_stage(I);
+    constexpr int INPUT_TILES = Saved<I>::INPUT_PITCH / WARP, TILES = INPUT_TILES * Saved<I>::UNIT_PITCH / UNIT_TILE;
     constexpr int SHARERS = stage_place(I).sharers, OWN_UNITS = UNIT_TILE / SHARERS;
-    const int warp = warp_index(), part = warp % SHARERS, tile = (block * WARPS + warp) / SHARERS;
-    const int input = tile % INPUT_TILES * WARP + lane_index(), first_unit = tile / INPUT_TILES * UNIT_TILE;
+    const int warp = warp_index(), part = warp % SHARERS, tile = (job * WARPS + warp) / SHARERS;
+    const int first_input = tile % INPUT_TILES * WARP, first_unit = tile / INPUT_TILES * UNIT_TILE;
     Descent descents[OWN_UNITS];
 #pragma unroll
     for (int u = 0; u < OWN_UNITS; u++)
-        descents[u].load(run, parameter_index(S, first_unit + part * OWN_UNITS + u, input));
-    await_previous_kernel();
+        descents[u].load(run, parameter_index(S, first_unit + part * OWN_UNITS + u, first_input + lane_index()));
 
-    // A warp fetches a few rows at once, so that their loads are in flight together. The deltas,
-    // which every lane needs, pass through the memory that will hold its sums.
-    constexpr int OWN_ROWS = ceil_div(BATCH, SHARERS), AT_ONCE = smaller(OWN_ROWS, 16), QUADS = UNIT_TILE / 4;
-    const int read_unit = min(first_unit, (UNIT_TILES - 1) * UNIT_TILE);
-    float *deltas = parts[warp][0], sums[UNIT_TILE] = {};
+    const int input = lane_index() % 8 * 4, unit = lane_index() / 8 * 4;
+    constexpr int OWN_ROWS = ceil_div(BATCH, SHARERS), AT_ONCE = smaller(OWN_ROWS, 8);
+    float sums[4][4] = {};
 #pragma unroll 1
-    for (int first = 0; first < OWN_ROWS; first += AT_ONCE) {
-        const auto row_at = [&](int i) { return (first + i) * SHARERS + part; };
+    for (int first = 0; first < OWN_ROWS && tile < TILES; first += AT_ONCE) {
+        const int row = first * SHARERS + part;
+        const float* first_inputs = Saved<I>::inputs(scratch, row) + first_input + input;
+        const float* first_deltas = Saved<I>::deltas(scratch, row) + first_unit + unit;
+        Floats<4> inputs[AT_ONCE] = {}, deltas[AT_ONCE] = {};
 #pragma unroll
-        for (int i = 0; i < AT_ONCE * QUADS; i += WARP) {
-            const int quad = i + lane_index(), row = row_at(quad / QUADS);
-            start_copy<4>(deltas + 4 * quad,
-                          Saved<I>::deltas(scratch, min(row, BATCH - 1)) + read_unit + quad % QUADS * 4, row < BATCH);
+        for (int i = 0; i < AT_ONCE; i++) {
+            if (BATCH % (AT_ONCE * SHARERS) && row + i * SHARERS >= BATCH) continue;
+            inputs[i] = floats_at<4>(first_inputs + i * SHARERS * Saved<I>::INPUT_PITCH);
+            deltas[i] = floats_at<4>(first_deltas + i * SHARERS * Saved<I>::UNIT_PITCH);
         }
-        group_copies();
-        float values[AT_ONCE];
 #pragma unroll
-        for (int i = 0; i < AT_ONCE; i++)
-            values[i] = input < IN ? Saved<I>::inputs(scratch, min(row_at(i), BATCH - 1))[input] : 1.0f;
-        await_copies();
-        __syncwarp();
-#pragma unroll
-        for (int i = 0; i < AT_ONCE * QUADS; i++) {
-            const Floats<4> quad = floats_at<4>(deltas + 4 * i);
-#pragma unroll
-            for (int j = 0; j < 4; j++) sums[i % QUADS * 4 + j] += quad.values[j] * values[i / QUADS];
-        }
-        __syncwarp();
+        for (int i = 0; i < 16 * AT_ONCE; i++)
+            sums[i / 4 % 4][i % 4] += deltas[i / 16].values[i / 4 % 4] * inputs[i / 16].values[i % 4];
     }
 #pragma unroll
-    for (int u = 0; u < UNIT_TILE; u++) parts[warp][u][lane_index()] = sums[u];
+    for (int u = 0; u < 4; u++) store_quad(warp_sums(warp, unit + u) + input, sums[u]);
     __syncthreads();
 #pragma unroll
     for (int u = 0; u < OWN_UNITS; u++)
-        descents[u].template finish<SHARERS>(run, size, &parts[warp - part][part * OWN_UNITS + u][lane_index()]);
+        descents[u].template finish<SHARERS>(run, size, warp_sums(warp - part, part * OWN_UNITS + u) + lane_index());
 }
 
-// A block takes a quad of parameters to a lane, and its warps divide the block groups of `propagate`.
+// A job is a quad of parameters to a lane, and the warps divide the teams.
 template <int I>
-__device__ __forceinline__ void descend_conv(const Run& run, StepSize size, float* scratch, int block,
-                                             WarpSums& parts) {
-    constexpr int PARAMETERS = stage(I).out.channels * (stage(I).fan_in() + 1), FIRST = stage(I).weights;
-    const int warp = warp_index(), index = 4 * (block * WARP + lane_index());
+__device__ __forceinline__ void descend_conv(const Run& run, StepSize size, float* scratch, int job) {
+    constexpr int PARAMETERS = stage_place(I).channels * (stage(I).fan_in() + 1), FIRST = stage(I).weights;
+    const int warp = warp_index(), index = 4 * (job * WARP + lane_index());
     Descent descent;
     descent.load(run, warp < 4 && index + warp < PARAMETERS ? FIRST + index + warp : -1);
-    await_previous_kernel();
 
     float sums[4] = {};
 #pragma unroll
@@ -121,22 +112,24 @@ __device__ __forceinline__ void descend_conv(const Run& run, StepSize size, floa
         for (int j = 0; j < 4; j++) sums[j] += terms.values[j];
     }
 #pragma unroll
-    for (int j = 0; j < 4; j++) parts[warp][j][lane_index()] = sums[j];
+    for (int j = 0; j < 4; j++) warp_sums(warp, j)[lane_index()] = sums[j];
     __syncthreads();
-    descent.finish<WARPS>(run, size, &parts[0][warp][lane_index()]);
+    descent.finish<WARPS>(run, size, warp_sums(0, warp) + lane_index());
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, 2) void descend(Run run, int ahead, float* scratch) {
-    __shared__ __align__(16) WarpSums parts;
-    const StepSize size = step_size(run, run.progress->step + ahead);
-    // The dense stages come last and take longest, so they start first.
-    int block = blockIdx.x;
-    for_each_constant<LAST, -1, -1>([&](auto i) {
-        constexpr int I = decltype(i)::value, TAKEN = stage_place(I).descent_blocks;
-        if (block >= 0 && block < TAKEN) {
-            if constexpr (stage(I).op == DENSE) descend_dense<I>(run, size, scratch, block, parts);
-            if constexpr (stage(I).op == CONV) descend_conv<I>(run, size, scratch, block, parts);
-        }
-        block -= TAKEN;
-    });
+// A block takes a job at a time. The dense stages come last and take longest, so they start first.
+__device__ __forceinline__ void descend(const Run& run, StepSize size, float* scratch) {
+#pragma unroll 1
+    for (int next = blockIdx.x; next < JOBS; next += gridDim.x) {
+        if (next >= gridDim.x) __syncthreads();
+        int job = next;
+        for_each_constant<LAST, -1, -1>([&](auto i) {
+            constexpr int I = decltype(i)::value, TAKEN = stage_place(I).jobs;
+            if (job >= 0 && job < TAKEN) {
+                if constexpr (stage(I).op == DENSE) descend_dense<I>(run, size, scratch, job);
+                if constexpr (stage(I).op == CONV) descend_conv<I>(run, size, scratch, job);
+            }
+            job -= TAKEN;
+        });
+    }
 }

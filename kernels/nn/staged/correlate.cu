@@ -83,10 +83,10 @@ __device__ __forceinline__ void multiply_by_warpgroups(Tiles& tiles, const float
     const auto fetch = [&](unsigned round) {
         filled[round % RING].fetch(panel_of(round), packed + round * Columns::FLOATS, Columns::FLOATS);
     };
-    if (threadIdx.x < RING) {
-        done[threadIdx.x] = 0;
-        filled[threadIdx.x].init();
-        fetch(threadIdx.x);
+    for (int round = 0; threadIdx.x == 0 && round < RING; round++) {
+        done[round] = 0;
+        filled[round].init();
+        fetch(round);
     }
     await_copies();
     __syncthreads();

@@ -88,11 +88,7 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
         const StepSize size = step_size(run, step);
         const Target target = target_of(run, sample);
         sample = own_sample(step + 1);
-        if (first.held) {
-            feed.fetch(run, first);
-            feed.look_up(run, step + 2, samples);
-            first.send_sums(mail);
-        }
+        if (first.held) first.send_sums(mail);
 
         if (owns) for_each_copied([&](auto i) { Owner<decltype(i)::value>{mailboxes}.receive_weights(mail); });
         for_each_constant<0, STAGES>([&](auto i) { forward<decltype(i)::value>(mailboxes, mail, owns); });
@@ -108,6 +104,9 @@ extern "C" __global__ __launch_bounds__(THREADS, 1) void train(Run run, float* m
             tile.update_weights(size);
         });
         if (first.held) {
+            // These loads pass while the deltas are on their way.
+            feed.fetch(run, first);
+            feed.look_up(run, step + 2, samples);
             first.receive_deltas(mail);
             __syncthreads();
             first.update_weights(size);

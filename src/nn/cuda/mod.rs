@@ -71,9 +71,8 @@ impl Path {
         let paths = [
             online::Plan::new(training, card).map(Self::Online),
             tiled::Plan::new(training, precision, card).map(Self::Tiled),
-            fused::Plan::for_training(training, card).map(Self::Fused),
         ];
-        paths.into_iter().flatten()
+        paths.into_iter().flatten().chain(fused::Plan::for_training(training, card).map(Self::Fused))
     }
 }
 
@@ -91,7 +90,11 @@ fn tuned_schedule(
                 }
             }
             Path::Tiled(plan) => return Ok(Box::new(tiled::Tiled::new(gpu, &plan, buffers)?)),
-            Path::Fused(plan) => return Ok(Box::new(fused::FusedSteps::new(gpu, &plan, buffers)?)),
+            Path::Fused(plan) => {
+                if let Some(schedule) = fused::FusedSteps::new(gpu, &plan, buffers)? {
+                    return Ok(Box::new(schedule));
+                }
+            }
         }
     }
     Ok(Box::new(GeneralSteps::new(gpu, training, precision, buffers)?))

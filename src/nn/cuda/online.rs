@@ -61,7 +61,8 @@ impl Plan {
     pub fn load(&self, gpu: &Gpu, buffers: &RunBuffers) -> Result<Option<Online>> {
         let kernel = Module::load(gpu, &self.program)?.kernel("train")?;
         let launch = kernel.grid(self.blocks, self.threads).arg(buffers.argument());
-        Ok(kernel.cluster_fits(self.blocks, self.threads)?.then_some(Online { launch, blocks: self.blocks }))
+        let fits = kernel.clusters_that_fit(self.blocks, self.threads)? > 0;
+        Ok(fits.then_some(Online { launch, blocks: self.blocks }))
     }
 }
 

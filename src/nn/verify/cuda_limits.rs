@@ -25,6 +25,7 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         conv(37, 3, 1, 1), max_pool(2, 2, false), RELU, conv(5, 3, 1, 1), SIGMOID, avg_pool(2, 2, false), dense(3),
     ];
     let fours = [conv(11, 3, 1, 1), max_pool(2, 2, false), SIGMOID, conv(15, 3, 1, 1), TANH, conv(4, 2, 1, 0), RELU, dense(5)];
+    let sliced = [conv(5, 3, 1, 1), RELU, max_pool(2, 2, true), conv(9, 2, 1, 0), TANH, dense(59), SIGMOID, TANH, dense(7)];
     let grouped = [conv(28, 3, 1, 1), TANH, conv(28, 3, 1, 0), RELU, max_pool(2, 2, false), dense(5)];
     vec![
         (Probe::new("512 units, online", DIGIT, &hidden(512, 10), 1), "online"),
@@ -71,6 +72,9 @@ pub fn with_paths() -> Vec<(Probe, &'static str)> {
         (Probe::new("pools within convolutions", Shape::new(2, 21, 17), &paired, 531), "fused"),
         (Probe::new("LeNet-5, clusters of 4", DIGIT, &LENET5, 15), "fused"),
         (Probe::new("LeNet-5, too many for clusters", DIGIT, &LENET5, 65), "fused"),
+        (Probe::new("resident slices, with AdamW", Shape::new(2, 9, 11), &sliced, 1).adamw(), "fused"),
+        (Probe::new("slices too large to be resident", Shape::new(1, 16, 16), &[conv(3, 1, 1, 0), dense(331), RELU], 1).mse().momentum(), "fused"),
+        (Probe::new("one gather, as the last stage", Shape::new(3, 13, 14), &[conv(13, 5, 1, 0), TANH, avg_pool(9, 2, false)], 1).mse(), "fused"),
         (Probe::new("quicker layer by layer", Shape::new(1, 16, 16), &[conv(4, 1, 1, 0), dense(512)], 65), "general"),
         (Probe::new("2×2 pools, and pieces in turn", Shape::new(3, 12, 44), &squares, 201).momentum(), "general"),
         (Probe::new("2×2 pools within tiles", Shape::new(2, 28, 48), &joined, 5).density(100), "general"),

@@ -1,7 +1,8 @@
 //! The fused path's rule, and how many samples and blocks work together.
 
 use super::THREADS;
-use super::memory::{Memory, StagePlan};
+use super::memory::{Memory, Purpose};
+use super::slices::{BlockStage, Role, block_stages, is_large};
 use crate::cuda::{Card, Program};
 use crate::nn::{Network, Op, Stage};
 
@@ -22,17 +23,15 @@ const MOST_TRAINING_SAMPLES: usize = 8;
 /// A convolution that pools cannot split its sums among lanes, so it needs this many samples to a block.
 const POOLING_SHARE: usize = 4;
 
-/// The most weights of a dense stage that are copied to shared memory.
+/// The most weights of a whole dense stage that are copied to shared memory.
 const LARGEST_KEPT: usize = 20_000;
+
+/// The bytes of shared memory that are left for the stages' barriers.
+const BARRIERS: usize = 1024;
 
 /// Each size of cluster, and the multiprocessors that it may leave unused: a cluster cannot span
 /// two of the card's groups.
 const CLUSTERS: [(usize, usize); 3] = [(8, 20), (4, 12), (2, 4)];
-
-/// A stage repays the barriers of being divided from this many multiply-adds. A dense stage
-/// does so sooner, since it waits for each weight.
-const SHARED_CONV: usize = 50_000;
-const SHARED_DENSE: usize = 20_000;
 
 fn admits(network: &Network) -> bool {
     let stages = network.stages();
@@ -49,17 +48,16 @@ fn admits(network: &Network) -> bool {
         && stages.iter().all(fits_registers)
 }
 
-fn is_large(stage: &Stage) -> bool {
-    stage.multiply_adds() >= if stage.is_conv() { SHARED_CONV } else { SHARED_DENSE }
+/// The blocks that might join in on each sample, the best first.
+pub fn cluster_sizes(network: &Network, batch: usize, card: Card) -> impl Iterator<Item = usize> {
+    let is_divided = card.architecture >= 90 && network.stages().iter().any(is_large);
+    let fitting = CLUSTERS.iter().find(|&&(size, _)| is_divided && batch <= most_clusters(size, card));
+    fitting.map(|&(size, _)| size).into_iter().chain([1])
 }
 
-/// The blocks that join in on each sample.
-fn cluster_size(network: &Network, batch: usize, card: Card) -> usize {
-    if card.architecture < 90 || !network.stages().iter().any(is_large) {
-        return 1;
-    }
-    let fitting = CLUSTERS.iter().find(|(size, unused)| batch * size + unused <= card.multiprocessors);
-    fitting.map_or(1, |&(size, _)| size)
+pub fn most_clusters(size: usize, card: Card) -> usize {
+    let unused = CLUSTERS.iter().find(|cluster| cluster.0 == size).map_or(0, |cluster| cluster.1);
+    card.multiprocessors.saturating_sub(unused) / size
 }
 
 /// Whether the second stage pools the first's outputs in whole squares of two.
@@ -68,63 +66,70 @@ fn pools_in_pairs(stage: &Stage, next: &Stage) -> bool {
     stage.is_conv() && halved && matches!(next.op, Op::Pool(_, window) if window.kernel == 2 && window.stride == 2)
 }
 
-/// A block's samples and shared memory.
+/// A block's stages, samples and shared memory.
 pub struct Block {
+    pub stages: Vec<BlockStage>,
     pub samples: usize,
-    /// The blocks that hold the same samples and divide their large stages.
+    /// The blocks that hold the same sample and divide its stages.
     pub cluster: usize,
+    pub purpose: Purpose,
     pub memory: Memory,
-    training: bool,
 }
 
 impl Block {
     /// The block that takes its share of the batch in the fewest, evenest rounds.
-    pub fn fitting(network: &Network, training: bool, batch: usize, card: Card) -> Option<Self> {
+    pub fn fitting(network: &Network, purpose: Purpose, batch: usize, cluster: usize, card: Card) -> Option<Self> {
         if !admits(network) {
             return None;
         }
-        let (stages, cluster) = (network.stages(), cluster_size(network, batch, card));
-        let share = batch.div_ceil(card.multiprocessors);
-        let plans = stages.iter().enumerate().map(|(index, stage)| StagePlan {
-            stage,
-            team: if is_large(stage) { cluster } else { 1 },
-            keeps_weights: stage.is_conv(),
-            pools: !training
-                && share >= POOLING_SHARE
-                && stages.get(index + 1).is_some_and(|next| pools_in_pairs(stage, next)),
-        });
-        let mut plans: Vec<_> = plans.collect();
-        // In a cluster a block may write a stage ahead of one that still reads, so no memory is reused.
-        let fit = |plans: &[StagePlan], samples| {
-            let memory = Memory::new(plans, samples, training, !training && cluster == 1);
-            (memory.bytes <= card.shared_memory).then_some(memory)
+        let (mut stages, share) = (block_stages(network, cluster), batch.div_ceil(card.multiprocessors));
+        let fit = |stages: &[BlockStage], samples| {
+            let memory = Memory::new(stages, samples, cluster, purpose);
+            (memory.bytes + BARRIERS <= card.shared_memory).then_some(memory)
         };
-        if fit(&plans, 1).is_none() {
-            plans.iter_mut().for_each(|plan| plan.keeps_weights = false);
-        }
-        let limit = if training { MOST_TRAINING_SAMPLES } else { MOST_SAMPLES };
-        let most = (1..=limit).rev().find(|&samples| fit(&plans, samples).is_some())?;
-        let samples = share.div_ceil(share.div_ceil(most));
-
-        // Memory left over goes to the dense stages that the block runs alone. The last are the smallest.
-        for index in (0..stages.len()).rev() {
-            if stages[index].op == Op::Dense && plans[index].team == 1 && stages[index].weights.len() <= LARGEST_KEPT {
-                plans[index].keeps_weights = true;
-                plans[index].keeps_weights = fit(&plans, samples).is_some();
+        match purpose {
+            Purpose::Resident(_) => stages.iter_mut().for_each(|each| each.keeps_weights = each.stage.has_parameters()),
+            _ => {
+                for index in (1..stages.len()).filter(|_| purpose == Purpose::Inference && share >= POOLING_SHARE) {
+                    stages[index - 1].pools = pools_in_pairs(&stages[index - 1].stage, &stages[index].stage);
+                }
+                if fit(&stages, 1).is_none() {
+                    stages.iter_mut().for_each(|each| each.keeps_weights = false);
+                }
             }
         }
-        Some(Self { samples, cluster, memory: fit(&plans, samples)?, training })
+        let limit = if purpose == Purpose::Inference { MOST_SAMPLES } else { MOST_TRAINING_SAMPLES };
+        let most = (1..=limit).rev().find(|&samples| fit(&stages, samples).is_some())?;
+        let samples = share.div_ceil(share.div_ceil(most));
+
+        // Memory left over goes to the dense stages. The last are the smallest.
+        for index in (0..stages.len()).rev() {
+            let BlockStage { stage, role, .. } = &stages[index];
+            if stage.op == Op::Dense && (*role == Role::Slice || stage.weights.len() <= LARGEST_KEPT) {
+                stages[index].keeps_weights = true;
+                stages[index].keeps_weights = fit(&stages, samples).is_some();
+            }
+        }
+        Some(Self { memory: fit(&stages, samples)?, stages, samples, cluster, purpose })
+    }
+
+    /// What the kernels take for the network.
+    pub fn network(&self, whole: &Network) -> Network {
+        whole.restaged(self.stages.iter().map(|each| each.stage.clone()).collect())
     }
 
     /// `for_training` holds the last fields of each `StagePlace`.
     pub fn constants(&self, program: Program, for_training: impl IntoIterator<Item = [usize; 5]>) -> Program {
-        let places = self.memory.stages.iter().zip(for_training);
-        let places = places.map(|(&[a, b, c, d], [e, f, g, h, i])| [a, b, c, d, e, f, g, h, i]);
+        let places = self.memory.stages.iter().zip(for_training).map(|(first, last)| [&first[..], &last].concat());
         program
             .int("THREADS", THREADS)
             .int("SAMPLES", self.samples)
             .int("CLUSTER", self.cluster)
-            .flag("TRAINING", self.training)
+            .flag("TRAINING", self.purpose != Purpose::Inference)
+            .flag("RESIDENT", matches!(self.purpose, Purpose::Resident(_)))
+            .flag("DELTAS_APART", self.purpose.has_deltas_apart(self.cluster))
+            // A slice's stages are short, so it has registers to spare and no time to find its indices again.
+            .defined("OPAQUE_THREAD_INDEX", self.cluster == 1)
             .table("TENSOR_TABLE", self.memory.tensors.iter().copied())
             .table("PLACE_TABLE", places)
     }

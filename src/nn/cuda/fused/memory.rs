@@ -1,78 +1,123 @@
 //! What lies where in a block's shared memory. `kernels/nn/fused/layout.cuh` reads it.
 
+use super::slices::{BlockStage, Role};
 use crate::data::Shape;
 use crate::nn::cuda::layout::Arena;
 use crate::nn::{Op, Pooling, Stage};
 
 const BANKS: usize = 32;
 
-/// A stage, and how a block runs it.
-pub struct StagePlan<'a> {
-    pub stage: &'a Stage,
-    /// The blocks that share it out.
-    pub team: usize,
-    /// Whether its weights are in shared memory, or come through the caches.
-    pub keeps_weights: bool,
-    /// Whether it is a convolution that does the following pool's work too, and so stores no output of its own.
-    pub pools: bool,
+/// The most filters that a thread takes at once. A partial group reads on past the last.
+const LARGEST_GROUP: usize = 8;
+
+/// What a block's memory is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Inference,
+    Training,
+    /// The weights stay for a whole epoch, beside this many arrays of the optimiser's.
+    Resident(usize),
+}
+
+impl Purpose {
+    /// Whether deltas have memory of their own, or take the place of the values.
+    pub fn has_deltas_apart(self, cluster: usize) -> bool {
+        matches!(self, Self::Resident(_)) || (self == Self::Training && cluster > 1)
+    }
 }
 
 pub struct Memory {
     pub bytes: usize,
     /// The fields of each `TensorPlace`.
-    pub tensors: Vec<[usize; 3]>,
+    pub tensors: Vec<[usize; 4]>,
     /// The first fields of each `StagePlace`.
-    pub stages: Vec<[usize; 4]>,
+    pub stages: Vec<[usize; 8]>,
 }
 
 impl Memory {
-    /// With `reuse`, two regions alternate to hold a stage's input and its output.
-    pub fn new(plans: &[StagePlan], samples: usize, training: bool, reuse: bool) -> Self {
-        let stage = |index: usize| plans.get(index).map(|plan| plan.stage);
-        let shapes = std::iter::once(plans[0].stage.input).chain(plans.iter().map(|plan| plan.stage.output));
-        let pitches = shapes.enumerate().map(|(index, shape)| match index.checked_sub(1) {
-            Some(producer) if plans[producer].pools => (0, 0),
-            producer => pitches(shape, producer.and_then(stage), stage(index)),
-        });
-        let pitches: Vec<_> = pitches.collect();
-
+    pub fn new(stages: &[BlockStage], samples: usize, cluster: usize, purpose: Purpose) -> Self {
+        let pitches = Vec::from_iter((0..=stages.len()).map(|index| tensor_pitches(stages, index, cluster)));
         let mut shared = Arena::of_quads();
-        let offsets: Vec<_> = if reuse {
-            let placed = pitches.iter().scan(0, |stored, &(_, sample)| {
-                *stored += usize::from(sample > 0);
-                Some((*stored % 2, sample))
-            });
-            let largest =
-                |region| placed.clone().filter(|place| place.0 == region).map(|place| place.1).fold(0, usize::max);
-            let regions = [0, 1].map(|region| shared.take(samples * largest(region)));
-            placed.map(|(region, _)| regions[region]).collect()
+        // In a cluster a block may write a stage ahead of one that still reads, so no memory is reused.
+        let offsets = if purpose == Purpose::Inference && cluster == 1 {
+            alternating(&pitches, samples, &mut shared)
         } else {
-            pitches.iter().map(|(_, sample)| shared.take(samples * sample)).collect()
+            pitches.iter().map(|[_, sample]| shared.take(samples * sample)).collect()
         };
-        let stages = plans.iter().map(|&StagePlan { stage, team, keeps_weights, pools }| {
-            let kept = shared.take(match stage.op {
-                Op::Pool(Pooling::Max, _) if training => (samples * stage.output.size()).div_ceil(size_of::<f32>()),
-                _ if keeps_weights => stage.weights.len() + stage.biases.len(),
-                _ => stage.biases.len(),
-            });
-            [team, kept, keeps_weights.into(), pools.into()]
+        let tensors = offsets.into_iter().zip(&pitches).enumerate().map(|(index, (values, &[row, sample]))| {
+            let is_apart = index > 0 && purpose.has_deltas_apart(cluster);
+            [values, if is_apart { shared.take(samples * sample) } else { values }, row, sample]
         });
-        let stages = stages.collect();
-        let tensors = offsets.into_iter().zip(pitches).map(|(offset, (row, sample))| [offset, row, sample]).collect();
+        let tensors = tensors.collect();
+
+        let places = stages.iter().zip(&pitches[1..]).map(|(block_stage, &[_, output_floats])| {
+            let &BlockStage { ref stage, role, channels, keeps_weights, pools } = block_stage;
+            let (line_pitch, weights) = kept_weights(stage);
+            let kept = shared.take(match stage.op {
+                _ if keeps_weights => weights,
+                _ if purpose == Purpose::Inference => 0,
+                Op::Pool(Pooling::Max, _) => (samples * stage.output.size()).div_ceil(size_of::<f32>()),
+                _ if role == Role::Gather => output_floats,
+                _ => 0,
+            });
+            let biases = shared.take(stage.biases.len());
+            let state_pitch = shared.floats() - kept;
+            if let (Purpose::Resident(states), true) = (purpose, keeps_weights) {
+                shared.take(states * state_pitch);
+            }
+            [role as usize, channels, pools.into(), kept, keeps_weights.into(), line_pitch, biases, state_pitch]
+        });
+        let stages = places.collect();
         Self { bytes: shared.bytes(), tensors, stages }
     }
 }
 
-/// The floats from row to row and from sample to sample, in a tensor between two stages.
-fn pitches(shape: Shape, producer: Option<&Stage>, consumer: Option<&Stage>) -> (usize, usize) {
-    // Neighbouring lanes of a convolution take neighbouring rows: this many, and then the next sample's.
-    let lane_rows = match (producer.filter(|stage| stage.is_conv()), consumer.filter(|stage| stage.is_conv())) {
-        (_, Some(consumer)) => consumer.output.height,
-        (Some(producer), None) => producer.input.height,
-        (None, None) => return (shape.width, shape.size().next_multiple_of(4)),
+/// The tensors' offsets, where two regions take turns to hold a stage's input and its output.
+fn alternating(pitches: &[[usize; 2]], samples: usize, shared: &mut Arena) -> Vec<usize> {
+    let placed = pitches.iter().scan(0, |stored, &[_, sample]| {
+        *stored += usize::from(sample > 0);
+        Some((*stored % 2, sample))
+    });
+    let largest = |region| placed.clone().filter(|place| place.0 == region).map(|place| place.1).fold(0, usize::max);
+    let regions = [0, 1].map(|region| shared.take(samples * largest(region)));
+    placed.map(|(region, _)| regions[region]).collect()
+}
+
+/// The floats from line to line of a convolution's weights, and all that a stage's weights take.
+fn kept_weights(stage: &Stage) -> (usize, usize) {
+    let Op::Conv(window) = stage.op else { return (0, stage.weights.len()) };
+    let line = odd_quads(stage.output.channels * window.kernel);
+    (line, (stage.input.channels * line + LARGEST_GROUP) * window.kernel)
+}
+
+/// The floats from row to row and from sample to sample, in the tensor before stage `index`.
+fn tensor_pitches(stages: &[BlockStage], index: usize, cluster: usize) -> [usize; 2] {
+    let (before, after) = stages.split_at(index);
+    let shape = match before.last() {
+        None => after[0].stage.input,
+        Some(last) if last.pools => return [0, 0],
+        // The last slices may reach beyond the stage's channels.
+        Some(last) if last.role == Role::Gather => {
+            Shape { channels: cluster * last.stage.input.channels, ..last.stage.input }
+        }
+        Some(last) => last.stage.output,
     };
-    // An odd number of quads puts eight neighbouring rows in different banks, and the next sample carries that on.
-    let row = 4 * (shape.width.div_ceil(4) | 1);
+    // A gather moves whole rows, so they have one pitch on both its sides.
+    let computes = |each: &&BlockStage| each.role != Role::Gather;
+    let [producer, consumer] = [before.iter().rfind(computes), after.iter().find(computes)]
+        .map(|each| each.map(|each| &each.stage).filter(|stage| stage.is_conv()));
+    if producer.or(consumer).is_none() {
+        return [shape.width, shape.size().next_multiple_of(4)];
+    }
+    let row = odd_quads(shape.width);
     let least = shape.channels * shape.height * row;
-    (row, least + (lane_rows * row % BANKS + BANKS - least % BANKS) % BANKS)
+    // Going forward, neighbouring lanes take neighbouring rows, and the next sample carries on their turn through the
+    // banks. Going back, they take neighbouring samples.
+    let turn = |consumer: &Stage| least + (consumer.output.height * row % BANKS + BANKS - least % BANKS) % BANKS;
+    [row, consumer.map_or(odd_quads(least), turn)]
+}
+
+/// Such a pitch puts eight neighbours in different banks.
+fn odd_quads(floats: usize) -> usize {
+    4 * (floats.div_ceil(4) | 1)
 }

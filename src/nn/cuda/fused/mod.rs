@@ -4,11 +4,11 @@ mod block;
 mod cost_model;
 mod memory;
 mod plan;
+mod slices;
 
 pub use plan::Plan;
 
 use super::predictor::{InferenceBuffers, InferencePath};
-use super::replay::Replay;
 use super::trainer::{RunBuffers, Schedule};
 use crate::cuda::{Buffer, Gpu, Launch, Module};
 use crate::error::Result;
@@ -16,22 +16,21 @@ use crate::error::Result;
 const THREADS: usize = 512;
 
 pub struct FusedSteps {
-    replay: Replay,
+    launch: Launch,
     path: String,
 }
 
 impl FusedSteps {
-    pub fn new(gpu: &Gpu, plan: &Plan, buffers: &RunBuffers) -> Result<Self> {
-        let kernels = Module::load(gpu, &plan.program)?.overlapping();
-        let propagate = plan.launch(kernels.kernel("propagate")?)?;
-        let descend = kernels.kernel("descend")?.grid(plan.descent_blocks, THREADS);
-        let (run, scratch) = (buffers.argument(), Buffer::<f32>::zeroed(gpu, plan.scratch_floats)?);
-        let replay = Replay::record(gpu, &run, |ahead| {
-            let enqueue = |launch: &Launch| launch.clone().arg(&run).int(ahead).arg(&scratch).enqueue();
-            enqueue(&propagate)?;
-            enqueue(&descend)
-        })?;
-        Ok(Self { replay, path: plan.path() })
+    /// `None` if the card cannot hold all the teams at once.
+    pub fn new(gpu: &Gpu, plan: &Plan, buffers: &RunBuffers) -> Result<Option<Self>> {
+        let kernel = Module::load(gpu, &plan.program)?.kernel("train")?.with_shared(plan.shared_bytes)?;
+        let room = if plan.cluster > 1 { kernel.clusters_that_fit(plan.cluster, THREADS)? } else { plan.clusters };
+        if room < plan.teams {
+            return Ok(None);
+        }
+        let (scratch, barrier) = (Buffer::<f32>::zeroed(gpu, plan.scratch_floats)?, Buffer::<u32>::zeroed(gpu, 1)?);
+        let grid = kernel.grid(plan.clusters.min(room) * plan.cluster, THREADS).cooperative();
+        Ok(Some(Self { launch: grid.arg(buffers.argument()).arg(&scratch).arg(&barrier), path: plan.path.clone() }))
     }
 }
 
@@ -40,8 +39,8 @@ impl Schedule for FusedSteps {
         self.path.clone()
     }
 
-    fn enqueue(&self, steps: usize) -> Result<()> {
-        self.replay.enqueue(steps)
+    fn enqueue(&self, _steps: usize) -> Result<()> {
+        self.launch.enqueue()
     }
 }
 
@@ -52,12 +51,10 @@ pub struct FusedInference {
 
 impl FusedInference {
     pub fn new(gpu: &Gpu, plan: &Plan, buffers: &InferenceBuffers) -> Result<Self> {
-        let launch = plan
-            .launch(Module::load(gpu, &plan.program)?.kernel("infer")?)?
-            .arg(&buffers.parameters)
-            .arg(&buffers.pixels)
-            .arg(&buffers.outputs);
-        Ok(Self { launch, path: plan.path() })
+        let kernel = Module::load(gpu, &plan.program)?.kernel("infer")?.with_shared(plan.shared_bytes)?;
+        let grid = kernel.grid(plan.clusters * plan.cluster, THREADS);
+        let launch = grid.arg(&buffers.parameters).arg(&buffers.pixels).arg(&buffers.outputs);
+        Ok(Self { launch, path: plan.path.clone() })
     }
 }
 

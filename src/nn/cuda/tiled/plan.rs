@@ -54,7 +54,7 @@ impl Plan {
         if !admitted {
             return None;
         }
-        let states = if training.sgd.adam.is_some() { 2 } else { usize::from(training.sgd.momentum != 0.0) };
+        let states = training.sgd.states();
         let input_bytes = training.images.sample_bytes() / stages[0].input.size();
         let demands = chains.iter().enumerate().map(|(index, chain)| {
             let (stage, pointwise) =
