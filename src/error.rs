@@ -12,7 +12,7 @@ pub enum Error {
     /// A bad call, experiment or data file.
     #[error("{0}")]
     Input(String),
-    /// This machine lacks something that a device needs, so its trials are skipped.
+    /// This machine lacks something that a device needs, or its answer cannot be checked, so its trials are skipped.
     #[error("{0}")]
     Unavailable(String),
     /// An answer failed its check, or a score is not a number.

@@ -107,39 +107,57 @@ impl TrainingCheck {
                 if level < RATE_LEVELS && self.expected(attempt)?.exploded {
                     continue 'levels;
                 }
-                match self.attempt(attempt, trainer, precision)? {
+                match self.attempt(attempt, trainer, &self.start, precision)? {
                     Ok(share) => return Ok(share),
                     Err(fault) => mismatch = fault,
                 }
             }
-            if self.float32_can_pass(tries)? {
-                break;
+            if !self.reference_can_pass(tries, Precision::Fp32)? {
+                continue;
             }
+            // A lower rate would not help here, since the first step flips as many.
+            if precision == Precision::Tf32 && !self.reference_can_pass(tries, precision)? {
+                return Err(Error::Unavailable(format!(
+                    "TF32 cannot be checked on this network, where its rounding alone flips too many ReLUs or maxima \
+                     ({mismatch}); use precision = \"fp32\""
+                )));
+            }
+            break;
         }
         Err(Error::Wrong(format!("failed the float64 check after {} steps: {mismatch}", self.steps)))
     }
 
-    /// Whether the reference's own code, run in float32, passes with ease. If not, the rate makes these
-    /// steps unstable, and a mismatch says nothing of an engine.
-    fn float32_can_pass(&self, tries: &[Try]) -> Result<bool> {
+    /// Whether the reference's own code passes with ease, in float32 and from weights rounded to this precision.
+    /// If not, these steps are unstable, and a mismatch says nothing of an engine.
+    fn reference_can_pass(&self, tries: &[Try], precision: Precision) -> Result<bool> {
         const WITH_EASE: f64 = 0.5;
+        let start = Vec::from_iter(self.start.iter().map(|&weight| rounded(weight, precision)));
         let mut witness = textbook::trainer(&self.training, usable_threads())?;
         for attempt in tries {
-            if self.attempt(attempt, witness.as_mut(), Precision::Fp32)?.is_ok_and(|share| share <= WITH_EASE) {
+            if self.attempt(attempt, witness.as_mut(), &start, precision)?.is_ok_and(|share| share <= WITH_EASE) {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The inner error is a mismatch.
-    fn attempt(&self, attempt: &Try, trainer: &mut dyn Trainer, precision: Precision) -> Result<Result<f64, String>> {
-        trainer.start(&self.start)?;
+    /// What is compared is the change from `start`. The inner error is a mismatch.
+    fn attempt(
+        &self,
+        attempt: &Try,
+        trainer: &mut dyn Trainer,
+        start: &[f32],
+        precision: Precision,
+    ) -> Result<Result<f64, String>> {
+        trainer.start(start)?;
         let mut loss = 0.0;
         for steps in self.blocks(attempt) {
             loss += trainer.train(steps)?.loss;
         }
-        let parameters = trainer.parameters()?;
+        let mut parameters = trainer.parameters()?;
+        for ((parameter, theirs), ours) in parameters.iter_mut().zip(start).zip(&self.start) {
+            *parameter += ours - theirs;
+        }
         if !loss.is_finite() || parameters.iter().any(|value| !value.is_finite()) {
             return Ok(Err("the loss or a weight is NaN or infinite".into()));
         }
@@ -195,6 +213,13 @@ impl TrainingCheck {
         let loss_share = share((loss - expected.loss).abs(), output_bound(precision) * scale)
             .ok_or_else(|| format!("the summed loss is {loss}, and should be {}", expected.loss))?;
         Ok(worst.max(loss_share))
+    }
+}
+
+fn rounded(value: f32, precision: Precision) -> f32 {
+    match precision {
+        Precision::Fp32 => value,
+        Precision::Tf32 => f32::from_bits(value.to_bits().wrapping_add(1 << 12) >> 13 << 13),
     }
 }
 

@@ -63,7 +63,7 @@ fn convolutional_limits() -> Vec<Probe> {
         Probe::new("blank patches, then a ReLU", Shape::new(1, 9, 18), &many(5, RELU), 32).density(4).zero_biases(),
         Probe::new("blank patches, a later ReLU", Shape::new(1, 9, 18), &late_relu, 32).density(4).zero_biases(),
         // Many channels under a 3×3 kernel go in tiles of 2×2, which odd sides cut short.
-        Probe::new("nested tiles, blank patches", Shape::new(1, 7, 9), &stacked, 9).density(4).zero_biases(),
+        Probe::new("nested tiles, blank patches", Shape::new(1, 7, 9), &stacked, 9).density(4).zero_biases().fp32(),
         // The weight gradient takes 1,024 floats of a filter's output at a time.
         Probe::new("one run of outputs", Shape::new(3, 32, 32), &pointwise, 1),
         Probe::new("past a run of outputs", Shape::new(3, 25, 41), &pointwise, 1),

@@ -24,6 +24,8 @@ pub struct Probe {
     pub name: String,
     /// Whether its batch is also cut up among streams and replicas.
     pub is_split: bool,
+    /// Whether it has so many ReLUs and maxima that TF32 cannot be checked on it.
+    pub needs_fp32: bool,
     input: Shape,
     layers: Vec<Layer>,
     sgd: Sgd,
@@ -51,10 +53,11 @@ impl Probe {
     pub fn new(name: impl Into<String>, input: Shape, layers: &[Layer], batch: usize) -> Self {
         let sgd = Sgd::plain(Loss::CrossEntropy, batch);
         let (name, layers) = (name.into(), layers.to_vec());
-        let [is_split, normalised, has_floats, has_targets] = [false; 4];
+        let [is_split, needs_fp32, normalised, has_floats, has_targets] = [false; 5];
         Self {
             name,
             is_split,
+            needs_fp32,
             input,
             layers,
             sgd,
@@ -84,6 +87,10 @@ impl Probe {
 
     pub fn split(self) -> Self {
         Self { is_split: true, ..self }
+    }
+
+    pub fn fp32(self) -> Self {
+        Self { needs_fp32: true, ..self }
     }
 
     pub fn momentum(self) -> Self {
@@ -201,5 +208,22 @@ mod tests {
     #[test]
     fn textbook_cpu_passes_every_probe() {
         passes_every_probe(Target::Cpu { engine: Engine::Textbook, threads: 2 });
+    }
+
+    #[test]
+    fn a_mismatch_in_tf32_is_wrong_unless_rounding_alone_would_give_one() {
+        let verdict = |probe: &Probe| {
+            // Momentum that the job does not have is the fault.
+            let faulty = probe.clone().momentum().training().unwrap();
+            let mut trainer = nn::trainer(Target::Cpu { engine: Engine::Tuned, threads: 1 }, &faulty).unwrap();
+            probe.prepare(None).unwrap().check_trainer(trainer.as_mut(), Precision::Tf32)
+        };
+        for probe in probes::probes().iter().filter(|probe| probe.needs_fp32 || probe.name == "deep, batch 67") {
+            match verdict(probe) {
+                Err(Error::Unavailable(why)) => assert!(probe.needs_fp32 && why.contains("fp32"), "{}", probe.name),
+                Err(Error::Wrong(_)) => assert!(!probe.needs_fp32, "{}", probe.name),
+                other => panic!("{}: {other:?}", probe.name),
+            }
+        }
     }
 }

@@ -49,9 +49,10 @@ fn network_probes(
     when_split: fn(Target) -> bool,
     check: fn(&Prepared, Target, &mut String) -> Result<f64>,
 ) -> Vec<Probe> {
-    let convert = |own: nn::verify::Probe| Probe {
-        suits: if own.is_split { when_split } else { is_whole },
-        ..Probe::new(own.name.clone(), move || own.prepare(steps), check)
+    let convert = |own: nn::verify::Probe| {
+        let suits = (!own.needs_fp32).then_some(if own.is_split { when_split } else { is_whole });
+        let probe = Probe::new(own.name.clone(), move || own.prepare(steps), check);
+        Probe { suits: suits.unwrap_or(probe.suits), ..probe }
     };
     probes::probes().into_iter().map(convert).collect()
 }
