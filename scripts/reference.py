@@ -7,7 +7,7 @@ python3 scripts/reference.py rebuild target/release/repro        # the report, t
 
 A piece is a folder under results/pieces/. One that was interrupted goes on when it is run again. Merging needs no GPU,
 and replaces only the experiments that have pieces. The peers need PyTorch, JAX, SciPy and threadpoolctl,
-and what each page in docs/workloads/ names.
+and what each page in docs/workloads/ names. ISA-L must be 2.31 or later, as older ones lack GFNI and are far slower.
 `speed-fashion` needs data/fashion-mnist, `speed-adam` needs data/rows.csv,
 and `transistor` needs hbt.csv.gz in the repository's root.
 """
