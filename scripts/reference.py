@@ -82,7 +82,9 @@ def environment(cache: Path, pieces: Path) -> dict[str, str]:
     kernels = {"REPRO_CACHE": str(cache), "CUDA_CACHE_PATH": str(cache / "cuda")}
     # Without stored bytecode, the peers would spend seconds in every case on compiling the modules that they import.
     bytecode = {"PYTHONPYCACHEPREFIX": str(pieces / "__pycache__"), "PYTHONDONTWRITEBYTECODE": ""}
-    return os.environ | kernels | bytecode
+    # This variable can hold the NumPy peers to older instructions than our engines use.
+    inherited = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
+    return inherited | kernels | bytecode
 
 
 def run(repro: Path, names: list[str], pieces: Path) -> None:
