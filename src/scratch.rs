@@ -1,8 +1,8 @@
 //! Temporary folders that are also removed when Ctrl-C or `kill` ends the program.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{fs, io};
 
 use tempfile::TempDir;
 
@@ -33,7 +33,7 @@ impl Drop for ScratchFolder {
 #[cfg(unix)]
 pub fn remove_all() -> impl Sized {
     let folders = in_use();
-    folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+    folders.iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
     folders
 }
 
