@@ -213,6 +213,13 @@ impl Stage {
         if let Op::Pointwise(pointwise) = self.op { Some(pointwise) } else { None }
     }
 
+    /// Its kind, if it pools 2×2 squares that neither overlap nor are cut short.
+    pub fn pooling_of_whole_squares(&self) -> Option<Pooling> {
+        let Op::Pool(pooling, square) = self.op else { return None };
+        let is_whole = 2 * self.output.height <= self.input.height && 2 * self.output.width <= self.input.width;
+        ((square.kernel, square.stride) == (2, 2) && is_whole).then_some(pooling)
+    }
+
     /// Whether its gradient jumps at a zero or a tie, which rounding can put on either side.
     pub fn has_kink(&self) -> bool {
         self.activation == Activation::Relu

@@ -21,23 +21,16 @@ struct Pool {
     __device__ static void forward() {
         if constexpr (TILES) {
             for_each_window([](int sample, int index, float* window) {
-                constexpr Stage S = stage(I);
-                const auto input = [&](int r, int c) {
+                write_output(sample, index, 0, 0, [&](int r, int c) {
                     return floats_at<RUN>(window + r * In::PLACE.row_pitch + c / RUN * RUN).values[c % RUN];
-                };
-                int chosen;
-                Out::at(sample, index) = activate(S.activation, pool_at(S, 0, 0, input, chosen));
-                if constexpr (TRAINING && IS_MAX) choice(sample, index) = chosen;
+                });
             });
         } else {
             Out::for_each([](int sample, unsigned index) {
                 constexpr Stage S = stage(I);
                 const float* image = In::row(sample, index / S.out.plane(), 0);
                 const auto input = [&](int y, int x) { return image[y * In::PLACE.row_pitch + x]; };
-                int chosen;
-                const float pooled = pool_at(S, index / Out::WIDTH % Out::HEIGHT, index % Out::WIDTH, input, chosen);
-                Out::at(sample, index) = activate(S.activation, pooled);
-                if constexpr (TRAINING && IS_MAX) choice(sample, index) = chosen;
+                write_output(sample, index, index / Out::WIDTH % Out::HEIGHT, index % Out::WIDTH, input);
             });
         }
     }
@@ -71,6 +64,15 @@ struct Pool {
     }
 
   private:
+    // Pools the window at (y, x) of input(row, column).
+    template <class Input>
+    __device__ static void write_output(int sample, int index, int y, int x, Input input) {
+        constexpr Stage S = stage(I);
+        int chosen;
+        Out::at(sample, index) = activate(S.activation, pool_at(S, y, x, input, chosen));
+        if constexpr (TRAINING && IS_MAX) choice(sample, index) = chosen;
+    }
+
     // Calls body(sample, index, window) for each output.
     template <class Body>
     __device__ static void for_each_window(Body body) {

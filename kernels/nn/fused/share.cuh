@@ -21,7 +21,7 @@ __device__ constexpr Share quickest_share(Work w, int least_split = 1, int most_
     constexpr int REGISTERS = 92, LOAD_LATENCY = 40;
     Share best = {1, least_split};
     Index least = 1ll << 60;
-    for (int group = 1; group <= smaller(w.members, 8); group++) {
+    for (int group = 1; group <= smaller(w.members, LARGEST_GROUP); group++) {
         const int sums = group * w.sums_per_member;
         if (group > 1 && sums + 4 * (w.quads_loaded + w.quads_per_member) + w.scalars_per_member > REGISTERS) break;
         for (int split = least_split; split <= most_split && (split == least_split || split < 2 * w.loop); split *= 2) {

@@ -91,9 +91,9 @@ macro_rules! with_fold {
 }
 
 impl Descent {
-    /// How many matrices the rule keeps beside each of weights.
+    /// How many matrices the rule keeps beside each of weights. Weight decay alone takes momentum's rule too.
     pub fn states(sgd: Sgd) -> usize {
-        if sgd.adam.is_some() { Adam::STATES } else { usize::from(!sgd.is_plain()) }
+        sgd.states().max(usize::from(!sgd.is_plain()))
     }
 
     /// `corrections` are the step's, of [`Sgd::corrections`].

@@ -1,7 +1,7 @@
 //! The fused path's rule, and how many samples and blocks work together.
 
 use super::THREADS;
-use super::memory::{Memory, Purpose};
+use super::memory::{LARGEST_GROUP, Memory, Purpose};
 use super::slices::{BlockStage, Role, block_stages, is_large};
 use crate::cuda::{Card, Program};
 use crate::nn::{Network, Op, Stage};
@@ -16,7 +16,7 @@ const MOST_DENSE_WEIGHTS: usize = 1 << 20;
 /// Each stage is unrolled into the kernel, and this bounds the time to compile it.
 const MOST_STAGES: usize = 16;
 
-/// A dense stage keeps sums for all of a block's samples in registers.
+/// The samples that a block holds at once, if its shared memory allows.
 const MOST_SAMPLES: usize = 20;
 const MOST_TRAINING_SAMPLES: usize = 8;
 
@@ -60,12 +60,6 @@ pub fn most_clusters(size: usize, card: Card) -> usize {
     card.multiprocessors.saturating_sub(unused) / size
 }
 
-/// Whether the second stage pools the first's outputs in whole squares of two.
-fn pools_in_pairs(stage: &Stage, next: &Stage) -> bool {
-    let halved = next.output.height == next.input.height / 2 && next.output.width == next.input.width / 2;
-    stage.is_conv() && halved && matches!(next.op, Op::Pool(_, window) if window.kernel == 2 && window.stride == 2)
-}
-
 /// A block's stages, samples and shared memory.
 pub struct Block {
     pub stages: Vec<BlockStage>,
@@ -91,7 +85,8 @@ impl Block {
             Purpose::Resident(_) => stages.iter_mut().for_each(|each| each.keeps_weights = each.stage.has_parameters()),
             _ => {
                 for index in (1..stages.len()).filter(|_| purpose == Purpose::Inference && share >= POOLING_SHARE) {
-                    stages[index - 1].pools = pools_in_pairs(&stages[index - 1].stage, &stages[index].stage);
+                    stages[index - 1].pools =
+                        stages[index - 1].stage.is_conv() && stages[index].stage.pooling_of_whole_squares().is_some();
                 }
                 if fit(&stages, 1).is_none() {
                     stages.iter_mut().for_each(|each| each.keeps_weights = false);
@@ -118,6 +113,11 @@ impl Block {
         whole.restaged(self.stages.iter().map(|each| each.stage.clone()).collect())
     }
 
+    /// The clusters, or lone blocks, that work on different samples of a batch.
+    pub fn teams(&self, batch: usize, card: Card) -> usize {
+        batch.div_ceil(self.samples).min(card.multiprocessors)
+    }
+
     /// `for_training` holds the last fields of each `StagePlace`.
     pub fn constants(&self, program: Program, for_training: impl IntoIterator<Item = [usize; 5]>) -> Program {
         let places = self.memory.stages.iter().zip(for_training).map(|(first, last)| [&first[..], &last].concat());
@@ -125,6 +125,7 @@ impl Block {
             .int("THREADS", THREADS)
             .int("SAMPLES", self.samples)
             .int("CLUSTER", self.cluster)
+            .int("LARGEST_GROUP", LARGEST_GROUP)
             .flag("TRAINING", self.purpose != Purpose::Inference)
             .flag("RESIDENT", matches!(self.purpose, Purpose::Resident(_)))
             .flag("DELTAS_APART", self.purpose.has_deltas_apart(self.cluster))

@@ -8,7 +8,7 @@ use crate::nn::{Op, Pooling, Stage};
 const BANKS: usize = 32;
 
 /// The most filters that a thread takes at once. A partial group reads on past the last.
-const LARGEST_GROUP: usize = 8;
+pub const LARGEST_GROUP: usize = 8;
 
 /// What a block's memory is for.
 #[derive(Clone, Copy, PartialEq, Eq)]

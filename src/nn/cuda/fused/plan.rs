@@ -48,11 +48,11 @@ impl Plan {
         let block = cluster_sizes(network, *batch, card)
             .find_map(|cluster| Block::fitting(network, Purpose::Inference, *batch, cluster, card))?;
         let program = network_program("nn/fused/infer.cu", &block.network(network));
-        Some(Self::new(block.constants(program, std::iter::repeat([0; 5])), &block, *batch, card))
+        Some(Self::new(block.constants(program, std::iter::repeat([0; 5])), &block, block.teams(*batch, card)))
     }
 
-    fn new(program: Program, block: &Block, batch: usize, card: Card) -> Self {
-        let (cluster, teams) = (block.cluster, teams(block, batch, card));
+    fn new(program: Program, block: &Block, teams: usize) -> Self {
+        let cluster = block.cluster;
         let resident = if matches!(block.purpose, Purpose::Resident(_)) { ", resident" } else { "" };
         let path = match cluster {
             1 => format!("fused ({teams} blocks × {} samples{resident})", block.samples),
@@ -63,7 +63,7 @@ impl Plan {
 
     fn training(training: &Training, block: &Block, card: Card) -> Option<Self> {
         let batch = training.sgd.batch;
-        let (teams, most_clusters) = (teams(block, batch, card), most_clusters(block.cluster, card));
+        let (teams, most_clusters) = (block.teams(batch, card), most_clusters(block.cluster, card));
         let conv_parameters =
             |each: &BlockStage| if each.stage.is_conv() { each.channels * (each.stage.fan_in() + 1) } else { 0 };
         let mut gradient = Arena::of_lines();
@@ -97,8 +97,9 @@ impl Plan {
             .int("JOBS", jobs)
             .int("FIRST_TRAINED", training.network.first_trained())
             .int("CONV_PARAMETERS", gradient.floats());
-        let plan = Self::new(program, block, batch, card);
+        let plan = Self::new(program, block, teams);
         Some(match block.purpose {
+            // Its weights and gradients never leave shared memory.
             Purpose::Resident(_) => plan,
             _ => Self {
                 clusters: jobs.div_ceil(block.cluster).min(most_clusters).max(teams),
@@ -108,8 +109,4 @@ impl Plan {
             },
         })
     }
-}
-
-fn teams(block: &Block, batch: usize, card: Card) -> usize {
-    batch.div_ceil(block.samples).min(card.multiprocessors)
 }

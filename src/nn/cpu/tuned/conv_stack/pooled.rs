@@ -11,7 +11,6 @@ use super::super::elementwise::{activate_with, sloped, with_activation};
 use super::cycles::product;
 use super::layout::{Layout, corner};
 use super::maximum::{largest, route_to_largest, which_largest};
-use super::stages::pooling_of_whole_squares;
 use super::winograd::Winograd;
 use crate::cpu::{Correlation, Level, Simd, with_simd};
 use crate::data::Shape;
@@ -60,7 +59,7 @@ impl Pooled {
         is_smooth: bool,
     ) -> Option<Self> {
         let Op::Conv(window) = conv.op else { return None };
-        let (pooling, to, lanes) = (pooling_of_whole_squares(pool)?, pool.output, level.lanes());
+        let (pooling, to, lanes) = (pool.pooling_of_whole_squares()?, pool.output, level.lanes());
         if pooling == Pooling::Max && conv.activation != Activation::Identity {
             return None;
         }

@@ -18,14 +18,6 @@ pub fn window_read_by(stage: Option<&Stage>) -> Window {
     }
 }
 
-/// Its kind, if the stage pools 2×2 squares that neither overlap nor are cut short.
-pub fn pooling_of_whole_squares(stage: &Stage) -> Option<Pooling> {
-    let Op::Pool(pooling, square) = stage.op else { return None };
-    let (from, to) = (stage.input, stage.output);
-    let is_whole = 2 * to.height <= from.height && 2 * to.width <= from.width;
-    ((square.kernel, square.stride) == (2, 2) && is_whole).then_some(pooling)
-}
-
 /// Whether no gradient jumps at the exact zeros and ties that blank patches give.
 pub fn are_smooth(stages: &[Stage]) -> bool {
     !stages.iter().any(Stage::has_kink)

@@ -16,7 +16,6 @@ use std::ops::Range;
 
 use super::super::{cost, descent};
 use super::layout::Layout;
-use super::stages::pooling_of_whole_squares;
 use crate::cpu::products::{Skip, multiply, transpose};
 use crate::cpu::{LINE, Level, Matrix, share, with_simd};
 use crate::nn::{Activation, Op, Pooling, Stage};
@@ -85,7 +84,7 @@ impl Nested {
     pub fn takes(stages: &[Stage]) -> usize {
         match stages {
             [conv @ Stage { op: Op::Conv(window), .. }, rest @ ..] if (window.kernel, window.stride) == (KERNEL, 1) => {
-                let pooling = rest.first().and_then(pooling_of_whole_squares);
+                let pooling = rest.first().and_then(Stage::pooling_of_whole_squares);
                 1 + usize::from(conv.activation == Activation::Identity && pooling == Some(Pooling::Max))
             }
             _ => 0,
