@@ -69,8 +69,8 @@ LISTED = (
     Experiment("speed-infer", "--allow-commands"),
     Experiment("speed-adam", "--allow-commands"),
     Experiment("speed-fashion"),
-    Experiment("speed-heavy", "--allow-commands"),
-    Experiment("speed-random", "--allow-commands", shards=2),
+    Experiment("speed-heavy", "--allow-commands", shards=3),
+    Experiment("speed-random", "--allow-commands", shards=4),
 )
 OTHERS = sorted({file.stem for file in (ROOT / "experiments").glob("*.toml")} - {each.name for each in LISTED})
 EXPERIMENTS = (*LISTED, *(Experiment(name, "--full --allow-commands") for name in OTHERS))
