@@ -4,31 +4,28 @@ python3 scripts/chart_speed.py results/reference/speed results/reference/speed-i
 """
 
 import argparse
-import csv
 import math
 import sys
 from html import escape
 from pathlib import Path
 
+from summary import PEERS, Summary
+
 # Our device, which also ends its peers' names; its label; and its colour.
 SIDES = (("cuda", "GPU", "#0072b2"), ("cpu", "CPU", "#e69f00"))
-PEERS = ("torch", "jax")
 WIDTH, LEFT, RIGHT, TOP, ROW, BAR = 720, 130, 60, 56, 38, 14
 
 
 def leads(folder: Path) -> dict[str, list[float]]:
     """For each case, the best peer's time over ours on each side."""
-    with (folder / "summary.csv").open(newline="") as file:
-        times = {(row["case"], row["device"]): float(row["step_us"]) for row in csv.DictReader(file) if row["step_us"]}
+    summary = Summary(folder)
     devices = [prefix + ours for ours, _, _ in SIDES for prefix in ("", *(f"{peer}-" for peer in PEERS))]
     ratios = {}
-    for case in dict.fromkeys(case for case, _ in times):
-        if missing := [device for device in devices if (case, device) not in times]:
+    for case in summary.cases:
+        if missing := [device for device in devices if (case, device) not in summary.rows]:
             print(f"{case} is left out: it has no time on {', '.join(missing)}", file=sys.stderr)
             continue
-        ratios[case] = [
-            min(times[case, f"{peer}-{ours}"] for peer in PEERS) / times[case, ours] for ours, _, _ in SIDES
-        ]
+        ratios[case] = [summary.lead(case, ours) for ours, _, _ in SIDES]
     return ratios
 
 

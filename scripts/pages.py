@@ -6,14 +6,13 @@ from pathlib import Path
 from statistics import median
 
 from readme import END, ROOT, START, filled
-from summary import REFERENCE, TIMES, Summary, markdown, rounded
+from summary import REFERENCE, TIMES, markdown, reference, rounded
 
 METHOD = (
     "Microseconds without transfers, as the median of the seeds, on the [reference machine](../performance.md). "
     "† marks a time that was scaled up from a prefix."
 )
 NAMED_NETWORKS = ("speed", "speed-infer", "speed-heavy", "speed-adam")
-PEERS = {"torch": "PyTorch", "jax": "JAX"}
 # Measured on the reference machine, in float32.
 OPERATIONS_A_MICROSECOND = {"cuda": 66e6, "cpu": 2.457e6}
 # The probe's time over that of the quietest run, from which a run is named.
@@ -21,7 +20,7 @@ BUSY = 1.5
 
 
 def workload(name: str) -> str:
-    summary = Summary(name)
+    summary = reference(name)
     series = [(f"`{device}`", device, "compute_seconds") for device in summary.devices]
     series.append(("`cuda`, with transfers", "cuda", "seconds"))
     rows = (
@@ -30,19 +29,11 @@ def workload(name: str) -> str:
     return markdown([f"`{name}.toml`", *(f"`{case}`" for case in summary.cases)], rows)
 
 
-def best_peer(summary: Summary, case: str, side: str) -> tuple[float, str]:
-    return min((summary.value(case, f"{peer}-{side}", "step_us"), name) for peer, name in PEERS.items())
-
-
-def lead(summary: Summary, case: str, side: str) -> float:
-    return best_peer(summary, case, side)[0] / summary.value(case, side, "step_us")
-
-
 def beside_peers(side: str) -> str:
     rows = []
-    for summary in map(Summary, NAMED_NETWORKS):
+    for summary in map(reference, NAMED_NETWORKS):
         for case in summary.cases:
-            ours, (peer, name) = summary.value(case, side, "step_us"), best_peer(summary, case, side)
+            ours, (peer, name) = summary.value(case, side, "step_us"), summary.best_peer(case, side)
             steps = 1e6 * summary.value(case, side, "compute_seconds") / ours
             floor = summary.about[case]["operations"] / steps / OPERATIONS_A_MICROSECOND[side]
             figures = [rounded(ours), rounded(peer), rounded(peer / ours, 2) + TIMES, rounded(floor, 2)]
@@ -60,7 +51,9 @@ def beside_peers(side: str) -> str:
 def busy_runs() -> str:
     probes = {}
     for name in sorted(folder.name for folder in REFERENCE.iterdir() if folder.is_dir()):
-        if times := [float(time) for trial in Summary(name).trials if (time := trial.get("cpu_probe_before_seconds"))]:
+        if times := [
+            float(time) for trial in reference(name).trials if (time := trial.get("cpu_probe_before_seconds"))
+        ]:
             probes[name] = median(times)
     quietest = min(probes.values())
     busy = [f"`{name}` {probe / quietest:.1f}" for name, probe in probes.items() if probe >= BUSY * quietest]
@@ -71,21 +64,21 @@ def busy_runs() -> str:
 
 
 def denser_images() -> str:
-    summary = Summary("speed-fashion")
+    summary = reference("speed-fashion")
     rows = ([f"`{case}`", *(summary.time(case, side, "step_us") for side in ("cuda", "cpu"))] for case in summary.cases)
     return markdown(["Case", "Tuned CUDA", "Tuned CPU"], rows)
 
 
 def random_networks() -> str:
-    summary, rows = Summary("speed-random"), []
+    summary, rows = reference("speed-random"), []
     for label, side in (("GPU", "cuda"), ("CPU", "cpu")):
-        leads = {lead(summary, case, side): case for case in summary.cases}
+        leads = {summary.lead(case, side): case for case in summary.cases}
         rows.append([label, f"`{leads[min(leads)]}`", *(rounded(pick(leads), 2) + TIMES for pick in (min, median))])
     return markdown(["Device", "Worst case", "Its ratio", "Median ratio"], rows, labels=2)
 
 
 def bfgs() -> str:
-    summary, rows = Summary("bfgs"), []
+    summary, rows = reference("bfgs"), []
     for case in summary.cases:
         weights = int(summary.about[case]["summary"].split(", ")[1].split()[0])
         row = [f"{weights:,}"]
@@ -98,7 +91,7 @@ def bfgs() -> str:
 
 
 def transistor() -> str:
-    summary, rows = Summary("transistor"), []
+    summary, rows = reference("transistor"), []
     for device in summary.devices:
         row = summary.rows["default", device]
         errors = [f"{float(row[column]):.2f}%" if row[column] else "" for column in ("test_error", "test_error_high")]
@@ -107,7 +100,7 @@ def transistor() -> str:
 
 
 def humming() -> str:
-    summary = Summary("humming")
+    summary = reference("humming")
     methods = {"plain-dtw": "Three-neighbour DTW", "dtw": "Sloped DTW, the default", "linear-scaling": "Linear scaling"}
 
     def cell(case: str, device: str) -> str:
@@ -120,7 +113,7 @@ def humming() -> str:
 
 
 def streams() -> str:
-    summary, rows = Summary("streams"), []
+    summary, rows = reference("streams"), []
     for case in summary.cases:
         for unit, kind in (("layer", "streams"), ("slice", "slices")):
             devices = ["cuda", "streams-1", *(f"{kind}-{slices}" for slices in (2, 4, 8))]

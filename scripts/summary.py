@@ -1,4 +1,4 @@
-"""Reads the reference results for the docs, and writes their numbers and tables."""
+"""Reads stored results for the docs, and writes their numbers and tables."""
 
 import csv
 import json
@@ -9,6 +9,7 @@ from typing import Any
 from readme import ROOT
 
 REFERENCE = ROOT / "results/reference"
+PEERS = {"torch": "PyTorch", "jax": "JAX"}
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 Row = dict[str, str]
@@ -22,8 +23,7 @@ def rows_of(file: Path) -> list[Row]:
 class Summary:
     """One experiment's medians."""
 
-    def __init__(self, name: str) -> None:
-        self.name, folder = name, REFERENCE / name
+    def __init__(self, folder: Path) -> None:
         rows = rows_of(folder / "summary.csv")
         self.rows = {(row["case"], row["device"]): row for row in rows if row["status"] == "ok"}
         self.cases, self.devices = (list(dict.fromkeys(key[part] for key in self.rows)) for part in range(2))
@@ -40,8 +40,19 @@ class Summary:
             return ""
         return "†" * (self.rows[case, device]["prefix"] == "true") + rounded(scale * self.value(case, device, column))
 
+    def best_peer(self, case: str, side: str) -> tuple[float, str]:
+        """Its microseconds a step, and its name. `side` is our device, which also ends its peers' names."""
+        return min((self.value(case, f"{peer}-{side}", "step_us"), name) for peer, name in PEERS.items())
+
+    def lead(self, case: str, side: str) -> float:
+        return self.best_peer(case, side)[0] / self.value(case, side, "step_us")
+
     def path(self, case: str, device: str) -> str:
         return next(trial["path"] for trial in self.trials if (trial["case"], trial["device"]) == (case, device))
+
+
+def reference(name: str) -> Summary:
+    return Summary(REFERENCE / name)
 
 
 def rounded(value: float, digits: int = 3) -> str:
