@@ -3,12 +3,11 @@
 
 use super::elementwise::Elementwise;
 use super::staging::{Correlation, Staging};
-use super::{Backward, Forward, Pass, pool};
+use super::{Backward, Forward, Pass, Setting, pool};
 use crate::cuda::{Address, Buffer, Gpu, Launch, Module, Program, Struct};
 use crate::error::{Error, Result};
 use crate::nn::cuda::layout::{WARP, stage_row};
 use crate::nn::{Activation, Op, Pooling, Stage};
-use crate::target::Precision;
 
 const THREADS: usize = 256;
 const TILE_COLUMNS: usize = 64;
@@ -104,12 +103,12 @@ fn check_size(Forward { stage, rows, .. }: Forward) -> Result<()> {
 
 pub struct Convolutions {
     gpu: Gpu,
-    precision: Precision,
+    setting: Setting,
 }
 
 impl Convolutions {
-    pub fn new(gpu: &Gpu, precision: Precision) -> Self {
-        Self { gpu: gpu.clone(), precision }
+    pub fn new(gpu: &Gpu, setting: Setting) -> Self {
+        Self { gpu: gpu.clone(), setting }
     }
 
     pub fn forward(&self, pass: &mut Pass, at: Forward) -> Result<()> {
@@ -186,7 +185,7 @@ impl Convolutions {
     }
 
     fn correlation(&self, Forward { stage, rows, .. }: Forward) -> Correlation {
-        Correlation::new(stage, rows, self.precision, self.gpu.card())
+        Correlation::new(stage, rows, self.setting)
     }
 
     fn load(&self, program: &Program) -> Result<Module> {
@@ -201,6 +200,7 @@ mod tests {
     use super::*;
     use crate::cuda::Card;
     use crate::nn::verify::cuda_limits::with_paths;
+    use crate::target::Precision;
 
     #[test]
     fn the_probes_reach_each_choice_of_a_pooled_convolution_both_ways() {
@@ -208,7 +208,7 @@ mod tests {
         for (probe, _) in with_paths().into_iter().filter(|&(_, path)| path == "general") {
             let training = probe.training().unwrap();
             for (conv, pool) in training.network.stages().iter().zip(&training.network.stages()[1..]) {
-                let of = Correlation::new(conv, training.sgd.batch, Precision::Fp32, Card::H100);
+                let of = Correlation::new(conv, training.sgd.batch, Setting::alone(Precision::Fp32, Card::H100));
                 let Some(staged) = Staged::pooled(&of, pool, true) else { continue };
                 seen.extend([
                     ("max", matches!(pool.op, Op::Pool(Pooling::Max, _))),
@@ -220,5 +220,20 @@ mod tests {
             }
         }
         assert_eq!(seen.len(), 10, "{seen:?}");
+    }
+
+    #[test]
+    fn only_a_slice_that_runs_alone_convolves_by_warpgroups() {
+        let trainings = Vec::from_iter(with_paths().iter().map(|(probe, _)| probe.training().unwrap()));
+        let uses_warpgroups = |is_concurrent| {
+            let setting = Setting { precision: Precision::Fp32, card: Card::H100, is_concurrent };
+            trainings.iter().any(|training| {
+                let stages = training.network.stages().iter();
+                let mut passes =
+                    stages.filter_map(|stage| Staged::forward(&Correlation::new(stage, training.sgd.batch, setting)));
+                passes.any(|pass| format!("{:?}", pass.program).contains("WARPGROUPS = true"))
+            })
+        };
+        assert_eq!([false, true].map(uses_warpgroups), [true, false]);
     }
 }

@@ -6,15 +6,15 @@ use super::conv::{self, Convolutions};
 use super::dense::Dense;
 use super::elementwise::Elementwise;
 use super::staging::Correlation;
-use super::{Backward, Forward, LAYERS, Pass, Products, library, pool};
-use crate::cuda::{Address, Blas, Card, Gpu, Program};
+use super::{Backward, Forward, LAYERS, Pass, Products, Setting, library, pool};
+use crate::cuda::{Address, Blas, Gpu, Program};
 use crate::error::Result;
 use crate::nn::{Activation, Network, Op, Stage};
 use crate::target::Precision;
 
 /// Every program that the path loads for a network, so that they can be compiled side by side.
-pub fn programs(network: &Network, rows: usize, training: bool, precision: Precision, card: Card) -> Vec<Program> {
-    let stages = network.stages();
+pub fn programs(network: &Network, rows: usize, training: bool, setting: Setting) -> Vec<Program> {
+    let (stages, Setting { precision, card, .. }) = (network.stages(), setting);
     let mut programs = vec![Program::new(LAYERS)];
     // A later stage carries the deltas through an activation where it can, which is not known until it is planned.
     let either = |stage: &Stage| [Activation::Identity, stage.activation];
@@ -22,7 +22,7 @@ pub fn programs(network: &Network, rows: usize, training: bool, precision: Preci
         let earlier = (training && index > network.first_trained()).then(|| stages[index - 1].activation);
         match stage.op {
             Op::Conv(_) => {
-                let correlation = Correlation::new(stage, rows, precision, card);
+                let correlation = Correlation::new(stage, rows, setting);
                 programs.extend(conv::programs(&correlation, stages.get(index + 1), training, earlier));
             }
             Op::Dense => {
@@ -59,9 +59,9 @@ pub struct General {
 }
 
 impl General {
-    pub fn new(gpu: &Gpu, elementwise: &Elementwise, precision: Precision) -> Self {
-        let (convolutions, elementwise) = (Convolutions::new(gpu, precision), elementwise.clone());
-        Self { gpu: gpu.clone(), precision, blas: None, convolutions, elementwise }
+    pub fn new(gpu: &Gpu, elementwise: &Elementwise, setting: Setting) -> Self {
+        let (convolutions, elementwise) = (Convolutions::new(gpu, setting), elementwise.clone());
+        Self { gpu: gpu.clone(), precision: setting.precision, blas: None, convolutions, elementwise }
     }
 
     pub fn uses_library(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Inference, layer by layer. A short batch runs as a full one whose last rows are ignored.
 
-use super::Products;
 use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::passes::{ForwardPass, Planner};
 use super::textbook::Textbook;
+use super::{Products, Setting};
 use crate::cuda::{Gpu, Graph, Launch, compile_ahead};
 use crate::error::Result;
 use crate::nn::Inference;
@@ -26,8 +26,9 @@ impl LayeredInference {
     }
 
     pub fn general(gpu: &Gpu, inference: &Inference, precision: Precision, buffers: &InferenceBuffers) -> Result<Self> {
-        compile_ahead(general::programs(&inference.network, inference.batch, false, precision, gpu.card()), gpu.card());
-        let plain = Self::new(gpu, inference, buffers, |kernels| Ok(General::new(gpu, kernels, precision)))?;
+        let setting = Setting::alone(precision, gpu.card());
+        compile_ahead(general::programs(&inference.network, inference.batch, false, setting), gpu.card());
+        let plain = Self::new(gpu, inference, buffers, |kernels| Ok(General::new(gpu, kernels, setting)))?;
         Ok(Self { graph: Some(Graph::record(gpu, || plain.enqueue(inference.batch))?), ..plain })
     }
 

@@ -25,12 +25,28 @@ pub use staging::admits as can_stage;
 pub use steps::{GeneralSteps, TextbookSteps};
 pub use streams::StreamSteps;
 
-use crate::cuda::{Address, Buffer, Gpu, Launch, Product};
+use crate::cuda::{Address, Buffer, Card, Gpu, Launch, Product};
 use crate::error::Result;
 use crate::nn::cuda::layout::LAYERS;
 use crate::nn::{Activation, Stage};
+use crate::target::Precision;
 
 pub const TEXTBOOK: &str = "nn/textbook.cu";
+
+/// What the general path's kernels are planned for.
+#[derive(Clone, Copy)]
+struct Setting {
+    precision: Precision,
+    card: Card,
+    /// Whether other slices' kernels run beside them.
+    is_concurrent: bool,
+}
+
+impl Setting {
+    fn alone(precision: Precision, card: Card) -> Self {
+        Self { precision, card, is_concurrent: false }
+    }
+}
 
 /// A stage's launches one way, which are planned once and queued on every step.
 #[derive(Default)]

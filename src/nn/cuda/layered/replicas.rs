@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::Setting;
 use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::slice::{self, Slice, Update, cut};
@@ -51,7 +52,7 @@ impl Replicas {
     pub fn new(training: &Training, precision: Precision, cards: Cards) -> Result<Self> {
         let (indices, by_copies) = (cards.to_vec(), cards.any_is_shared());
         let slices = cut(training.sgd.batch, indices.len());
-        slice::compile(training, precision, Gpu::open(indices[0])?.card(), &slices);
+        slice::compile(training, Setting::alone(precision, Gpu::open(indices[0])?.card()), &slices);
         let receives = if by_copies { indices.len() } else { 1 };
         let device_threads = DeviceThreads::new(indices.len(), |rank| {
             let replica = Replica::new(training, precision, (rank, indices[rank]), slices[rank].clone(), receives)?;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::passes::{BackwardPass, ForwardPass, Planner};
-use super::{Pass, Products};
-use crate::cuda::{Address, Buffer, Card, Gpu, Launch, Struct, compile_ahead};
+use super::{Pass, Products, Setting};
+use crate::cuda::{Address, Buffer, Gpu, Launch, Struct, compile_ahead};
 use crate::error::Result;
 use crate::nn::Training;
 use crate::nn::cuda::layout::{WARP, adam_argument, loss_code, sgd_argument, shape_argument};
@@ -25,9 +25,9 @@ pub fn cut(batch: usize, parts: usize) -> Vec<Range<usize>> {
 }
 
 /// Compiles the general path's kernels for these slices, on all the cores.
-pub fn compile(training: &Training, precision: Precision, card: Card, slices: &[Range<usize>]) {
-    let programs = |rows: &Range<usize>| general::programs(&training.network, rows.len(), true, precision, card);
-    compile_ahead(slices.iter().flat_map(programs).collect(), card);
+pub fn compile(training: &Training, setting: Setting, slices: &[Range<usize>]) {
+    let programs = |rows: &Range<usize>| general::programs(&training.network, rows.len(), true, setting);
+    compile_ahead(slices.iter().flat_map(programs).collect(), setting.card);
 }
 
 #[derive(Clone)]
@@ -73,8 +73,9 @@ impl Slice<General> {
         buffers: &RunBuffers,
         slices: &[Range<usize>],
     ) -> Result<Vec<Self>> {
-        compile(training, precision, gpu.card(), slices);
-        let products = |kernels: &Elementwise| Ok(General::new(gpu, kernels, precision));
+        let setting = Setting { precision, card: gpu.card(), is_concurrent: slices.len() > 1 };
+        compile(training, setting, slices);
+        let products = |kernels: &Elementwise| Ok(General::new(gpu, kernels, setting));
         slices.iter().map(|rows| Self::new(gpu, training, buffers, rows.clone(), products)).collect()
     }
 }

@@ -1,11 +1,11 @@
 //! Whole batches on one stream, layer by layer.
 
-use super::Products;
 use super::elementwise::Elementwise;
 use super::general::{self, General};
 use super::head::{self, Head};
 use super::slice::{Slice, Task, Update, cut};
 use super::textbook::Textbook;
+use super::{Products, Setting};
 use crate::cuda::{Card, Gpu, Program, compile_ahead};
 use crate::error::Result;
 use crate::nn::Training;
@@ -54,7 +54,8 @@ struct GeneralStep {
 
 impl GeneralSteps {
     pub fn programs(training: &Training, precision: Precision, card: Card) -> Vec<Program> {
-        let mut programs = general::programs(&training.network, training.sgd.batch, true, precision, card);
+        let mut programs =
+            general::programs(&training.network, training.sgd.batch, true, Setting::alone(precision, card));
         programs.extend(head::program(training, precision, card));
         programs
     }

@@ -3,6 +3,7 @@
 mod tile;
 
 use self::tile::Tile;
+use super::Setting;
 use crate::cuda::{Card, Program};
 use crate::nn::cuda::layout::{WARP, stage_row};
 use crate::nn::{Activation, Op, Stage, Window};
@@ -41,6 +42,7 @@ pub struct Correlation {
     rows: usize,
     precision: Precision,
     card: Card,
+    with_warpgroups: bool,
 }
 
 /// The lines of a channel that are staged, and the floats from one line, and one channel, to the next.
@@ -82,9 +84,11 @@ pub fn admits(window: Window, card: Card) -> bool {
 }
 
 impl Correlation {
-    pub fn new(stage: &Stage, rows: usize, precision: Precision, card: Card) -> Self {
+    pub fn new(stage: &Stage, rows: usize, Setting { precision, card, is_concurrent }: Setting) -> Self {
         let is_narrow = stage.input.channels.min(stage.output.channels) < TF32_CHANNELS;
-        Self { stage: stage.clone(), rows, precision: if is_narrow { Precision::Fp32 } else { precision }, card }
+        let precision = if is_narrow { Precision::Fp32 } else { precision };
+        // On an H100, warpgroups slow a pipeline of streams by up to a quarter, and gain it at most 7%.
+        Self { stage: stage.clone(), rows, precision, card, with_warpgroups: card.has_warpgroups() && !is_concurrent }
     }
 
     fn window(&self) -> Option<Window> {
@@ -159,7 +163,7 @@ impl Correlation {
                 self.cycles(tile, blocks, resident, tile.multiplying(self.precision), staging + tile.finishing());
             Some(Staging { tile, channels, band, resident, blocks, shares: 1, shared_bytes, cycles })
         };
-        Tile::all(output.plane(), output.channels, self.stage.fan_in(), self.card).filter_map(plan).collect()
+        Tile::all(output.plane(), output.channels, self.stage.fan_in(), self.with_warpgroups).filter_map(plan).collect()
     }
 
     pub fn for_gradient(&self) -> Option<Staging> {
@@ -198,7 +202,7 @@ impl Correlation {
         depths.dedup();
         depths
             .into_iter()
-            .flat_map(|depth| Tile::all(taps, output.channels, depth, self.card))
+            .flat_map(|depth| Tile::all(taps, output.channels, depth, self.with_warpgroups))
             .filter_map(plan)
             .collect()
     }

@@ -1,6 +1,5 @@
 //! A block's tile of a staged convolution, with its registers and its share of the cycles.
 
-use crate::cuda::Card;
 use crate::target::Precision;
 
 const MOST_WARPS: usize = 8;
@@ -31,7 +30,7 @@ pub struct Tile {
 
 impl Tile {
     /// Each has at least `depth`, in the rounds that waste the least.
-    pub fn all(rows: usize, columns: usize, depth: usize, card: Card) -> impl Iterator<Item = Self> {
+    pub fn all(rows: usize, columns: usize, depth: usize, with_warpgroups: bool) -> impl Iterator<Item = Self> {
         let warp_tiles =
             (1..=4).flat_map(move |down| (1..=columns.div_ceil(8).min(4)).map(move |across| (down, across)));
         let warps = (1..=MOST_WARPS).flat_map(|places| (1..=MOST_WARPS / places).map(move |parts| (places, parts)));
@@ -43,7 +42,7 @@ impl Tile {
             })
         });
         let mut grouped = Vec::new();
-        for across in [4, 8, 16].into_iter().filter(|across| card.has_warpgroups() && 4 * across < columns) {
+        for across in [4, 8, 16].into_iter().filter(|across| with_warpgroups && 4 * across < columns) {
             for (down, places) in
                 (1..=(20 / across).max(1)).flat_map(|down| [4, 8, 12, 16].map(|places| (down, places)))
             {
