@@ -228,7 +228,7 @@ mod tests {
         let uses_warpgroups = |is_concurrent| {
             let setting = Setting { precision: Precision::Fp32, card: Card::H100, is_concurrent };
             trainings.iter().any(|training| {
-                let stages = training.network.stages().iter();
+                let stages = training.network.stages().iter().filter(|stage| matches!(stage.op, Op::Conv(_)));
                 let mut passes =
                     stages.filter_map(|stage| Staged::forward(&Correlation::new(stage, training.sgd.batch, setting)));
                 passes.any(|pass| format!("{:?}", pass.program).contains("WARPGROUPS = true"))
