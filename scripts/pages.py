@@ -1,11 +1,10 @@
 """The tables of figures in the docs, from the reference results. `reference.py rebuild` writes them."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from readme import END, ROOT, START, filled
+from readme import ROOT, START, filled, with_blocks
 from summary import REFERENCE, TIMES, markdown, reference, rounded
 
 METHOD = (
@@ -137,10 +136,4 @@ def blocks() -> Iterator[tuple[Path, list[str]]]:
 
 def updated() -> dict[Path, str]:
     """Each page that has a place for figures, as it should be."""
-    pages = {}
-    for page, texts in blocks():
-        first, *rest = re.split(f"{START}.*?{END}", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-        pages[page] = first + "".join(
-            f"{START}\n{text}\n\n{END}{after}" for text, after in zip(texts, rest, strict=True)
-        )
-    return pages
+    return {page: with_blocks(page, texts) for page, texts in blocks()}

@@ -1,6 +1,7 @@
 """The README's figures, from the findings of the reference results. `reference.py rebuild` writes them."""
 
 import json
+import re
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -61,15 +62,20 @@ def section(answer: dict[str, Any], findings: list[Finding]) -> str:
         filled(notes),
         filled(peers),
     ]
-    return "\n" + "\n\n".join(paragraphs) + "\n\n"
+    return "\n\n".join(paragraphs)
 
 
 def filled(text: str) -> str:
     return textwrap.fill(text, WIDTH, break_on_hyphens=False)
 
 
+def with_blocks(page: Path, texts: list[str]) -> str:
+    """The page, with a text in each of its marked places."""
+    first, *rest = re.split(f"{START}.*?{END}", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return first + "".join(f"{START}\n{text}\n\n{END}{after}" for text, after in zip(texts, rest, strict=True))
+
+
 def updated() -> str:
     """The README as it should be."""
-    text, findings = README.read_text(encoding="utf-8"), json.loads(FINDINGS.read_text(encoding="utf-8"))
-    before, after = text[: text.index(START)], text[text.index(END) :]
-    return before + START + section(findings["answer"], findings["experiments"]) + after
+    findings = json.loads(FINDINGS.read_text(encoding="utf-8"))
+    return with_blocks(README, [section(findings["answer"], findings["experiments"])])
