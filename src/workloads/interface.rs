@@ -30,6 +30,11 @@ pub trait Workload {
         &[]
     }
 
+    /// What a trial's `steps` count, as in "A batch", where the time of one means something.
+    fn step_name(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Checks a case's settings without opening any file.
     fn validate(&self, settings: &Node) -> Result<Columns>;
 

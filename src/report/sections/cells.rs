@@ -5,6 +5,7 @@ use crate::report::palette::{Palette, Style};
 use crate::report::plot::{Mark, Point};
 use crate::report::table::Cell;
 use crate::store::{COMPILE_SECONDS, Case, KERNELS_CACHED};
+use crate::workloads;
 
 pub fn case(case: &Case) -> Cell {
     Cell::from(case_label(&case.name)).with(&case.summary)
@@ -48,13 +49,9 @@ pub fn scaled_note(analysis: &Analysis) -> Option<String> {
     analysis.groups().any(|group| group.prefix().is_some()).then(|| note.to_owned())
 }
 
-/// What a trial's `steps` count, where the time of one means something.
 pub fn step_name(analysis: &Analysis) -> Option<&'static str> {
-    match analysis.experiment.workload.as_str() {
-        "train" | "infer" => Some("A batch"),
-        "bfgs" => Some("An iteration"),
-        _ => None,
-    }
+    let (_, create) = workloads::ALL.iter().find(|(name, _)| *name == analysis.experiment.workload)?;
+    create().step_name()
 }
 
 pub fn mark(series: &str, style: Style, estimate: &Estimate) -> Mark {

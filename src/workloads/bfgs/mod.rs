@@ -68,6 +68,10 @@ impl Workload for Bfgs {
         &["data", "network", "training"]
     }
 
+    fn step_name(&self) -> Option<&'static str> {
+        Some("An iteration")
+    }
+
     fn validate(&self, settings: &Node) -> Result<Columns> {
         Source::read(settings.require("data")?)?;
         model::architecture(settings.require("network")?)?;

@@ -47,6 +47,10 @@ impl Workload for Infer {
         &["data", "network", "training", "inference"]
     }
 
+    fn step_name(&self) -> Option<&'static str> {
+        Some("A batch")
+    }
+
     fn validate(&self, settings: &Node) -> Result<Columns> {
         let data = DataSettings::read(settings.require("data")?)?;
         let network = settings.require("network")?;

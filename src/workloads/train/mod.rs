@@ -49,6 +49,10 @@ impl Workload for Train {
         &["streams", "gpus"]
     }
 
+    fn step_name(&self) -> Option<&'static str> {
+        Some("A batch")
+    }
+
     fn validate(&self, settings: &Node) -> Result<Columns> {
         let data = DataSettings::read(settings.require("data")?)?;
         Architecture::read(settings.require("network")?)?;
