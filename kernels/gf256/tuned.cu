@@ -4,13 +4,16 @@
 // which `prmt` looks up four bytes at once. A thread takes 16 bytes of every input block, and sums them into ROWS
 // output blocks. Thread blocks that share input are neighbours in the grid, and so find it in L2.
 //
-// Constants: ROWS; COLUMNS, the input blocks; ALIGNED, if a block's length is a multiple of 16.
+// With PARTS over 1, a thread block is so many warps that share their places and divide the input blocks.
+//
+// Constants: ROWS; COLUMNS, the input blocks; PARTS; UNROLL; ALIGNED, if a block's length is a multiple of 16.
 #include "common/bytes.cuh"
 #include "constants.h"
 #include "gf256/field.cuh"
 
 // The columns whose tables are in shared memory at once.
 constexpr int STAGE = COLUMNS < 64 ? COLUMNS : 64;
+static_assert(STAGE == COLUMNS || STAGE % PARTS == 0);
 
 // `__byte_perm` would mask the selector again.
 __device__ __forceinline__ unsigned look_up(unsigned low, unsigned high, unsigned selector) {
@@ -22,6 +25,18 @@ __device__ __forceinline__ unsigned look_up(unsigned low, unsigned high, unsigne
 // The bytes 0, a, b and a + b.
 __device__ __forceinline__ unsigned sums_of(Byte a, Byte b) { return a * 0x01000100u ^ b * 0x01010000u; }
 
+// Gives every warp the total of all warps' sums.
+__device__ __forceinline__ void add_parts(unsigned (&sums)[ROWS][4]) {
+    __shared__ unsigned totals[4 * ROWS][32];
+    for (int i = threadIdx.y; i < 4 * ROWS; i += PARTS) totals[i][threadIdx.x] = 0;
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 4 * ROWS; i++) atomicXor(&totals[i][threadIdx.x], sums[i / 4][i % 4]);
+    __syncthreads();
+#pragma unroll
+    for (int i = 0; i < 4 * ROWS; i++) sums[i / 4][i % 4] = totals[i][threadIdx.x];
+}
+
 extern "C" __global__ void __launch_bounds__(256)
     product(const Byte* __restrict__ matrices, size_t matrix_step, const Byte* __restrict__ in, Byte* __restrict__ out,
             int rows, size_t length, unsigned tiles) {
@@ -31,14 +46,15 @@ extern "C" __global__ void __launch_bounds__(256)
     const size_t batch = blockIdx.x / groups / tiles;
     const size_t place = 16 * (size_t(blockIdx.x / groups % tiles) * blockDim.x + threadIdx.x);
     const Byte* matrix = matrices + batch * matrix_step + size_t(first_row) * COLUMNS;
-    const Byte* from = in + batch * COLUMNS * length + place;
+    const int part = PARTS > 1 ? threadIdx.y : 0;
+    const Byte* from = in + (batch * COLUMNS + part) * length + place;
 
     // Two words share their selectors, so the bytes of each pair of sums are interleaved until the end.
     unsigned sums[ROWS][4] = {};
     for (int first = 0; first < COLUMNS; first += STAGE) {
         const int stage = COLUMNS % STAGE == 0 ? STAGE : min(STAGE, COLUMNS - first);
         __syncthreads();
-        for (int i = threadIdx.x; i < stage * ROWS; i += blockDim.x) {
+        for (int i = part * blockDim.x + threadIdx.x; i < stage * ROWS; i += PARTS * blockDim.x) {
             const int column = i / ROWS, row = i % ROWS;
             Byte by[8] = {first_row + row < rows ? matrix[row * COLUMNS + first + column] : Byte(0)};
 #pragma unroll
@@ -50,7 +66,7 @@ extern "C" __global__ void __launch_bounds__(256)
         __syncthreads();
         if (place >= length) continue;
 #pragma unroll UNROLL
-        for (int column = 0; column < stage; column++, from += length) {
+        for (int column = part; column < stage; column += PARTS, from += PARTS * length) {
             unsigned words[4];
             ALIGNED ? load_16(from, words) : load_16_unaligned(from, words);
 #pragma unroll
@@ -72,9 +88,11 @@ extern "C" __global__ void __launch_bounds__(256)
             }
         }
     }
+    if constexpr (PARTS > 1) add_parts(sums);
 #pragma unroll
     for (int row = 0; row < ROWS; row++) {
         if (place >= length || first_row + row >= rows) break;
+        if (row % PARTS != part) continue;
         const unsigned* sum = sums[row];
         const unsigned words[] = {__byte_perm(sum[0], sum[1], 0x6420), __byte_perm(sum[0], sum[1], 0x7531),
                                   __byte_perm(sum[2], sum[3], 0x6420), __byte_perm(sum[2], sum[3], 0x7531)};

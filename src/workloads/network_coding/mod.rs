@@ -50,6 +50,7 @@ impl Benchmark for NetworkCoding {
     const PROBES: &[(&str, &str)] = &[
         ("a short last generation", "data.size = 100_000\nparameters = { blocks = 32, block_bytes = 1024 }"),
         ("odd blocks", "data.size = 150_000\nparameters = { blocks = 67, block_bytes = 1001 }"),
+        ("generations that fill the card", "data.size = 140_000\nparameters = { blocks = 67, block_bytes = 17 }"),
         (
             "decoding single bytes",
             "data.size = 700\nparameters = { operation = 'decode', blocks = 1, block_bytes = 1 }",
